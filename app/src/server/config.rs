@@ -2,6 +2,7 @@
 
 use super::model::ModelConfig;
 use super::plugins::McpConfig;
+use super::sandbox::environment;
 use crate::rules;
 use anyhow::{Context, anyhow, bail, ensure};
 use etcetera::BaseStrategy;
@@ -22,6 +23,8 @@ pub struct Config {
     pub(super) models: Vec<(String, ModelConfig)>,
     pub deny: Vec<String>,
     pub sandbox_enabled: bool,
+    /// The variables that commands get besides those that toolchains need.
+    pub pass_env: Vec<String>,
     pub max_steps: u32,
     pub enable_openai_api: bool,
     pub plugin_dirs: Vec<PathBuf>,
@@ -63,10 +66,11 @@ struct Permissions {
     deny: Option<Vec<String>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Sandbox {
     enabled: Option<bool>,
+    pass_env: Option<Vec<String>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -106,6 +110,7 @@ impl Config {
         let first = trusted.model.map(|model| (model.label(), model)).filter(|(id, _)| !named.contains_key(id));
         let beside_file = file.as_deref().and_then(Path::parent).unwrap_or(&folder);
         let (plugins, agent) = (trusted.plugins.unwrap_or_default(), trusted.agent.unwrap_or_default());
+        let sandbox = trusted.sandbox.unwrap_or_default();
         let plugin_dirs: Vec<PathBuf> =
             plugins.dirs.iter().flatten().map(|dir| beside_file.join(expand_home(dir))).collect();
         for dir in plugin_dirs.iter().filter(|dir| !dir.is_dir()) {
@@ -114,7 +119,8 @@ impl Config {
         Ok(Self {
             models: first.into_iter().chain(named).collect(),
             deny: rules::normalise(&deny).map_err(|reason| anyhow!(reason))?,
-            sandbox_enabled: trusted.sandbox.and_then(|sandbox| sandbox.enabled).unwrap_or(true),
+            sandbox_enabled: sandbox.enabled.unwrap_or(true),
+            pass_env: sandbox.pass_env.unwrap_or_default(),
             max_steps: agent.max_steps.map_or(100, u32::from),
             plugin_dirs: plugin_dirs.into_iter().chain([folder.join("plugins")]).collect(),
             mcp_servers: trusted.mcp_servers.unwrap_or_default(),
@@ -149,6 +155,12 @@ impl File {
         for (key, model) in file.model.iter().map(|model| ("model".to_owned(), model)).chain(named) {
             model.check().map_err(|reason| anyhow!("{path}: {key}: {reason}"))?;
         }
+        let passed = file.sandbox.as_ref().and_then(|sandbox| sandbox.pass_env.as_ref());
+        // The entry is not quoted back, as it may be a whole assignment with its secret.
+        ensure!(
+            passed.into_iter().flatten().all(|pattern| environment::is_pattern(pattern)),
+            "{path}: sandbox.pass_env takes the names of variables, such as NPM_TOKEN or AWS_*, and no values."
+        );
         for (name, server) in file.mcp_servers.iter().flatten() {
             server.check(name).map_err(|reason| anyhow!("{path}: mcpServers: {reason}."))?;
         }

@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod bubblewrap;
+pub mod environment;
 mod explain;
 mod layout;
 mod quarantine;

@@ -5,7 +5,7 @@ use crate::protocol::{EventBody, ToolCompletion, ToolStatus};
 use crate::server::approvals::ShellAccess;
 use crate::server::model::ToolSpec;
 use crate::server::process::{self, Leftovers, Supervised};
-use crate::server::sandbox::Layout;
+use crate::server::sandbox::{Layout, environment};
 use crate::server::store::Draft;
 use crate::server::workspace::text;
 use crate::server::{Pacer, blocking};
@@ -121,9 +121,9 @@ impl Shell {
                 command
             }
         };
-        context.app.remove_secrets(&mut command);
+        command.env_clear().envs(environment::for_command(std::env::vars_os(), &context.app.config.pass_env));
         // CDPATH would send a `cd` somewhere else than was judged.
-        command.env_remove("CDPATH").envs([
+        command.env_remove(crate::server::data_dir::TOKEN_VARIABLE).env_remove("CDPATH").envs([
             ("TERM", "dumb"),
             ("NO_COLOR", "1"),
             ("PAGER", "cat"),
