@@ -36,8 +36,16 @@ pub struct Layout {
     pub(super) hidden: BTreeMap<PathBuf, Hidden>,
     /// Protected files that do not exist, so that nothing can be mounted over them.
     pub(super) forbidden: Vec<PathBuf>,
-    /// Where a command could make a repository, in a workspace that is in none.
+    /// Where a command could make a repository, which git would then take before any above it.
     pub(super) unmade_git: Option<PathBuf>,
+    /// The workspace is a bare repository of the user's own.
+    pub(super) was_git_folder: bool,
+}
+
+/// Whether git would take the folder itself for a repository, and obey a `config` in it.
+pub(super) fn is_git_folder(folder: &Path) -> bool {
+    let has = |name: &str| folder.join(name).symlink_metadata().is_ok();
+    has("HEAD") && (has("commondir") || (has("objects") && has("refs")))
 }
 
 fn in_home(list: &str) -> impl Iterator<Item = PathBuf> {
@@ -56,6 +64,7 @@ impl Layout {
             read_only: BTreeSet::new(),
             forbidden: Vec::new(),
             unmade_git: None,
+            was_git_folder: false,
             network: false,
             temporary,
         }
@@ -99,10 +108,12 @@ impl Layout {
                     .map(Path::to_owned),
             );
         }
-        let Some(git) = workspace.git_folders() else {
-            self.unmade_git = Some(self.workspace.join(".git")).filter(|git| git.symlink_metadata().is_err());
-            return;
-        };
+        let own_git = self.workspace.join(".git");
+        if own_git.symlink_metadata().is_err() {
+            self.unmade_git = Some(own_git);
+        }
+        self.was_git_folder = is_git_folder(&self.workspace);
+        let Some(git) = workspace.git_folders() else { return };
         if !git.top.join(".git").is_dir() {
             self.protect(git.top.join(".git"));
         }

@@ -1,6 +1,7 @@
 //! Protected files that did not exist, and so could not be covered, are set aside if a command makes them.
 
 use super::Layout;
+use super::layout::is_git_folder;
 use std::path::{Path, PathBuf};
 
 /// What `git init`, `git remote add` and setting one's name write. None of them names a program.
@@ -19,8 +20,14 @@ impl Layout {
                 aside.display()
             ))
         };
-        let in_new_git = self.unmade_git.as_deref().map(runnable_parts).unwrap_or_default();
-        self.forbidden.iter().cloned().chain(in_new_git).filter_map(set_aside).collect()
+        let mut planted = self.forbidden.clone();
+        if let Some(git) = &self.unmade_git {
+            planted.extend(runnable_parts(git));
+        }
+        if !self.was_git_folder && is_git_folder(&self.workspace) {
+            planted.push(self.workspace.join("HEAD"));
+        }
+        planted.into_iter().filter_map(set_aside).collect()
     }
 }
 
