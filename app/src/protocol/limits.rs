@@ -38,3 +38,16 @@ pub fn oversized_message(text: &str) -> Option<String> {
         )
     })
 }
+
+/// For the JSON that a model or a plugin hands us. Events and snapshots wrap it further, and readers stop at 128.
+pub const NESTING: usize = 64;
+
+/// Whether arrays and objects lie within each other more than `levels` deep.
+pub fn is_nested_beyond(value: &serde_json::Value, levels: usize) -> bool {
+    let is_too_deep = |inner| is_nested_beyond(inner, levels - 1);
+    match value {
+        serde_json::Value::Array(items) => levels == 0 || items.iter().any(is_too_deep),
+        serde_json::Value::Object(fields) => levels == 0 || fields.values().any(is_too_deep),
+        _ => false,
+    }
+}

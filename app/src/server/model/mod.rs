@@ -19,7 +19,7 @@ pub use error::{ErrorKind, ModelError};
 pub use registry::{ModelConfig, Models};
 pub use stream::ReplyStream;
 
-use crate::protocol::{ImageRef, Provider, Replay, Usage};
+use crate::protocol::{ImageRef, Provider, Replay, Usage, limits};
 use serde_json::{Value, json};
 use std::collections::HashMap;
 
@@ -126,12 +126,17 @@ fn wire(provider: Provider) -> &'static dyn Wire {
 }
 
 impl RequestedCall {
-    /// Null unless they are a JSON object. None at all count as an empty one.
+    /// Null unless they are a JSON object that is shallow enough to store. None at all count as an empty one.
     pub fn parsed_arguments(&self) -> Value {
         if self.arguments.trim().is_empty() {
             return json!({});
         }
-        serde_json::from_str(&self.arguments).ok().filter(Value::is_object).unwrap_or_default()
+        let arguments: Value = serde_json::from_str(&self.arguments).unwrap_or_default();
+        if arguments.is_object() && !limits::is_nested_beyond(&arguments, limits::NESTING) {
+            arguments
+        } else {
+            Value::Null
+        }
     }
 }
 

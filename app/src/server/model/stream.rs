@@ -2,6 +2,7 @@
 
 use super::sse::Splitter;
 use super::{ErrorKind, ModelError, Parser, Pieces, Reply};
+use crate::protocol::limits;
 use serde_json::Value;
 use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
@@ -29,7 +30,7 @@ impl Decoder {
         }
         for data in events {
             if data == b"[DONE]" {
-                return self.parser.finish(true, pieces).map(Some);
+                return self.finish(true, pieces);
             }
             if self.parser.text_event(&data, pieces) {
                 continue;
@@ -43,10 +44,17 @@ impl Decoder {
                 return Err(ModelError::of_body(None, &event));
             }
             if self.parser.event(&event, pieces)? {
-                return self.parser.finish(false, pieces).map(Some);
+                return self.finish(false, pieces);
             }
         }
-        bytes.map_or_else(|| self.parser.finish(false, pieces).map(Some), |_| Ok(None))
+        if bytes.is_some() { Ok(None) } else { self.finish(false, pieces) }
+    }
+
+    fn finish(&mut self, saw_done: bool, pieces: &mut Pieces) -> Result<Option<Reply>, ModelError> {
+        let mut reply = self.parser.finish(saw_done, pieces)?;
+        // The reply is worth more than reasoning that could not be read back from the store.
+        reply.replay.take_if(|replay| limits::is_nested_beyond(replay, limits::NESTING));
+        Ok(Some(reply))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Running hooks: one JSON object in, JSON lines out.
 
 use super::{Hook, Plugin};
-use crate::protocol::{EventBody, PluginEvent};
+use crate::protocol::{EventBody, PluginEvent, limits};
 use crate::server::App;
 use crate::server::process::{self, Leftovers, Supervised};
 use crate::server::workspace::text::clip;
@@ -116,6 +116,9 @@ impl Outcome {
 fn own_event(id: &str, Emitted { r#type: event_type, mut data }: Emitted) -> Result<EventBody, String> {
     let name = event_type.strip_prefix(&format!("plugin.{id}.")).filter(|name| name.split('.').all(super::is_id));
     name.ok_or_else(|| format!("its events' types must be plugin.{id}.NAME."))?;
+    if data.values().any(|value| limits::is_nested_beyond(value, limits::NESTING)) {
+        return Err(format!("the data of its event is nested over {} levels deep.", limits::NESTING));
+    }
     if !matches!(data.get("status").and_then(Value::as_str), Some("pending" | "success" | "error")) {
         tracing::warn!("{event_type} has no status of pending, success or error, so it counts as pending");
         data.insert("status".to_owned(), "pending".into());

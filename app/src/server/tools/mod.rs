@@ -204,7 +204,7 @@ impl Arguments<'_> {
         let problem = if self.value.is_object() {
             format!("`{name}` is missing")
         } else {
-            "The arguments are not a valid JSON object".to_owned()
+            "The arguments are not a valid JSON object, or are nested over 64 levels deep".to_owned()
         };
         self.optional(name)?.ok_or_else(|| self.misuse(&problem))
     }
