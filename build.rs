@@ -58,7 +58,7 @@ fn embed() -> Result<()> {
 }
 
 fn frontend(out: &Path, profile: &str) -> Result<Files> {
-    for source in ["app/src", "app/Cargo.toml", "frontend", "Cargo.toml", "Cargo.lock"] {
+    for source in ["app/Cargo.toml", "frontend/Cargo.toml", "Cargo.toml", "Cargo.lock"] {
         println!("cargo::rerun-if-changed={source}");
     }
     let libraries =
@@ -89,10 +89,13 @@ fn frontend(out: &Path, profile: &str) -> Result<Files> {
         "The page did not compile."
     );
 
+    let built = target.join(WASM_TARGET).join(profile);
+    watch_sources(&built.join("frontend.d"))?;
+
     let package = out.join("pkg");
     let _ = fs::remove_dir_all(&package);
     let mut bindgen = wasm_bindgen_cli_support::Bindgen::new();
-    bindgen.input_path(target.join(WASM_TARGET).join(profile).join("frontend.wasm")).web(true)?;
+    bindgen.input_path(built.join("frontend.wasm")).web(true)?;
     bindgen
         .typescript(false)
         .demangle(false)
@@ -102,6 +105,17 @@ fn frontend(out: &Path, profile: &str) -> Result<Files> {
     // The name that cargo-leptos gives it.
     fs::rename(package.join("frontend_bg.wasm"), package.join("frontend.wasm"))?;
     read_folder(&package, "")
+}
+
+/// Has cargo run this script again only for a file that went into the WASM, and so not for the server's code.
+fn watch_sources(dep_info: &Path) -> Result<()> {
+    let rule = fs::read_to_string(dep_info)?;
+    let (_, sources) = rule.split_once(": ").context("cargo's list of the page's sources is not a make rule")?;
+    // Spaces part the paths, and one within a path has a backslash before it.
+    for source in sources.replace("\\ ", "\0").split_whitespace() {
+        println!("cargo::rerun-if-changed={}", source.replace('\0', " "));
+    }
+    Ok(())
 }
 
 /// In order of name.

@@ -5,7 +5,7 @@ mod users;
 
 use app::server::config::Config;
 use app::server::data_dir::DataDir;
-use app::server::{doctor, http, process, store, worker};
+use app::server::{doctor, http, store};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
@@ -68,7 +68,7 @@ fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
     match &arguments[..] {
         [first, rest @ ..] if first == process::SUPERVISE => return process::supervise(rest),
-        [first, job] if first == worker::WORK => return worker::work(job),
+        [first, job] if first == documents::WORK => return documents::work(job),
         _ => {}
     }
     let cli = Cli::parse();
@@ -115,7 +115,7 @@ fn run(command: Command) -> anyhow::Result<()> {
 
 async fn examine(place: &Place) -> anyhow::Result<()> {
     let (config, data) = place.open()?;
-    let findings = doctor::examine(&config, &data).await;
+    let findings = doctor::examine(&config, &data, &process::Helper::own_executable()?).await;
     for (part, finding) in &findings {
         match finding {
             Ok(fact) => println!("ok       {part}: {fact}"),

@@ -2,11 +2,11 @@
 
 use crate::Place;
 use anyhow::{anyhow, ensure};
-use app::protocol::encode;
 use app::server::App;
 use app::server::http::{self, Asset, Assets, Surfaces};
 use axum::serve::ListenerExt;
 use clap::Args;
+use protocol::encode;
 use std::io::ErrorKind;
 use std::net::SocketAddr;
 use std::time::Duration;

@@ -1,10 +1,10 @@
 //! `codumentor user`, which works whether or not the server runs.
 
 use crate::Place;
-use app::protocol::{NewUser, Role, TokenParams, UserParams};
 use app::server::accounts;
 use app::server::store::Store;
 use clap::{Args, Subcommand};
+use protocol::{NewUser, Role, TokenParams, UserParams};
 use std::io::IsTerminal;
 
 #[derive(Args)]

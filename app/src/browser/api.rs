@@ -1,9 +1,10 @@
 //! Calling the server.
 
-use crate::protocol::{ApiError, Empty, ErrorEnvelope};
+use crate::api::{ApiError, ErrorEnvelope};
 pub use gloo_net::http::Method;
 use gloo_net::http::RequestBuilder;
 use leptos::prelude::window;
+use protocol::Empty;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use wasm_bindgen::JsValue;

@@ -1,9 +1,9 @@
 //! Plugins' custom elements. Neither the list of plugins nor any bundle is fetched before it is needed.
 
 use super::api;
-use crate::protocol::{Extension, ExtensionList, ExtensionUi};
 use futures::future::{FutureExt, LocalBoxFuture, Shared};
 use leptos::prelude::{document, window};
+use protocol::{Extension, ExtensionList, ExtensionUi};
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use wasm_bindgen::prelude::*;

@@ -2,8 +2,8 @@
 //! colour them, many to a request.
 
 use super::{api, select_all};
-use crate::protocol::{CodeBlock, HighlightParams, HighlightResponse, limits};
 use gloo_timers::callback::Timeout;
+use protocol::{CodeBlock, HighlightParams, HighlightResponse, limits};
 use std::cell::RefCell;
 use wasm_bindgen::prelude::*;
 use web_sys::{Element, IntersectionObserver, IntersectionObserverEntry};

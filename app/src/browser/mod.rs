@@ -7,8 +7,8 @@ pub mod highlight;
 pub mod storage;
 pub mod tabs;
 
-use crate::protocol::BasePath;
 use leptos::prelude::{document, window};
+use protocol::BasePath;
 use std::cell::RefCell;
 use wasm_bindgen::prelude::*;
 use web_sys::Element;
@@ -162,7 +162,7 @@ pub async fn read_file(file: &web_sys::File) -> Option<String> {
 
 pub fn download(name: &str, text: &str) {
     if let Ok(link) = document().create_element("a").map(Element::unchecked_into::<web_sys::HtmlAnchorElement>) {
-        link.set_href(&format!("data:application/octet-stream,{}", crate::protocol::encode(text)));
+        link.set_href(&format!("data:application/octet-stream,{}", protocol::encode(text)));
         link.set_download(name);
         link.click();
     }

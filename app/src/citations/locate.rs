@@ -1,6 +1,6 @@
 //! Where a passage is in a file as it is now.
 
-use crate::protocol::{CitationState, Passage};
+use protocol::{CitationState, Passage};
 use std::collections::HashMap;
 
 pub const CONTEXT_LINES: usize = 3;
@@ -86,7 +86,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(2000))]
+        #![proptest_config(seeded::config(2000))]
 
         #[test]
         fn a_citation_follows_its_code_and_is_never_wrongly_unchanged(

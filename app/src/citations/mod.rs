@@ -141,7 +141,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(2000))]
+        #![proptest_config(seeded::config(2000))]
 
         #[test]
         fn mentions_are_in_order_and_spell_their_path(text in "[a1:/. ()\\[\\]é看–-]{0,30}") {

@@ -140,7 +140,7 @@ mod tests {
     ];
 
     proptest! {
-        #![proptest_config(crate::seeded(2000))]
+        #![proptest_config(seeded::config(2000))]
 
         #[test]
         fn streaming_ends_as_rendering_at_once_does(

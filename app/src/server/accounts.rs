@@ -1,13 +1,15 @@
 //! Users and passwords, for the routes and the command line alike.
 
+use super::Result;
 use super::store::Store;
-use super::{Result, blocking};
-use crate::protocol::{ApiError, ApiToken, NewUser, Role, TokenParams, User, UserParams};
+use crate::api::ApiError;
 use argon2::Argon2;
 use argon2::password_hash::{PasswordHasher, PasswordVerifier, phc::PasswordHash};
 use parking_lot::Mutex;
+use protocol::{ApiToken, NewUser, Role, TokenParams, User, UserParams};
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
+use support::blocking;
 use tokio::sync::Semaphore;
 
 const FREE_TRIES: u32 = 5;
@@ -105,7 +107,7 @@ impl Throttle {
     }
 
     pub async fn sign_in(&self, store: &Store, name: &str, password: String) -> Result<User> {
-        let key = super::digest(name.trim().to_lowercase());
+        let key = support::digest(name.trim().to_lowercase());
         self.admit(&key)?;
         let wrong = || ApiError::new(401, "unauthorized", "The name or the password is wrong.");
         let Some((user, Some(stored))) = store.user_named(name).await? else {

@@ -1,18 +1,18 @@
 //! codumentor.yaml: the user's own, which is trusted, and the workspace's, which is not.
 
-use super::model::ModelConfig;
 use super::plugins::McpConfig;
-use super::sandbox::environment;
-use crate::rules;
 use anyhow::{Context, anyhow, bail, ensure};
 use etcetera::BaseStrategy;
+use models::ModelConfig;
+use sandbox::environment;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use support::expand_home;
+use workspace::CONFIG_FILE_NAME;
 
-pub const FILE_NAME: &str = "codumentor.yaml";
 const MAX_BYTES: u64 = 1_000_000;
 
 pub struct Config {
@@ -90,10 +90,10 @@ impl Config {
             Some(path) => Some(path.canonicalize().map_err(|error| {
                 anyhow!("The config file {} cannot be opened ({error}); check the path after --config.", path.display())
             })?),
-            None => folder.join(FILE_NAME).canonicalize().ok(),
+            None => folder.join(CONFIG_FILE_NAME).canonicalize().ok(),
         };
         let trusted = file.as_deref().map(File::read_trusted).transpose()?.unwrap_or_default();
-        let found = workspace.join(FILE_NAME);
+        let found = workspace.join(CONFIG_FILE_NAME);
         let untrusted = if found.is_file() && found.canonicalize().ok() != file {
             let untrusted = File::read(&found)?;
             untrusted.warn_of_ignored_keys(&found);
@@ -214,12 +214,5 @@ pub(super) fn parse_yaml<T: DeserializeOwned>(text: &str) -> anyhow::Result<T> {
             let key = line.and_then(|line| line.split_once(':')).map(|(key, _)| format!("at `{}`: ", key.trim()));
             bail!("{}{other}; correct that and start again.", key.unwrap_or_default())
         }
-    }
-}
-
-pub(super) fn expand_home(path: &Path) -> PathBuf {
-    match (path.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => path.to_owned(),
     }
 }

@@ -1,13 +1,13 @@
 //! The folder that holds one workspace's store, and the lock that keeps it to one server.
 
-use super::workspace::real_path;
-use super::{digest, random_text};
 use anyhow::{Context, anyhow, bail, ensure};
 use etcetera::BaseStrategy;
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use std::io::{self};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use support::{digest, random_text, write_private};
+use workspace::real_path;
 
 pub const TOKEN_VARIABLE: &str = "CODUMENTOR_TOKEN";
 
@@ -90,12 +90,4 @@ impl DataDir {
 pub(super) fn default_root() -> anyhow::Result<PathBuf> {
     let folders = etcetera::choose_base_strategy().context("There is no home folder; set HOME or pass --data-dir.")?;
     Ok(folders.data_dir().join("codumentor"))
-}
-
-/// Replaces a file atomically with one that only this account can read.
-pub(super) fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    file.write_all(bytes)?;
-    file.as_file().sync_all()?;
-    file.persist(path).map(drop).map_err(|error| error.error)
 }

@@ -2,21 +2,25 @@
 
 use super::config::Config;
 use super::data_dir::DataDir;
-use super::model::Models;
-use super::sandbox::Sandbox;
 use super::store::Store;
-use super::workspace::Workspace;
+use models::Models;
+use sandbox::Sandbox;
 use std::sync::Arc;
+use workspace::Workspace;
 
 /// Each part's name, and what is so or what is wrong. The config has been read by now.
-pub async fn examine(config: &Config, data: &DataDir) -> Vec<(String, Result<String, String>)> {
+pub async fn examine(
+    config: &Config,
+    data: &DataDir,
+    helper: &process::Helper,
+) -> Vec<(String, Result<String, String>)> {
     let file = config.file.as_ref().map_or("no file, so the defaults".to_owned(), |file| file.display().to_string());
     let mut findings = vec![
         ("config".to_owned(), Ok(file)),
         ("store".to_owned(), store(data).await.map_err(|error| error.to_string())),
     ];
-    findings.push(("sandbox".to_owned(), sandbox(config).await));
-    let models = Models::new(config.models.clone(), data.shared());
+    findings.push(("sandbox".to_owned(), sandbox(config, helper).await));
+    let models = Models::new(config.models.clone(), data.shared(), helper.clone());
     let ids: Vec<String> = models.list().models.into_iter().map(|model| model.id).collect();
     if ids.is_empty() {
         findings.push((
@@ -47,15 +51,16 @@ async fn store(data: &DataDir) -> anyhow::Result<String> {
     Ok(format!(
         "{}, {}",
         data.path().display(),
-        super::counted(store.counts().await?.conversations as usize, "conversation")
+        support::counted(store.counts().await?.conversations as usize, "conversation")
     ))
 }
 
-async fn sandbox(config: &Config) -> Result<String, String> {
+async fn sandbox(config: &Config, helper: &process::Helper) -> Result<String, String> {
     // Not in the data folder, where a server may be using its own.
     let scratch = tempfile::tempdir().map_err(|error| error.to_string())?;
     let workspace = Arc::new(Workspace::new(config.workspace.clone(), Vec::new()));
-    let sandbox = Sandbox::new(config.sandbox_enabled, workspace, scratch.path()).map_err(|error| error.to_string())?;
+    let sandbox = Sandbox::new(config.sandbox_enabled, workspace, scratch.path(), helper.clone())
+        .map_err(|error| error.to_string())?;
     sandbox.missing().await.map_or_else(
         || Ok(if config.sandbox_enabled { "starts" } else { "switched off in the config" }.to_owned()),
         Err,

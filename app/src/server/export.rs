@@ -1,7 +1,7 @@
 //! A conversation as a Markdown document.
 
-use crate::protocol::{CitationDetail, CitationState};
 use crate::transcript::{Item, ItemBody};
+use protocol::{CitationDetail, CitationState};
 
 /// In a fence that nothing in the text can close.
 fn fenced(language: &str, text: &str) -> String {

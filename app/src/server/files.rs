@@ -1,14 +1,15 @@
 //! The files that a conversation can name, wherever they are: on disk, attached, or in the user's
 //! own folder. Errors are sentences without their last stop.
 
+use super::App;
 use super::attachments::folder;
 use super::store::{Conversation, Draft};
-use super::workspace::{Origin, WorkspacePath};
-use super::{App, blocking};
-use crate::protocol::{EventBody, FolderCall, FolderResult, Waiting};
+use protocol::{EventBody, FolderCall, FolderResult, Waiting};
 use std::io::ErrorKind;
 use std::time::Duration;
+use support::blocking;
 use tokio::time::sleep;
+use workspace::{Origin, WorkspacePath};
 
 /// A page that holds the folder takes a call well within this.
 const USUAL_WAIT: Duration = Duration::from_millis(1500);

@@ -2,7 +2,6 @@
 
 pub mod accounts;
 mod agent;
-mod approvals;
 mod attachments;
 mod checkpoints;
 mod citations;
@@ -13,21 +12,18 @@ mod export;
 mod files;
 mod highlight;
 pub mod http;
-mod model;
 mod pacer;
 mod plugins;
-pub mod process;
-mod sandbox;
+mod policy;
 pub mod store;
 mod tools;
-pub mod worker;
-mod workspace;
 
-use crate::protocol::{ApiError, Millis};
+use crate::api::ApiError;
 use config::Config;
 use data_dir::DataDir;
 use pacer::Pacer;
-use sha2::{Digest, Sha256};
+use protocol::Millis;
+
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 use tokio_util::sync::CancellationToken;
@@ -40,9 +36,10 @@ pub struct App {
     pub data: DataDir,
     pub store: store::Store,
     pub shutdown: CancellationToken,
+    helper: process::Helper,
     workspace: Arc<workspace::Workspace>,
     sandbox: sandbox::Sandbox,
-    models: model::Models,
+    models: models::Models,
     jobs: agent::Jobs,
     plugins: plugins::Plugins,
     folders: attachments::folder::Folders,
@@ -53,18 +50,20 @@ impl App {
     /// Opens the store and picks up the turns that the last run left unfinished.
     pub async fn start(config: Config, data: DataDir) -> anyhow::Result<Arc<Self>> {
         let private = [data.path(), data.shared(), &config.folder].map(std::path::Path::to_owned);
-        let private = private.into_iter().chain(config.file.clone()).collect();
+        let helper = process::Helper::own_executable()?;
+        let private = private.into_iter().chain(config.file.clone()).chain(data_dir::default_root()).collect();
         let workspace =
             Arc::new(workspace::Workspace::new(config.workspace.clone(), private).protecting(&config.plugin_dirs));
         let app = Arc::new(Self {
             store: store::Store::open(data.path()).await?,
-            sandbox: sandbox::Sandbox::new(config.sandbox_enabled, workspace.clone(), data.path())?,
-            models: model::Models::new(config.models.clone(), data.shared()),
+            sandbox: sandbox::Sandbox::new(config.sandbox_enabled, workspace.clone(), data.path(), helper.clone())?,
+            models: models::Models::new(config.models.clone(), data.shared(), helper.clone()),
             jobs: agent::Jobs::default(),
             plugins: Default::default(),
             folders: Default::default(),
             checkpoints: Default::default(),
             shutdown: CancellationToken::new(),
+            helper,
             workspace,
             config,
             data,
@@ -105,37 +104,4 @@ impl App {
 
 fn now() -> Millis {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as Millis)
-}
-
-fn digest(bytes: impl AsRef<[u8]>) -> String {
-    format!("{:x}", Sha256::digest(bytes))
-}
-
-fn random_text(length: usize) -> String {
-    use rand::distr::{Alphanumeric, SampleString};
-    Alphanumeric.sample_string(&mut rand::rng(), length)
-}
-
-fn new_id() -> String {
-    random_text(14)
-}
-
-/// Runs blocking work off the async threads. A panic in it is the caller's panic.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await {
-        Ok(value) => value,
-        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
-        // Only a runtime that is shutting down cancels blocking work, and it drops this task next.
-        Err(_) => std::future::pending().await,
-    }
-}
-
-/// `1 file`, `2 files`.
-fn counted(count: usize, noun: &str) -> String {
-    let ending = match (count, noun.ends_with("ch")) {
-        (1, _) => "",
-        (_, true) => "es",
-        (_, false) => "s",
-    };
-    format!("{count} {noun}{ending}")
 }

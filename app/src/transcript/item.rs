@@ -1,6 +1,6 @@
 //! One row of the transcript, and how events shape it.
 
-use crate::protocol::*;
+use protocol::*;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

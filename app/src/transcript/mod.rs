@@ -8,7 +8,7 @@ mod tests;
 pub use item::*;
 pub use status::*;
 
-use crate::protocol::Event;
+use protocol::Event;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 

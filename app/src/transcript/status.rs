@@ -1,6 +1,6 @@
 //! Everything about a conversation but its items: what runs, what waits, what was granted.
 
-use crate::protocol::{
+use protocol::{
     Activity, Decision, Event, EventBody, Mode, PermissionRequest, TitleSource, Usage, UserMessage, Waiting,
 };
 use serde::{Deserialize, Serialize};

@@ -1,6 +1,6 @@
 use super::*;
-use crate::protocol::*;
 use proptest::prelude::*;
+use protocol::*;
 use serde_json::json;
 
 fn request(n: u8) -> Box<PermissionRequest> {
@@ -84,7 +84,7 @@ fn over_the_wire<T: Serialize + serde::de::DeserializeOwned>(value: &T) -> T {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded(300))]
+    #![proptest_config(seeded::config(300))]
 
     #[test]
     fn a_snapshot_and_the_rest_live_equal_the_whole(

@@ -2,8 +2,8 @@
 
 use crate::browser::{self, api};
 use crate::markdown::escape;
-use crate::protocol::{PathList, encode};
 use leptos::prelude::*;
+use protocol::{PathList, encode};
 use std::sync::Arc;
 
 #[derive(Clone)]

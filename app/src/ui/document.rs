@@ -3,8 +3,8 @@
 use super::login::{Login, LoginForm};
 use super::session::Boot;
 use super::shell::App;
-use crate::protocol::BasePath;
 use leptos::prelude::*;
+use protocol::BasePath;
 
 #[derive(Clone)]
 pub struct Head {

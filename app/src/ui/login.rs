@@ -1,8 +1,8 @@
 //! The sign-in page: a plain form, which needs no script.
 
 use super::widgets::logo;
-use crate::protocol::BasePath;
 use leptos::prelude::*;
+use protocol::BasePath;
 
 #[derive(Clone)]
 pub struct LoginForm {

@@ -5,10 +5,10 @@ use super::code::Pane;
 use super::settings::Tab;
 use crate::browser::api::{self, Method};
 use crate::browser::{self, storage};
-use crate::protocol::*;
 use crate::transcript::Snapshot;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use protocol::*;
 use serde::{Deserialize, Serialize};
 
 const RULES_COPY: &str = "permissions";

@@ -2,9 +2,9 @@
 
 use crate::browser;
 use crate::markdown::escape;
-use crate::protocol::Route;
 use icondata_core::Icon;
 use leptos::prelude::*;
+use protocol::Route;
 use web_sys::MouseEvent;
 
 /// The lines of a diff that are drawn before the reader asks for the rest.

@@ -3,11 +3,11 @@
 use super::compaction::result_limit;
 use super::history::History;
 use super::turn::{Flow, Turn};
-use crate::protocol::{EventBody, ToolCompletion, ToolStatus};
-use crate::server::model::Exchange;
 use crate::server::plugins::Hook;
 use crate::server::tools::{self, Call, Change};
 use crate::transcript::Status;
+use models::Exchange;
+use protocol::{EventBody, ToolCompletion, ToolStatus};
 use serde_json::json;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -36,9 +36,8 @@ impl Turn {
         let is_open = |call: &&Exchange| status.open_calls.iter().any(|open| open.call_id == call.id);
         let open: Vec<&Exchange> = history.calls().iter().filter(is_open).collect();
         let count = open.iter().take_while(|call| tools::only_reads(&call.name)).count().max(1);
-        let calls = open
-            .get(..count)
-            .ok_or_else(|| crate::protocol::ApiError::internal("an open call is not in the history"))?;
+        let calls =
+            open.get(..count).ok_or_else(|| crate::api::ApiError::internal("an open call is not in the history"))?;
 
         let batch = Batch {
             seen: Arc::new(history.seen.clone()),

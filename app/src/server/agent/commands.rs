@@ -1,13 +1,15 @@
 //! What a user can tell the agent. Each command checks the status and appends in one transaction.
 
 use super::{ending, jobs, title};
-use crate::protocol::*;
-use crate::rules::{Rule, RuleKind};
+use crate::api::ApiError;
 use crate::server::store::{Conversation, Draft};
-use crate::server::{App, Result, digest, new_id};
+use crate::server::{App, Result};
 use crate::transcript::Status;
+use protocol::*;
+use rules::{Rule, RuleKind};
 use std::sync::Arc;
 use std::time::Duration;
+use support::{digest, new_id};
 
 pub fn check_text(text: &str) -> Result<()> {
     if text.trim().is_empty() {
@@ -180,7 +182,7 @@ async fn add_rule(app: &App, user: &User, rule: &Rule, denies: bool) -> Result<(
         let mut rules = app.store.rules(user.id).await?;
         let list = if denies { &mut rules.deny } else { &mut rules.allow };
         list.push(rule.to_string());
-        *list = crate::rules::normalise(list).map_err(ApiError::invalid)?;
+        *list = rules::normalise(list).map_err(ApiError::invalid)?;
         match app.store.save_rules(user.id, rules).await {
             Err(error) if error.status == 409 => {}
             saved => return saved.map(drop),
@@ -204,8 +206,7 @@ pub async fn permit(app: &Arc<App>, conversation: &Conversation, call_id: &str) 
         }
     };
     let command = call.and_then(|call| call.arguments["command"].as_str()).unwrap_or_default();
-    let rules =
-        crate::server::approvals::exact_rules(command, if network { RuleKind::Network } else { RuleKind::Unsandboxed });
+    let rules = approvals::exact_rules(command, if network { RuleKind::Network } else { RuleKind::Unsandboxed });
     app.store.append(conversation.key, vec![Draft::of_conversation(EventBody::Granted { rules })]).await?;
     let text = format!("Run this again with {flag}: true, which I have permitted:\n\n{command}");
     let turn_id = send(

@@ -4,11 +4,11 @@
 use super::history::{History, size};
 use super::reply::Retries;
 use super::turn::{Flow, Turn};
-use crate::protocol::{Compaction, EventBody};
 use crate::server::Result;
-use crate::server::model::{Endpoint, ErrorKind, Message};
 use crate::server::tools::MAX_RESULT_BYTES;
-use crate::server::workspace::text::clip;
+use models::{Endpoint, ErrorKind, Message};
+use protocol::{Compaction, EventBody};
+use support::clip;
 
 /// Until a model has counted for us. Code is denser than prose.
 const BYTES_PER_TOKEN: f64 = 3.3;
@@ -113,8 +113,7 @@ impl Turn {
     }
 
     async fn clip_results(&self, history: &mut History, before_seq: i64, max_bytes: usize) -> Result<()> {
-        let is_long =
-            |call: &crate::server::model::Exchange| call.result.len() > max_bytes + 100 || call.image.is_some();
+        let is_long = |call: &models::Exchange| call.result.len() > max_bytes + 100 || call.image.is_some();
         let mut older = history.messages.iter().zip(&history.seqs).filter(|(_, seq)| **seq < before_seq);
         if history.has_long_attachment(before_seq, max_bytes)
             || older.any(|(message, _)| matches!(message, Message::Assistant(reply) if reply.calls.iter().any(is_long)))

@@ -1,11 +1,10 @@
 //! Ending a turn: every open call gets its result, the turn its one ending, and the next its start.
 
 use super::turn::Turn;
-use crate::protocol::{
-    ApiError, Decision, Event, EventBody, Failure, PermissionRequest, ToolCompletion, ToolStatus, UserMessage,
-};
+use crate::api::ApiError;
 use crate::server::store::Draft;
 use crate::transcript::{OpenCall, QueuedTurn, Status};
+use protocol::{Decision, Event, EventBody, Failure, PermissionRequest, ToolCompletion, ToolStatus, UserMessage};
 use std::time::Duration;
 
 const INTERRUPTED: &str = "[Interrupted: the server stopped while this was running. Its effect is unknown, and it was \

@@ -5,12 +5,13 @@ use super::calls::Batch;
 use super::history::size;
 use super::reply::Retries;
 use super::turn::{Flow, Turn};
-use crate::protocol::{EventBody, ToolCompletion, ToolStatus};
-use crate::server::model::{AssistantMessage, Endpoint, ErrorKind, Exchange, Message, Prompt, Reply};
-use crate::server::workspace::text::clip;
-use crate::server::{counted, new_id, tools};
+use crate::server::tools;
 use futures::future::{BoxFuture, join_all};
+use models::{AssistantMessage, Endpoint, ErrorKind, Exchange, Message, Prompt, Reply};
+use protocol::{EventBody, ToolCompletion, ToolStatus};
 use std::collections::HashMap;
+use support::clip;
+use support::{counted, new_id};
 
 const MAX_STEPS: usize = 20;
 const MAX_CALLS_PER_STEP: usize = 20;
@@ -43,7 +44,9 @@ impl Turn {
             let (mut message, reply) = self.consult(&mut messages).await?;
             let requested = reply.calls.iter().take(if step < MAX_STEPS { MAX_CALLS_PER_STEP } else { 0 });
             message.calls = requested
-                .map(|call| Exchange::new(format!("call_{}", new_id()), call.name.clone(), call.parsed_arguments()))
+                .map(|call| {
+                    Exchange::new(format!("call_{}", new_id::<String>()), call.name.clone(), call.parsed_arguments())
+                })
                 .collect();
             let started = message.calls.iter().map(|call| EventBody::ToolStarted {
                 call_id: call.id.clone(),

@@ -1,9 +1,11 @@
 //! Going on from an earlier point of a conversation, in a new one.
 
 use super::commands::{check_text, send};
-use crate::protocol::*;
+use crate::api::ApiError;
 use crate::server::store::{Conversation, Draft};
 use crate::server::{App, Result};
+use protocol::*;
+
 use crate::transcript::Status;
 use std::sync::Arc;
 

@@ -3,14 +3,15 @@
 
 use super::calls::Batch;
 use super::turn::Turn;
-use crate::protocol::{Decision, EventBody, PermissionRequest, PermissionType, ToolCompletion, ToolStatus, Verdict};
-use crate::server::approvals::{Access, Judgement, Policy};
-use crate::server::model::Exchange;
+use crate::server::Result;
 use crate::server::plugins::Hook;
 use crate::server::store::Draft;
 use crate::server::tools::{self, Call, Context};
-use crate::server::{Result, blocking, new_id};
 use crate::transcript::{CallAnswer, Status};
+use approvals::{Access, Judgement};
+use models::Exchange;
+use protocol::{Decision, EventBody, PermissionRequest, PermissionType, ToolCompletion, ToolStatus, Verdict};
+use support::{blocking, new_id};
 
 pub struct Cleared {
     pub call: Call,
@@ -48,7 +49,7 @@ impl Turn {
                 Ok(call) => call,
                 Err(error) => return Ok(refusal(exchange, ToolStatus::Error, error)),
             };
-            let policy = Policy::load(&self.app, self.conversation.user, &status).await?;
+            let policy = crate::server::policy::load(&self.app, self.conversation.user, &status).await?;
             let (judge, access) = (policy.clone(), call.access());
             let mut judgement = blocking(move || judge.judge(&access)).await;
             if hooks.is_none() && judgement.verdict() != Verdict::Deny {

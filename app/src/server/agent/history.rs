@@ -1,11 +1,11 @@
 //! The fold from events to what the model is sent. It only ever appends, except at a recorded cut,
 //! since every provider's cache matches on the prefix.
 
-use crate::protocol::*;
 use crate::server::attachments;
-use crate::server::model::{AssistantMessage, Exchange, Message};
-use crate::server::workspace::text::clip;
+use models::{AssistantMessage, Exchange, Message};
+use protocol::*;
 use std::collections::HashMap;
+use support::clip;
 
 const ASK_MODE: &str = "\n\n(Ask mode: for this message you can only read. Write, Edit and Shell are refused.)";
 /// What an image counts for in the size of a history.

@@ -1,10 +1,12 @@
 //! The tasks that the agent has running: turns, and side jobs that give way to them.
 
 use super::{ending, turn};
-use crate::protocol::{ApiError, Event, EventBody};
+use crate::api::ApiError;
 use crate::server::plugins::{Hook, memory};
 use crate::server::store::Conversation;
 use crate::server::{App, Result};
+use protocol::{Event, EventBody};
+
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::Arc;

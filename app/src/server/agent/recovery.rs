@@ -1,9 +1,10 @@
 //! What becomes of the turns that were running when the server last stopped.
 
 use super::{ending, jobs};
-use crate::protocol::{Changes, EventBody, Failure, Millis};
 use crate::server::store::{Conversation, Draft};
 use crate::server::{App, Result, checkpoints, now, tools};
+use protocol::{Changes, EventBody, Failure, Millis};
+
 use crate::transcript::Status;
 use std::convert::Infallible;
 use std::sync::Arc;

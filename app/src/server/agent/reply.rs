@@ -5,16 +5,16 @@ use super::history::History;
 use super::setting::Setting;
 use super::turn::{Flow, Turn};
 use crate::citations;
-use crate::protocol::{Compaction, EventBody, Failure, Usage, Waiting};
-use crate::server::approvals::Policy;
 use crate::server::citations::Checker;
 use crate::server::files::Files;
-use crate::server::model::{Endpoint, ErrorKind, Message, ModelError, Pieces, Prompt, Reply, Stop};
-use crate::server::{Pacer, Result, new_id, now};
+use crate::server::{Pacer, Result, now};
 use crate::transcript::Status;
 use base64::Engine;
+use models::{Endpoint, ErrorKind, Message, ModelError, Pieces, Prompt, Reply, Stop};
+use protocol::{Compaction, EventBody, Failure, Usage, Waiting};
 use std::collections::HashMap;
 use std::time::Duration;
+use support::new_id;
 
 const MAX_RETRIES: u32 = 3;
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
@@ -39,7 +39,7 @@ impl Turn {
             // Each time, so that a local server which died is started again.
             let endpoint = self.open_model(status).await?;
             self.keep_within_window(&endpoint, history).await?;
-            let message_id = new_id();
+            let message_id: String = new_id();
             let (error, was_partial) = match self.stream(&endpoint, setting, history, &message_id).await? {
                 Ok((reply, text)) => {
                     self.append(suspects_images.then_some(EventBody::ContextCompacted(Compaction::Images))).await?;
@@ -172,7 +172,7 @@ impl Turn {
             return Ok(None);
         }
         let files = Files { app: &self.app, conversation: &self.conversation, turn_id: None };
-        let policy = Policy::load(&self.app, self.conversation.user, &self.status().await?).await?;
+        let policy = crate::server::policy::load(&self.app, self.conversation.user, &self.status().await?).await?;
         Checker::new(files, &policy).check(message_id, text).await
     }
 
@@ -220,7 +220,7 @@ impl Turn {
                 let mut ids: Vec<String> = Vec::new();
                 for call in reply.calls.into_iter().take(MAX_CALLS) {
                     let call_id = if ids.contains(&call.id) || !self.is_fresh_id(&call.id).await? {
-                        format!("call_{}", new_id())
+                        format!("call_{}", new_id::<String>())
                     } else {
                         call.id.clone()
                     };
@@ -259,9 +259,7 @@ fn truncation(endpoint: &Endpoint, history: &History, usage: Option<Usage>) -> O
         .iter()
         .any(|message| matches!(message, Message::Assistant(reply) if !reply.reasoning.is_empty()));
     let has_fallen = usage.input_tokens < if has_reasoning { tokens_before / 2 } else { tokens_before };
-    let is_truncated = history.bytes() > bytes_before
-        && has_fallen
-        && endpoint.provider == crate::protocol::Provider::OpenaiCompatible;
+    let is_truncated = history.bytes() > bytes_before && has_fallen && endpoint.may_truncate();
     is_truncated.then(|| EventBody::Notice {
             text: format!(
                 "The conversation grew, but the model's server counted fewer tokens ({} after {tokens_before}), so it is silently \

@@ -2,12 +2,12 @@
 
 use super::history::History;
 use super::turn::{Flow, Turn};
-use crate::server::approvals::Policy;
-use crate::server::model::{Message, ToolSpec};
 use crate::server::plugins::{self, Hook, instructions, memory};
-use crate::server::{Result, blocking, tools};
+use crate::server::{Result, tools};
 use crate::transcript::Status;
+use models::{Message, ToolSpec};
 use serde_json::{Value, json};
+use support::blocking;
 
 const MAX_INSTRUCTION_BYTES: usize = 48_000;
 
@@ -47,7 +47,7 @@ impl Turn {
         self.unless_cancelled(futures::future::join_all(servers.iter().map(|server| server.prepare(&self.app))))
             .await?;
         let (workspace, policy) =
-            (self.app.workspace.clone(), Policy::load(&self.app, self.conversation.user, status).await?);
+            (self.app.workspace.clone(), crate::server::policy::load(&self.app, self.conversation.user, status).await?);
         let max_bytes = self
             .app
             .window(status)

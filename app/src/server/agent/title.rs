@@ -1,10 +1,10 @@
 //! A conversation's title: its first words at once, then the model's when it has nothing else to do.
 
 use super::turn::Turn;
-use crate::protocol::{EventBody, TitleSource, UserMessage};
 use crate::server::store::Draft;
-use crate::server::workspace::text::clip;
 use crate::transcript::Status;
+use protocol::{EventBody, TitleSource, UserMessage};
+use support::clip;
 
 const MAX_CHARS: usize = 70;
 /// A model that cannot give a title is not asked after every turn.

@@ -3,10 +3,11 @@
 use super::ending::Ending;
 use super::history::History;
 use super::reply::Step;
-use crate::protocol::{EventBody, Failure};
-use crate::server::model::{Exchange, Message};
 use crate::server::store::{Conversation, Draft};
 use crate::server::{App, Result};
+use models::{Exchange, Message};
+use protocol::{EventBody, Failure};
+
 use crate::transcript::Status;
 use std::convert::Infallible;
 use std::sync::Arc;

@@ -1,13 +1,15 @@
 //! The folder on the user's computer. Each call waits here until a page that holds the folder's
 //! handle takes it; only one page can, so nothing is done twice.
 
-use crate::protocol::{ApiError, FolderCall, FolderJob, FolderResult, LOCAL_ROOT};
-use crate::server::{Result, new_id};
+use crate::api::ApiError;
+use crate::server::Result;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use parking_lot::Mutex;
+use protocol::{FolderCall, FolderJob, FolderResult, LOCAL_ROOT};
 use std::path::Path;
 use std::time::Duration;
+use support::new_id;
 use tokio::sync::{oneshot, watch};
 use tokio::time::timeout;
 

@@ -6,10 +6,12 @@ mod upload;
 pub use upload::{Piece, clear_uploads, receive};
 
 use super::store::Conversation;
-use super::worker::{Extracted, Job};
-use super::workspace::text::TextFile;
-use super::{App, Result, new_id};
-use crate::protocol::{ATTACHMENTS_ROOT, ApiError, Attachment, CLIENT_FILESYSTEM, ImageRef, limits};
+use super::{App, Result};
+use crate::api::ApiError;
+use documents::{Extracted, Job};
+use protocol::{ATTACHMENTS_ROOT, Attachment, CLIENT_FILESYSTEM, ImageRef, limits};
+use support::new_id;
+use workspace::text::TextFile;
 
 /// For all the attachments of a message, where the model's window is unknown.
 const DEFAULT_INLINE_BYTES: usize = 400_000;
@@ -41,7 +43,7 @@ pub fn is_image(bytes: &[u8]) -> bool {
 
 /// The error says why it is no use to a model.
 pub async fn store_image(app: &App, conversation: &Conversation, bytes: &[u8]) -> Result<ImageRef, String> {
-    let bytes = Job::Image.run(bytes).await?;
+    let bytes = Job::Image.run(&app.helper, bytes).await?;
     let digest = app.store.put_blob(conversation.key, &bytes).await.map_err(|error| error.message)?;
     Ok(ImageRef { media_type: infer::get(&bytes).map_or("image/png", |kind| kind.mime_type()).to_owned(), digest })
 }
@@ -81,7 +83,7 @@ pub async fn add(app: &App, conversation: &Conversation, name: &str, bytes: &[u8
     };
     let text = if let Some(job) = job {
         let extracted: Extracted =
-            serde_json::from_slice(&job.run(bytes).await.map_err(refusal)?).map_err(ApiError::internal)?;
+            serde_json::from_slice(&job.run(&app.helper, bytes).await.map_err(refusal)?).map_err(ApiError::internal)?;
         attachment.note = extracted.note;
         extracted.text
     } else {

@@ -1,11 +1,13 @@
 //! A file that arrives in pieces, each small enough for any proxy.
 
-use crate::protocol::{ApiError, Attachment, limits};
+use crate::api::ApiError;
 use crate::server::store::Conversation;
-use crate::server::{App, Result, blocking, digest};
+use crate::server::{App, Result};
+use protocol::{Attachment, limits};
 use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
+use support::{blocking, digest};
 
 const FOLDER: &str = "uploads";
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);

@@ -1,6 +1,6 @@
 //! Taking one change out of a file that may have changed again since.
 
-use crate::server::workspace::Entry;
+use workspace::Entry;
 
 #[derive(Debug, PartialEq)]
 pub struct Conflict;
@@ -39,7 +39,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(3000))]
+        #![proptest_config(seeded::config(3000))]
 
         #[test]
         fn undo_never_loses_a_hand_edit(edits in prop::collection::vec((any::<bool>(), 0..3, 0..60_usize), 1..10)) {

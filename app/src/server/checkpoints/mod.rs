@@ -10,15 +10,16 @@ mod undo;
 pub use undo::{Direction, conclude, summary, undo};
 
 use super::store::{Conversation, Draft, Mirror, Mirrored};
-use super::workspace::{Entry, Origin, WorkspacePath};
-use super::{App, Result, blocking, digest};
-use crate::protocol::{Changes, EventBody, FileChange, FileVersion};
+use super::{App, Result};
 use foldhash::{HashMap, HashSet};
+use protocol::{Changes, EventBody, FileChange, FileVersion};
 use scan::Scan;
 use std::ffi::OsStr;
 use std::path::Path;
 use std::sync::{Arc, Weak};
+use support::{blocking, digest};
 use tokio::sync::Mutex;
+use workspace::{Entry, Origin, WorkspacePath};
 
 const MAX_FILE_BYTES: u64 = 10_000_000;
 const MAX_MIRROR_BYTES: u64 = 2_000_000_000;

@@ -3,9 +3,7 @@
 
 use super::MAX_FILE_BYTES;
 use super::stamps::{File, Folder, State, changed_at, outer_rules_stamp};
-use crate::server::blocking;
 use crate::server::store::Mirrored;
-use crate::server::workspace::{Workspace, WorkspacePath};
 use foldhash::{HashMap, HashSet};
 use ignore::WalkState;
 use parking_lot::Mutex;
@@ -15,6 +13,8 @@ use std::panic::resume_unwind;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
+use support::blocking;
+use workspace::{Workspace, WorkspacePath};
 
 /// File times move in steps of at most this, so two writes within one step may look like one.
 const CLOCK_STEP: Duration = Duration::from_millis(12);

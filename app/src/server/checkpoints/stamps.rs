@@ -1,6 +1,5 @@
 //! Telling from a stat whether a file, a folder or the rules on what is ignored have changed.
 
-use crate::server::workspace::Workspace;
 use foldhash::HashMap;
 use ignore::gitignore::gitconfig_excludes_path;
 use rustix::fs::{AtFlags, statat};
@@ -9,6 +8,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::UNIX_EPOCH;
+use workspace::Workspace;
 
 pub struct File {
     pub stamp: i64,

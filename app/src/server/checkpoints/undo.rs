@@ -2,14 +2,16 @@
 
 use super::Recording;
 use super::merge::{Conflict, revert};
-use crate::protocol::*;
-use crate::server::approvals::Policy;
+use crate::api::ApiError;
 use crate::server::store::{Conversation, Draft};
-use crate::server::workspace::{Entry, WorkspacePath, text};
-use crate::server::{App, Result, blocking};
+use crate::server::{App, Result};
+use approvals::Policy;
+use protocol::*;
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
+use support::blocking;
+use workspace::{Entry, WorkspacePath, text};
 
 const MAX_DIFF_BYTES: usize = 5_000_000;
 
@@ -166,8 +168,10 @@ pub async fn undo(
                 "A turn is running in this conversation. Wait for it or stop it, then undo.",
             ));
         }
-        let (log, policy) =
-            (Log::load(&app, &conversation, &turn_id).await?, Policy::load(&app, conversation.user, &status).await?);
+        let (log, policy) = (
+            Log::load(&app, &conversation, &turn_id).await?,
+            crate::server::policy::load(&app, conversation.user, &status).await?,
+        );
         let outcome = UndoOutcome { unsaved: log.own.unsaved.clone(), ..UndoOutcome::default() };
         let mut reverter = Reverter {
             app: &app,

@@ -2,15 +2,16 @@
 
 mod seen;
 
-use super::approvals::Policy;
+use super::Result;
 use super::files::Files;
-use super::workspace::text::TextFile;
-use super::{Result, blocking};
 use crate::citations::{CONTEXT_LINES, locate};
 use crate::markdown;
-use crate::protocol::*;
+use approvals::Policy;
+use protocol::*;
 use std::collections::HashMap;
 use std::sync::Arc;
+use support::blocking;
+use workspace::text::TextFile;
 
 const MAX_PER_ANSWER: usize = 300;
 const MAX_STORED_LINES: usize = 2000;
@@ -133,7 +134,7 @@ impl<'a> Checker<'a> {
             citation.end_line = (citation.start_line + seen.lines.len() - 1).min(lines.len().max(1));
         } else if citation.start_line == 0 || citation.end_line > lines.len() {
             (citation.state, citation.note) =
-                (CitationState::Missing, Some(format!("The file has {}", super::counted(lines.len(), "line"))));
+                (CitationState::Missing, Some(format!("The file has {}", support::counted(lines.len(), "line"))));
         } else {
             citation.state = CitationState::Unread;
         }

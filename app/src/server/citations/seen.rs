@@ -1,9 +1,10 @@
 //! Which lines of which files the agent was shown, read back from the transcript.
 
-use crate::protocol::{ATTACHMENTS_ROOT, ToolStatus};
 use crate::server::files::Files;
 use crate::server::tools::{SHORTENED, SKIPPED};
 use crate::server::{Result, attachments};
+use protocol::{ATTACHMENTS_ROOT, ToolStatus};
+
 use crate::transcript::{ItemBody, ToolCall};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
@@ -173,7 +174,7 @@ fn matches(output: &str) -> impl Iterator<Item = (&str, usize, &str)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::server::workspace::text::diff;
+    use workspace::text::diff;
 
     #[test]
     fn an_edit_renumbers_what_was_seen() {

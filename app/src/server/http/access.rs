@@ -1,13 +1,15 @@
 //! Who is calling, and whether the request really is theirs.
 
 use super::{Shared, Site};
-use crate::protocol::{ApiError, User};
-use crate::server::{Result, digest};
+use crate::api::ApiError;
+use crate::server::Result;
 use axum::extract::Request;
 use axum::http::{HeaderMap, header};
 use axum::middleware::Next;
 use axum::response::Response;
 use axum_extra::extract::CookieJar;
+use protocol::User;
+use support::digest;
 
 pub fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()

@@ -3,8 +3,9 @@
 use super::Shared;
 use super::conversations::done;
 use super::extract::{Body, Last, Owner};
-use crate::protocol::*;
 use crate::server::{Result, accounts, agent};
+use protocol::*;
+
 use axum::Json;
 
 /// List the users and their API tokens

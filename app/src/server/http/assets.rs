@@ -75,7 +75,7 @@ pub async fn serve(site: Shared, headers: HeaderMap, Last(path): Last) -> Result
         None => {
             let mut plain = Vec::new();
             std::io::copy(&mut flate2::read::GzDecoder::new(file.gzip), &mut plain)
-                .map_err(crate::protocol::ApiError::internal)?;
+                .map_err(crate::api::ApiError::internal)?;
             (common, plain).into_response()
         }
     })

@@ -2,8 +2,8 @@
 
 use super::Shared;
 use super::conversations::done;
-use super::extract::{Body, Last, Own, Query, Readable};
-use crate::protocol::*;
+use super::extract::{Body, Caller, Last, Own, Query, Readable};
+use crate::api::ApiError;
 use crate::server::Result;
 use crate::server::attachments::{self, Piece};
 use crate::server::store::{Conversation, Draft, attachment_not_found};
@@ -13,6 +13,7 @@ use axum::extract::multipart::{Multipart, MultipartError, MultipartRejection};
 use axum::extract::rejection::BytesRejection;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use protocol::*;
 
 fn unreceived(status: StatusCode) -> ApiError {
     if status == StatusCode::PAYLOAD_TOO_LARGE {
@@ -96,7 +97,7 @@ async fn visible(site: &Shared, user: &User, conversation: &Conversation, id: &s
 )]
 pub async fn view(
     site: Shared,
-    user: User,
+    Caller(user): Caller,
     Readable(conversation): Readable,
     Last(id): Last,
     Query(query): Query<ViewQuery>,
@@ -115,7 +116,12 @@ pub async fn view(
     get, path = "/ui/conversations/{id}/attachments/{attachment_id}/image",
     responses((status = OK, content_type = "image/*"))
 )]
-pub async fn image(site: Shared, user: User, Readable(conversation): Readable, Last(id): Last) -> Result<Response> {
+pub async fn image(
+    site: Shared,
+    Caller(user): Caller,
+    Readable(conversation): Readable,
+    Last(id): Last,
+) -> Result<Response> {
     let image = visible(&site, &user, &conversation, &id).await?.0.image.ok_or_else(attachment_not_found)?;
     Ok(([(header::CONTENT_TYPE, image.media_type)], site.app.store.blob(conversation.key, &image.digest).await?)
         .into_response())

@@ -1,19 +1,21 @@
 //! Citations, and looking at the repository. The caller's own Read rules decide what is shown.
 
-use super::extract::{Query, Readable};
+use super::extract::{Caller, Query, Readable};
 use super::{Shared, Site};
+use crate::api::ApiError;
 use crate::markdown::escape;
-use crate::protocol::*;
-use crate::server::approvals::Policy;
 use crate::server::citations::Checker;
 use crate::server::files::Files;
 use crate::server::store::Conversation;
-use crate::server::workspace::text::TextFile;
-use crate::server::{Result, blocking, highlight, tools};
+use crate::server::{Result, highlight, tools};
 use crate::transcript::Status;
+use approvals::Policy;
 use axum::Json;
+use protocol::*;
 use serde::Deserialize;
 use std::sync::Arc;
+use support::blocking;
+use workspace::text::TextFile;
 
 /// Highlighting starts this far above a page, which is enough to know what its first line is in.
 const LOOK_BACK_LINES: usize = 150;
@@ -24,9 +26,9 @@ impl Site {
     /// A conversation's grants count for its own user alone.
     pub(super) async fn viewing_policy(&self, user: &User, conversation: &Conversation) -> Result<Arc<Policy>> {
         if conversation.user != user.id {
-            return Policy::load_for_guest(&self.app, user.id, conversation.key).await;
+            return crate::server::policy::load_for_guest(&self.app, user.id, conversation.key).await;
         }
-        Policy::load(&self.app, user.id, &self.app.store.status(conversation.key).await?.0).await
+        crate::server::policy::load(&self.app, user.id, &self.app.store.status(conversation.key).await?.0).await
     }
 
     /// The citations that are `wanted`, against the files as they are now.
@@ -63,7 +65,7 @@ pub struct CitationsQuery {
 )]
 pub async fn citations(
     site: Shared,
-    user: User,
+    Caller(user): Caller,
     Readable(conversation): Readable,
     Query(query): Query<CitationsQuery>,
 ) -> Result<Json<CitationList>> {
@@ -85,7 +87,7 @@ pub struct CitationQuery {
 )]
 pub async fn citation(
     site: Shared,
-    user: User,
+    Caller(user): Caller,
     Readable(conversation): Readable,
     Query(query): Query<CitationQuery>,
 ) -> Result<Json<CitationDetail>> {
@@ -108,7 +110,7 @@ pub struct FileQuery {
 #[utoipa::path(get, path = "/ui/conversations/{id}/file", params(FileQuery), responses((status = OK, body = FilePage)))]
 pub async fn file(
     site: Shared,
-    user: User,
+    Caller(user): Caller,
     Readable(conversation): Readable,
     Query(query): Query<FileQuery>,
 ) -> Result<Json<FilePage>> {
@@ -161,7 +163,7 @@ async fn visible(
     most: usize,
     list: impl FnOnce(&crate::server::App) -> Vec<String> + Send + 'static,
 ) -> Result<Json<PathList>> {
-    let (app, policy) = (site.app.clone(), Policy::load(&site.app, user.id, &Status::default()).await?);
+    let (app, policy) = (site.app.clone(), crate::server::policy::load(&site.app, user.id, &Status::default()).await?);
     let filter = move || {
         let may_view = |path: &String| {
             app.workspace.resolve(&format!("./{path}")).is_ok_and(|path| policy.may_view(&path).is_ok())
@@ -180,7 +182,11 @@ pub struct FindQuery {
 
 /// Find files and folders by a few letters of their paths
 #[utoipa::path(get, path = "/ui/files", params(FindQuery), responses((status = OK, body = PathList)))]
-pub async fn find(site: Shared, user: User, Query(FindQuery { q }): Query<FindQuery>) -> Result<Json<PathList>> {
+pub async fn find(
+    site: Shared,
+    Caller(user): Caller,
+    Query(FindQuery { q }): Query<FindQuery>,
+) -> Result<Json<PathList>> {
     visible(&site, &user, SUGGESTIONS, move |app| {
         app.workspace.fuzzy(&q[..q.floor_char_boundary(200)], 10 * SUGGESTIONS)
     })
@@ -196,7 +202,7 @@ pub struct TreeQuery {
 
 /// List one folder of the workspace, its folders first
 #[utoipa::path(get, path = "/ui/tree", params(TreeQuery), responses((status = OK, body = PathList)))]
-pub async fn tree(site: Shared, user: User, Query(query): Query<TreeQuery>) -> Result<Json<PathList>> {
+pub async fn tree(site: Shared, Caller(user): Caller, Query(query): Query<TreeQuery>) -> Result<Json<PathList>> {
     let list = move |app: &crate::server::App| {
         let workspace = &app.workspace;
         let Some(folder) = workspace

@@ -1,10 +1,11 @@
 //! Conversations and their turns.
 
 use super::Shared;
-use super::extract::{Body, Last, Own, OwnOrDeleted, Query, Readable};
-use crate::protocol::*;
+use super::extract::{Body, Caller, Last, Own, OwnOrDeleted, Query, Readable};
 use crate::server::store::{Conversation, Window};
 use crate::server::{Result, agent};
+use protocol::*;
+
 use crate::transcript::Snapshot;
 use axum::Json;
 use serde::Deserialize;
@@ -19,7 +20,11 @@ pub struct ListQuery {
 
 /// List conversations, newest first
 #[utoipa::path(get, path = "/ui/conversations", params(ListQuery), responses((status = OK, body = ConversationList)))]
-pub async fn list(site: Shared, user: User, Query(query): Query<ListQuery>) -> Result<Json<ConversationList>> {
+pub async fn list(
+    site: Shared,
+    Caller(user): Caller,
+    Query(query): Query<ListQuery>,
+) -> Result<Json<ConversationList>> {
     site.app.store.conversations(user.id, query.deleted, query.cursor.as_deref()).await.map(Json)
 }
 
@@ -30,7 +35,7 @@ pub async fn list(site: Shared, user: User, Query(query): Query<ListQuery>) -> R
 )]
 pub async fn create(
     site: Shared,
-    user: User,
+    Caller(user): Caller,
     Body(params): Body<ConversationParams>,
 ) -> Result<Json<ConversationSummary>> {
     let params = agent::checked(&site.app, params)?;
@@ -84,7 +89,7 @@ pub struct SnapshotQuery {
 )]
 pub async fn snapshot(
     site: Shared,
-    user: User,
+    Caller(user): Caller,
     Readable(conversation): Readable,
     Query(query): Query<SnapshotQuery>,
 ) -> Result<Json<Snapshot>> {

@@ -1,16 +1,17 @@
 //! Following a conversation: as a stream, or by asking now and then.
 
 use super::access::header_text;
-use super::extract::{Query, Readable};
+use super::extract::{Caller, Query, Readable};
 use super::privacy::screen_event;
 use super::{Shared, Site};
-use crate::protocol::{ApiError, EventPage, Heartbeat, User, limits};
+use crate::api::ApiError;
 use crate::server::Result;
 use crate::server::store::{Conversation, StoredEvent};
 use axum::Json;
 use axum::http::HeaderMap;
 use axum::response::IntoResponse;
 use axum::response::sse::{Event, Sse};
+use protocol::{EventPage, Heartbeat, limits};
 use serde::Deserialize;
 use std::convert::Infallible;
 use std::time::Duration;
@@ -43,7 +44,7 @@ async fn check_position(site: &Site, conversation: &Conversation, after_seq: i64
 )]
 pub async fn stream(
     site: Shared,
-    user: User,
+    Caller(user): Caller,
     Readable(conversation): Readable,
     headers: HeaderMap,
     Query(query): Query<After>,
@@ -86,7 +87,7 @@ pub async fn stream(
 #[utoipa::path(get, path = "/ui/conversations/{id}/poll", params(After), responses((status = OK, body = EventPage)))]
 pub async fn poll(
     site: Shared,
-    user: User,
+    Caller(user): Caller,
     Readable(conversation): Readable,
     Query(query): Query<After>,
 ) -> Result<Json<EventPage>> {

@@ -3,22 +3,23 @@
 use super::Shared;
 use super::assets::content_type;
 use super::conversations::done;
-use super::extract::{Body, Last, Owner};
-use crate::protocol::*;
+use super::extract::{Body, Caller, Last, Owner};
+use crate::api::ApiError;
 use crate::server::Result;
 use crate::server::plugins::{self, memory};
-use crate::server::worker::Job;
 use axum::Json;
 use axum::extract::{Path, rejection::PathRejection};
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
+use documents::Job;
+use protocol::*;
 
 const MAX_FIGURES: usize = 200;
 const MAX_FIGURE_BYTES: usize = 50_000;
 
 /// List the plugins, reading their folders again
 #[utoipa::path(get, path = "/ui/extensions", responses((status = OK, body = ExtensionList)))]
-pub async fn list(site: Shared, user: User) -> Result<Json<ExtensionList>> {
+pub async fn list(site: Shared, Caller(user): Caller) -> Result<Json<ExtensionList>> {
     let mut list = plugins::load(&site.app).await?;
     if user.role != Role::Owner {
         // An error may quote what a hook made of someone else's conversation.
@@ -58,19 +59,19 @@ pub async fn file(site: Shared, path: Result<Path<(String, String)>, PathRejecti
 
 /// Draw diagrams and typeset maths
 #[utoipa::path(post, path = "/ui/render", request_body = RenderParams, responses((status = OK, body = RenderResponse)))]
-pub async fn render(Body(params): Body<RenderParams>) -> Result<Json<RenderResponse>> {
+pub async fn render(site: Shared, Body(params): Body<RenderParams>) -> Result<Json<RenderResponse>> {
     if params.figures.len() > MAX_FIGURES || params.figures.iter().any(|figure| figure.source.len() > MAX_FIGURE_BYTES)
     {
         return Err(ApiError::too_large(format!("At most {MAX_FIGURES} figures of 50 KB each are drawn at a time.")));
     }
-    let drawn = Job::Figures.run(&serde_json::to_vec(&params).map_err(ApiError::internal)?).await;
+    let drawn = Job::Figures.run(&site.app.helper, &serde_json::to_vec(&params).map_err(ApiError::internal)?).await;
     let drawn = drawn.map_err(|_| ApiError::new(422, "not_drawn", "This is too complex to draw. Split it up."))?;
     serde_json::from_slice(&drawn).map(Json).map_err(ApiError::internal)
 }
 
 /// List the caller's memories
 #[utoipa::path(get, path = "/ui/memories", responses((status = OK, body = MemoryList)))]
-pub async fn memories(site: Shared, user: User) -> Result<Json<MemoryList>> {
+pub async fn memories(site: Shared, Caller(user): Caller) -> Result<Json<MemoryList>> {
     Ok(Json(MemoryList { memories: site.app.store.memories(user.id).await? }))
 }
 
@@ -81,7 +82,7 @@ pub async fn memories(site: Shared, user: User) -> Result<Json<MemoryList>> {
 )]
 pub async fn edit_memory(
     site: Shared,
-    user: User,
+    Caller(user): Caller,
     Last(id): Last,
     Body(params): Body<MemoryParams>,
 ) -> Result<Json<Empty>> {
@@ -94,6 +95,6 @@ pub async fn edit_memory(
 
 /// Delete a memory
 #[utoipa::path(delete, path = "/ui/memories/{memory_id}", responses((status = OK, body = Empty)))]
-pub async fn forget(site: Shared, user: User, Last(id): Last) -> Result<Json<Empty>> {
+pub async fn forget(site: Shared, Caller(user): Caller, Last(id): Last) -> Result<Json<Empty>> {
     site.app.store.forget(user.id, id.parse().unwrap_or(0)).await.map(done)
 }

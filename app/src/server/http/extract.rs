@@ -2,13 +2,14 @@
 
 use super::Site;
 use super::access::unauthorised;
-use crate::protocol::{ApiError, BasePath, Role, User};
+use crate::api::ApiError;
 use crate::server::Result;
 use crate::server::store::Conversation;
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
+use protocol::{BasePath, Role, User};
 use serde::de::DeserializeOwned;
 use std::sync::Arc;
 
@@ -73,11 +74,14 @@ impl<S: Send + Sync> FromRequestParts<S> for Last {
     }
 }
 
-impl<S: Send + Sync> FromRequestParts<S> for User {
+/// The signed-in user.
+pub struct Caller(pub User);
+
+impl<S: Send + Sync> FromRequestParts<S> for Caller {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        parts.extensions.get().cloned().ok_or_else(unauthorised)
+        parts.extensions.get().cloned().map(Self).ok_or_else(unauthorised)
     }
 }
 
@@ -88,7 +92,7 @@ impl<S: Send + Sync> FromRequestParts<S> for Owner {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
-        let is_owner = User::from_request_parts(parts, state).await?.role == Role::Owner;
+        let is_owner = Caller::from_request_parts(parts, state).await?.0.role == Role::Owner;
         is_owner.then_some(Self).ok_or_else(|| ApiError::new(403, "forbidden", "Only the owner can do that. Ask them."))
     }
 }
@@ -130,7 +134,7 @@ impl FromRequestParts<Arc<Site>> for Readable {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, site: &Arc<Site>) -> Result<Self> {
-        let user = User::from_request_parts(parts, site).await?;
+        let user = Caller::from_request_parts(parts, site).await?.0;
         site.readable(&parameter(parts, |name| name == "id").await?, &user).await.map(Self)
     }
 }
@@ -139,7 +143,7 @@ impl FromRequestParts<Arc<Site>> for OwnOrDeleted {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, site: &Arc<Site>) -> Result<Self> {
-        let user = User::from_request_parts(parts, site).await?;
+        let user = Caller::from_request_parts(parts, site).await?.0;
         match site.app.store.conversation(&parameter(parts, |name| name == "id").await?).await? {
             Some(found) if found.user == user.id => Ok(Self(found)),
             Some(found) if found.shared && !found.deleted => {

@@ -1,9 +1,11 @@
 //! Colouring the code blocks that a page has in view.
 
 use super::extract::Body;
-use crate::protocol::{ApiError, CodeBlock, HighlightParams, HighlightResponse, limits};
-use crate::server::{Result, blocking, highlight};
+use crate::api::ApiError;
+use crate::server::{Result, highlight};
 use axum::Json;
+use protocol::{CodeBlock, HighlightParams, HighlightResponse, limits};
+use support::blocking;
 
 /// Highlight blocks of code
 #[utoipa::path(

@@ -1,12 +1,14 @@
 //! Undoing, searching, forking, exporting and erasing.
 
 use super::conversations::done;
-use super::extract::{Body, Last, Own, OwnOrDeleted, Query, Readable};
+use super::extract::{Body, Caller, Last, Own, OwnOrDeleted, Query, Readable};
 use super::{Shared, Site, privacy};
-use crate::protocol::*;
+use crate::api::ApiError;
 use crate::server::checkpoints::{self, Direction};
 use crate::server::store::Conversation;
 use crate::server::{Result, agent, export};
+use protocol::*;
+
 use axum::Json;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
@@ -19,7 +21,7 @@ use serde::Deserialize;
 )]
 pub async fn changes(
     site: Shared,
-    user: User,
+    Caller(user): Caller,
     Readable(conversation): Readable,
     Last(turn_id): Last,
 ) -> Result<Json<ChangeSummary>> {
@@ -51,7 +53,7 @@ async fn revert(
 )]
 pub async fn undo(
     site: Shared,
-    user: User,
+    Caller(user): Caller,
     Own(conversation): Own,
     Last(turn_id): Last,
     Body(params): Body<UndoParams>,
@@ -66,7 +68,7 @@ pub async fn undo(
 )]
 pub async fn redo(
     site: Shared,
-    user: User,
+    Caller(user): Caller,
     Own(conversation): Own,
     Last(turn_id): Last,
     Body(params): Body<UndoParams>,
@@ -102,7 +104,11 @@ pub struct SearchQuery {
 
 /// Search all that was said in the caller's conversations
 #[utoipa::path(get, path = "/ui/search", params(SearchQuery), responses((status = OK, body = SearchResponse)))]
-pub async fn search(site: Shared, user: User, Query(query): Query<SearchQuery>) -> Result<Json<SearchResponse>> {
+pub async fn search(
+    site: Shared,
+    Caller(user): Caller,
+    Query(query): Query<SearchQuery>,
+) -> Result<Json<SearchResponse>> {
     Ok(Json(SearchResponse { hits: site.app.store.search(user.id, &query.q).await? }))
 }
 
@@ -129,7 +135,7 @@ pub struct ExportQuery {
 )]
 pub async fn export(
     site: Shared,
-    user: User,
+    Caller(user): Caller,
     Readable(conversation): Readable,
     Query(query): Query<ExportQuery>,
 ) -> Result<Response> {

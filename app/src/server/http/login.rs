@@ -1,15 +1,16 @@
 //! Signing in and out.
 
 use super::access::{check_origin, header_text};
-use super::extract::{Query, base_path};
+use super::extract::{Caller, Query, base_path};
 use super::{Shared, Site, pages};
-use crate::protocol::{ApiError, BasePath, Empty, Millis, User};
+use crate::api::ApiError;
 use crate::server::Result;
 use crate::ui::LoginForm;
 use axum::Json;
 use axum::extract::{Form, rejection::FormRejection};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
+use protocol::{BasePath, Empty, Millis, User};
 use serde::Deserialize;
 
 const SESSION_SECONDS: Millis = 30 * 24 * 60 * 60;
@@ -31,7 +32,7 @@ fn destination(base: &BasePath, redirect: Option<&str>) -> String {
         path.split('?').next().is_some_and(|path| path.contains("..") || path.to_lowercase().contains("%2e"))
     };
     let path = redirect.filter(is_path).filter(|path| !climbs(path)).unwrap_or("/");
-    base.url(if crate::protocol::Route::parse(path).is_some() { path } else { base.strip(path).unwrap_or(path) })
+    base.url(if protocol::Route::parse(path).is_some() { path } else { base.strip(path).unwrap_or(path) })
 }
 
 /// Many proxies do not say so. But a browser sends Sec-Fetch-Site only over HTTPS, or to loopback.
@@ -68,7 +69,7 @@ impl Site {
                 None,
             ),
             None => {
-                let is_right = crate::server::digest(token.unwrap_or_default().trim()) == self.owner_token_digest;
+                let is_right = support::digest(token.unwrap_or_default().trim()) == self.owner_token_digest;
                 (is_right.then_some(User::OWNER_ID).ok_or_else(wrong), Some(&*self.owner_token_digest))
             }
         };
@@ -125,7 +126,7 @@ pub async fn submit(
 
 /// End the caller's session
 #[utoipa::path(post, path = "/ui/logout", responses((status = OK, body = Empty)))]
-pub async fn sign_out(site: Shared, _: User, headers: HeaderMap) -> Result<impl IntoResponse> {
+pub async fn sign_out(site: Shared, _: Caller, headers: HeaderMap) -> Result<impl IntoResponse> {
     if let Some(secret) = site.session_secret(&headers) {
         site.app.store.close_session(&secret).await?;
     }

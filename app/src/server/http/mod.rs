@@ -26,7 +26,8 @@ pub use assets::{Asset, Assets};
 pub use routes::description;
 
 use super::App;
-use crate::protocol::{ApiError, ErrorEnvelope};
+use crate::api::{ApiError, ErrorEnvelope};
+
 use axum::extract::DefaultBodyLimit;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -61,7 +62,7 @@ type Shared = axum::extract::State<Arc<Site>>;
 pub fn router(app: Arc<App>, assets: Assets, owner_token: &str, surfaces: Surfaces) -> Router {
     // Leptos renders on this. It is set once for the process.
     let _ = any_spawner::Executor::init_tokio();
-    let (instance, owner_token_digest) = (app.data.instance(), super::digest(owner_token));
+    let (instance, owner_token_digest) = (app.data.instance(), support::digest(owner_token));
     let site = Arc::new(Site {
         app,
         assets,

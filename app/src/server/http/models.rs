@@ -1,11 +1,12 @@
 //! Listing and connecting models.
 
-use super::extract::{Body, Owner, Query};
+use super::extract::{Body, Caller, Owner, Query};
 use super::{Shared, Site};
-use crate::protocol::*;
+use crate::api::ApiError;
 use crate::server::Result;
-use crate::server::model::{Endpoint, ModelError};
 use axum::Json;
+use models::{Endpoint, ModelError};
+use protocol::*;
 use serde::Deserialize;
 
 impl Site {
@@ -24,14 +25,15 @@ impl Site {
 
 /// List the models that can be chosen
 #[utoipa::path(get, path = "/ui/models", responses((status = OK, body = ModelList)))]
-pub async fn list(site: Shared, user: User) -> Json<ModelList> {
+pub async fn list(site: Shared, Caller(user): Caller) -> Json<ModelList> {
     Json(site.models(&user))
 }
 
 /// Add or change a model
 #[utoipa::path(post, path = "/ui/models", request_body = ModelParams, responses((status = OK, body = ModelList)))]
 pub async fn save(site: Shared, _: Owner, Body(params): Body<ModelParams>) -> Result<Json<ModelList>> {
-    site.app.models.save(&params).map(|()| Json(site.app.models.list()))
+    site.app.models.save(&params)?;
+    Ok(Json(site.app.models.list()))
 }
 
 #[derive(Deserialize, utoipa::IntoParams)]
@@ -43,7 +45,8 @@ pub struct Which {
 /// Remove a saved model
 #[utoipa::path(delete, path = "/ui/models", params(Which), responses((status = OK, body = ModelList)))]
 pub async fn remove(site: Shared, _: Owner, Query(which): Query<Which>) -> Result<Json<ModelList>> {
-    site.app.models.remove(&which.id).map(|()| Json(site.app.models.list()))
+    site.app.models.remove(&which.id)?;
+    Ok(Json(site.app.models.list()))
 }
 
 fn unusable(endpoint: &Endpoint, error: &ModelError) -> ApiError {
@@ -95,4 +98,16 @@ pub async fn download(site: Shared, owner: Owner, Query(params): Query<LocalPara
 pub async fn pause(site: Shared, owner: Owner, Query(params): Query<LocalParams>) -> Result<Json<LocalStatus>> {
     site.app.models.local.pause(&params.name).map_err(local_problem)?;
     local_status(site, owner, Query(params)).await
+}
+
+impl From<models::SetupError> for ApiError {
+    fn from(error: models::SetupError) -> Self {
+        match error {
+            models::SetupError::Invalid(message) => Self::invalid(message),
+            models::SetupError::TooMany => Self::too_large(error.to_string()),
+            models::SetupError::Damaged { .. } => Self::new(500, "models_damaged", error.to_string()),
+            models::SetupError::Unusable(failure) => Self::new(424, &failure.code, failure.message),
+            models::SetupError::Unwritable(cause) => Self::internal(cause),
+        }
+    }
 }

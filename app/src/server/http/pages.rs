@@ -2,7 +2,6 @@
 
 use super::extract::base_path;
 use super::{Shared, Site};
-use crate::protocol::{BasePath, Route, User};
 use crate::server::Result;
 use crate::server::store::Window;
 use crate::ui::{self, Boot, Head, LoginForm};
@@ -10,6 +9,7 @@ use axum::extract::Request;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use leptos::prelude::*;
+use protocol::{BasePath, Route, User};
 
 pub async fn page(site: Shared, request: Request) -> Result<Response> {
     let (request, _) = request.into_parts();
@@ -54,7 +54,7 @@ async fn boot(site: &Site, user: User, base: BasePath, route: Route) -> Result<B
         conversations: store.conversations(user.id, false, None).await?,
         permissions: site.permissions(&user, store.rules(user.id).await?).await?,
         models: site.models(&user),
-        can_attach: site.app.plugins.is_enabled(crate::protocol::CLIENT_FILESYSTEM),
+        can_attach: site.app.plugins.is_enabled(protocol::CLIENT_FILESYSTEM),
         snapshot,
         route,
         base,

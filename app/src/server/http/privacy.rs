@@ -1,9 +1,9 @@
 //! What those who read a shared conversation do not get: its user's memories, and summaries, which may repeat them.
 
-use crate::protocol::{AGENTIC_MEMORY, Compaction, EventBody, User};
 use crate::server::Result;
 use crate::server::store::{Conversation, StoredEvent};
 use crate::transcript::{Item, ItemBody};
+use protocol::{AGENTIC_MEMORY, Compaction, EventBody, User};
 
 pub fn screen_items(user: &User, conversation: &Conversation, items: &mut Vec<Item>) {
     if user.id != conversation.user {
@@ -34,6 +34,6 @@ pub fn screen_event(user: &User, conversation: &Conversation, stored: StoredEven
     }
     Ok(StoredEvent {
         seq: stored.seq,
-        json: serde_json::to_string(&event).map_err(crate::protocol::ApiError::internal)?.into(),
+        json: serde_json::to_string(&event).map_err(crate::api::ApiError::internal)?.into(),
     })
 }

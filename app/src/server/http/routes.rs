@@ -4,7 +4,8 @@ use super::{
     Site, accounts, attachments, code, conversations, events, extensions, highlight, history, login, metrics, models,
     openai, permissions,
 };
-use crate::protocol::ErrorEnvelope;
+use crate::api::ErrorEnvelope;
+
 use serde_json::{Value, json};
 use std::sync::Arc;
 use utoipa::OpenApi;

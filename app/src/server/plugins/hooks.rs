@@ -1,15 +1,15 @@
 //! Running hooks: one JSON object in, JSON lines out.
 
 use super::{Hook, Plugin};
-use crate::protocol::{EventBody, PluginEvent, limits};
 use crate::server::App;
-use crate::server::process::{self, Leftovers, Supervised};
-use crate::server::workspace::text::clip;
+use process::{Leftovers, Supervised};
+use protocol::{EventBody, PluginEvent, limits};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use std::io;
 use std::process::Stdio;
 use std::time::Duration;
+use support::clip;
 
 const DEFAULT_SECONDS: u32 = 10;
 const MAX_SECONDS: u32 = 300;
@@ -69,7 +69,7 @@ impl Plugin {
         let (words, seconds) =
             (&self.manifest.hooks[&hook], self.manifest.hook_timeout_s.unwrap_or(DEFAULT_SECONDS).min(MAX_SECONDS));
         let exchange = async {
-            let mut command = process::supervised(&words[0], Leftovers::Ignore)?;
+            let mut command = app.helper.supervised(&words[0], Leftovers::Ignore);
             command.args(&words[1..]).current_dir(self.folder().ok_or(io::ErrorKind::NotFound)?);
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
             app.remove_secrets(&mut command);

@@ -1,9 +1,10 @@
 //! What a repository says to agents: AGENTS.md, and its skills. They are only ever text.
 
-use crate::server::approvals::Policy;
 use crate::server::config::parse_yaml;
-use crate::server::workspace::Workspace;
-use crate::server::workspace::text::{TextFile, clip};
+use approvals::Policy;
+use support::clip;
+use workspace::Workspace;
+use workspace::text::TextFile;
 
 const SKILL_FOLDERS: [&str; 4] = [".agents/skills", ".claude/skills", ".codumentor/skills", "skills"];
 const MAX_SKILLS: usize = 100;

@@ -1,8 +1,8 @@
 //! plugin.json.
 
 use super::McpConfig;
-use crate::protocol::{ExtensionUi, SDK_VERSION};
 use crate::server::config::read_text;
+use protocol::{ExtensionUi, SDK_VERSION};
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::path::Path;

@@ -2,17 +2,17 @@
 
 use super::mcp_config::{McpConfig, with_variables};
 use crate::server::App;
-use crate::server::config::expand_home;
-use crate::server::model::{ToolSpec, client_for};
-use crate::server::process::{self, Leftovers, Supervised};
-use crate::server::workspace::text::clip;
 use anyhow::{Context, anyhow};
+use models::{ToolSpec, client_for};
 use parking_lot::Mutex;
+use process::{Leftovers, Supervised};
 use rmcp::model::CallToolRequestParams;
 use rmcp::service::RunningService;
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::{RoleClient, ServiceExt};
+use support::clip;
+use support::expand_home;
 
 use serde_json::Value;
 
@@ -143,7 +143,7 @@ impl Server {
     }
 
     fn spawn(&self, app: &App) -> anyhow::Result<Supervised> {
-        let mut command = process::supervised(self.config.command.as_deref().unwrap_or_default(), Leftovers::Ignore)?;
+        let mut command = app.helper.supervised(self.config.command.as_deref().unwrap_or_default(), Leftovers::Ignore);
         app.remove_secrets(&mut command);
         for argument in &self.config.args {
             command.arg(with_variables(argument)?);

@@ -1,10 +1,11 @@
 //! agentic_memory: noting what lasts after a turn, and recalling it before another.
 
-use crate::protocol::{AGENTIC_MEMORY, EventBody, PluginEvent, Usage};
 use crate::server::store::{Conversation, Draft};
-use crate::server::workspace::text::clip;
-use crate::server::{App, Result, counted};
+use crate::server::{App, Result};
+use protocol::{AGENTIC_MEMORY, EventBody, PluginEvent, Usage};
 use serde_json::{Value, json};
+use support::clip;
+use support::counted;
 
 pub const MAX_CHARS: usize = 500;
 const MAX_PER_TURN: usize = 5;

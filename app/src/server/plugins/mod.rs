@@ -14,13 +14,15 @@ pub use manifest::{Hook, is_id};
 pub use mcp_config::McpConfig;
 
 use super::config::Config;
-use super::{App, Result, blocking};
-use crate::protocol::{ApiError, Extension, ExtensionList, ExtensionUi, SDK_VERSION};
+use super::{App, Result};
+use crate::api::ApiError;
 use built_in::BUILT_IN;
 use manifest::Manifest;
 use parking_lot::{Mutex, RwLock};
+use protocol::{Extension, ExtensionList, ExtensionUi, SDK_VERSION};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use support::blocking;
 
 const MAX_PLUGINS: usize = 200;
 const MAX_UI_FILE_BYTES: u64 = 20_000_000;

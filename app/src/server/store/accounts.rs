@@ -1,8 +1,10 @@
 //! Users, their sessions and their rules.
 
 use super::{Store, from_json, from_word, to_json};
-use crate::protocol::{ApiError, Millis, RuleSettings, User};
-use crate::server::{Result, digest, now, random_text};
+use crate::api::ApiError;
+use crate::server::{Result, now};
+use protocol::{Millis, RuleSettings, User};
+use support::{digest, random_text};
 use tokio::sync::watch;
 
 type UserRow = (i64, String, String);

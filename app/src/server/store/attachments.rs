@@ -1,8 +1,9 @@
 //! Attachments, as the text or the image that was made of them.
 
 use super::{Store, from_json, to_json};
-use crate::protocol::{ApiError, Attachment};
+use crate::api::ApiError;
 use crate::server::Result;
+use protocol::Attachment;
 
 const MAX_PER_CONVERSATION: usize = 500;
 

@@ -1,8 +1,10 @@
 //! Finding, listing and deleting conversations.
 
 use super::{Store, from_word};
-use crate::protocol::{Activity, ApiError, ConversationList, ConversationSummary, Millis};
-use crate::server::{Result, new_id, now};
+use crate::api::ApiError;
+use crate::server::{Result, now};
+use protocol::{Activity, ConversationList, ConversationSummary, Millis};
+use support::new_id;
 
 const PAGE: usize = 60;
 
@@ -26,7 +28,7 @@ impl From<Row> for Conversation {
 
 impl Store {
     pub async fn create_conversation(&self, user: i64) -> Result<(Conversation, ConversationSummary)> {
-        let (id, at) = (new_id(), now());
+        let (id, at) = (new_id::<String>(), now());
         let query = "INSERT INTO conversations (id, user, created_at, updated_at) VALUES (?1, ?2, ?3, ?3)";
         let key = sqlx::query(query).bind(&id).bind(user).bind(at).execute(&self.writer).await?.last_insert_rowid();
         let conversation = Conversation { key, id: id.clone(), user, deleted: false, shared: false };

@@ -3,8 +3,9 @@
 use super::events::turn_seq;
 use super::snapshot::Folded;
 use super::{Conversation, Store};
-use crate::protocol::{ApiError, ConversationSummary, Event};
+use crate::api::ApiError;
 use crate::server::Result;
+use protocol::{ConversationSummary, Event};
 
 impl Store {
     /// The event that started a turn, and the `seq` of the last one before the next turn.

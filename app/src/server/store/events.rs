@@ -1,10 +1,10 @@
 //! Reading the log, and following it.
 
 use super::{Store, from_json};
-use crate::protocol::{CheckedCitation, Event, Millis};
 use crate::server::Result;
 use futures::TryStreamExt;
 use parking_lot::Mutex;
+use protocol::{CheckedCitation, Event, Millis};
 use sqlx::SqliteConnection;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -179,7 +179,7 @@ impl Store {
     }
 
     pub async fn put_blob(&self, conversation: i64, bytes: &[u8]) -> Result<String> {
-        let digest = crate::server::digest(bytes);
+        let digest = support::digest(bytes);
         let query = sqlx::query("INSERT OR IGNORE INTO blobs (conversation, digest, bytes) VALUES (?, ?, ?)");
         query.bind(conversation).bind(&digest).bind(bytes).execute(&self.writer).await?;
         Ok(digest)

@@ -1,8 +1,9 @@
 //! What the agent remembers for a user.
 
 use super::{Conversation, Store};
-use crate::protocol::{ApiError, Memory, Millis};
+use crate::api::ApiError;
 use crate::server::{Result, now};
+use protocol::{Memory, Millis};
 
 const MAX_PER_USER: i64 = 2000;
 

@@ -23,7 +23,7 @@ pub use snapshot::Window;
 pub use writer::Draft;
 
 use super::Result;
-use crate::protocol::ApiError;
+use crate::api::ApiError;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::SqlitePool;
@@ -67,7 +67,7 @@ impl Store {
             return Ok(());
         }
         let reserve = self.reserve.clone();
-        let kept = super::blocking(move || {
+        let kept = support::blocking(move || {
             // Random, or a compressing file system would set nothing aside.
             let mut filler = vec![0_u8; RESERVE_BYTES];
             rand::fill(filler.as_mut_slice());

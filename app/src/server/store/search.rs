@@ -4,9 +4,10 @@
 //! for one word. A trigram index would do too, at several times the size, and for no shorter query.
 
 use super::{Store, from_json};
-use crate::protocol::{ApiError, SearchHit};
+use crate::api::ApiError;
 use crate::server::Result;
 use crate::transcript::Item;
+use protocol::SearchHit;
 use sqlx::SqliteConnection;
 
 const MAX_QUERY_CHARS: usize = 500;

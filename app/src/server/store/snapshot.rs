@@ -2,10 +2,11 @@
 
 use super::events::{events_after, turn_seq};
 use super::{Store, from_json, to_json, to_word};
-use crate::protocol::{ApiError, Event, EventBody};
+use crate::api::ApiError;
 use crate::server::Result;
 use crate::transcript::{Item, Items, Snapshot, Status};
 use futures::TryStreamExt;
+use protocol::{Event, EventBody};
 use sqlx::SqliteConnection;
 use std::collections::BTreeSet;
 

@@ -2,8 +2,10 @@
 
 use super::accounts::user_of;
 use super::{Store, to_word};
-use crate::protocol::{ApiError, ApiToken, Millis, Role, User};
-use crate::server::{Result, digest, new_id, now, random_text};
+use crate::api::ApiError;
+use crate::server::{Result, now};
+use protocol::{ApiToken, Millis, Role, User};
+use support::{digest, new_id, random_text};
 
 impl Store {
     pub async fn users(&self) -> Result<Vec<User>> {

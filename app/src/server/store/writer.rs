@@ -3,8 +3,10 @@
 use super::events::{StoredEvent, Topics};
 use super::snapshot::Folded;
 use super::{Store, to_json};
-use crate::protocol::{ApiError, Envelope, Event, EventBody};
+use crate::api::ApiError;
 use crate::server::{Result, now};
+use protocol::{Envelope, Event, EventBody};
+
 use crate::transcript::Status;
 use sqlx::{SqliteConnection, SqlitePool};
 use std::sync::Arc;

@@ -1,10 +1,11 @@
 //! A planned change to one file, which Write and Edit share.
 
 use super::{Context, Outcome};
-use crate::protocol::SeenFile;
-use crate::server::workspace::text::{self, TextFile};
-use crate::server::workspace::{Origin, WorkspacePath};
-use crate::server::{blocking, checkpoints, digest};
+use crate::server::checkpoints;
+use protocol::SeenFile;
+use support::{blocking, digest};
+use workspace::text::{self, TextFile};
+use workspace::{Origin, WorkspacePath};
 
 /// Stands for the digest of a file that does not exist.
 const ABSENT: &str = "absent";

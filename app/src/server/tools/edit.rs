@@ -2,9 +2,9 @@
 
 use super::change::Base;
 use super::{Arguments, Change, Context, hints, shorten};
-use crate::server::blocking;
-use crate::server::model::ToolSpec;
-use crate::server::workspace::WorkspacePath;
+use models::ToolSpec;
+use support::blocking;
+use workspace::WorkspacePath;
 
 #[derive(Clone)]
 pub struct Edit {

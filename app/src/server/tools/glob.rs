@@ -1,10 +1,10 @@
 //! Glob: the files whose paths match a pattern.
 
 use super::{Arguments, Context, Outcome, hints};
-use crate::server::model::ToolSpec;
-use crate::server::workspace::{Origin, WorkspacePath};
-use crate::server::{blocking, counted};
 use globset::{GlobBuilder, GlobMatcher};
+use models::ToolSpec;
+use support::{blocking, counted};
+use workspace::{Origin, WorkspacePath};
 
 const MAX_PATHS: usize = 500;
 
@@ -75,7 +75,7 @@ impl Glob {
     }
 }
 
-fn report(context: &Context, mut paths: Vec<String>) -> crate::protocol::ToolCompletion {
+fn report(context: &Context, mut paths: Vec<String>) -> protocol::ToolCompletion {
     let total = paths.len();
     // When not all fit, the shallow ones say most about a repository.
     paths.sort_by_cached_key(|path| (path.trim_end_matches('/').matches('/').count(), path.clone()));

@@ -1,16 +1,16 @@
 //! Grep: the lines that match a regular expression.
 
 use super::{Arguments, Context, Outcome, hints, shorten_from};
-use crate::protocol::{FolderCall, LOCAL_ROOT};
-use crate::server::model::ToolSpec;
-use crate::server::workspace::{Origin, WorkspacePath};
-use crate::server::{blocking, counted};
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, SearcherBuilder, sinks};
 use ignore::WalkState;
+use models::ToolSpec;
 use parking_lot::Mutex;
+use protocol::{FolderCall, LOCAL_ROOT};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use support::{blocking, counted};
+use workspace::{Origin, WorkspacePath};
 
 const MAX_MATCHES: usize = 300;
 const MAX_LINE_BYTES: usize = 300;
@@ -153,7 +153,7 @@ fn shown(matcher: &RegexMatcher, line: &str) -> String {
     )
 }
 
-fn report(context: &Context, mut matches: Matches, withheld: usize) -> crate::protocol::ToolCompletion {
+fn report(context: &Context, mut matches: Matches, withheld: usize) -> protocol::ToolCompletion {
     matches.sort();
     let lines = matches
         .iter()

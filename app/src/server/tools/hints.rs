@@ -1,8 +1,8 @@
 //! Errors that teach: what the model probably meant.
 
 use super::Context;
-use crate::server::blocking;
-use crate::server::workspace::WorkspacePath;
+use support::blocking;
+use workspace::WorkspacePath;
 
 const MAX_FILES_COMPARED: usize = 100_000;
 

@@ -1,13 +1,13 @@
 //! A tool of an MCP server.
 
 use super::{Context, Outcome};
-use crate::protocol::{ToolCompletion, ToolStatus};
 use crate::server::attachments;
 use crate::server::plugins::mcp::Server;
-use crate::server::workspace::text::clip;
 use base64::{Engine, engine::general_purpose::STANDARD};
+use protocol::{ToolCompletion, ToolStatus};
 use serde_json::{Map, Value};
 use std::sync::Arc;
+use support::clip;
 
 #[derive(Clone)]
 pub struct Mcp {

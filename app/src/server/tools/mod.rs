@@ -15,19 +15,19 @@ mod write;
 pub use change::Change;
 
 use super::App;
-use super::approvals::{Access, Policy};
 use super::files::Files;
-use super::model::ToolSpec;
 use super::plugins::mcp::Server;
 use super::store::Conversation;
-use super::workspace::{Workspace, WorkspacePath};
-use crate::protocol::{ToolCompletion, ToolStatus};
+use approvals::{Access, Policy};
+use models::ToolSpec;
+use protocol::{ToolCompletion, ToolStatus};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
+use workspace::{Workspace, WorkspacePath};
 
 /// The most that one result may hold, whatever the model's window.
 pub const MAX_RESULT_BYTES: usize = 40_000;

@@ -2,14 +2,14 @@
 
 use super::definitions::{definitions, language};
 use super::{Arguments, Context, Outcome, hints, shorten};
-use crate::protocol::ToolCompletion;
-use crate::server::model::ToolSpec;
-use crate::server::workspace::text::TextFile;
-use crate::server::workspace::{Origin, WorkspacePath};
-use crate::server::{blocking, counted};
 use ignore::WalkState;
+use models::ToolSpec;
 use parking_lot::Mutex;
+use protocol::ToolCompletion;
 use std::time::{Duration, Instant};
+use support::{blocking, counted};
+use workspace::text::TextFile;
+use workspace::{Origin, WorkspacePath};
 
 const MAX_SOURCE_BYTES: usize = 2_000_000;
 const PATIENCE: Duration = Duration::from_secs(20);

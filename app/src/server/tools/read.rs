@@ -1,10 +1,11 @@
 //! Read: a file's lines, numbered, or an image.
 
 use super::{Arguments, Context, Outcome, hints, shorten, shorten_from};
-use crate::protocol::{SeenFile, ToolCompletion};
-use crate::server::model::ToolSpec;
-use crate::server::workspace::{WorkspacePath, text::TextFile};
-use crate::server::{attachments, blocking, counted, digest};
+use crate::server::attachments;
+use models::ToolSpec;
+use protocol::{SeenFile, ToolCompletion};
+use support::{blocking, counted, digest};
+use workspace::{WorkspacePath, text::TextFile};
 
 const DEFAULT_LINES: usize = 1000;
 const MAX_LINE_BYTES: usize = 2000;

@@ -1,17 +1,18 @@
 //! Shell: a bash command, with its output streamed.
 
 use super::{Arguments, Context, Outcome};
-use crate::protocol::{EventBody, ToolCompletion, ToolStatus};
-use crate::server::approvals::ShellAccess;
-use crate::server::model::ToolSpec;
-use crate::server::process::{self, Leftovers, Supervised};
-use crate::server::sandbox::{Layout, environment};
 use crate::server::store::Draft;
-use crate::server::workspace::text;
-use crate::server::{Pacer, blocking};
+use approvals::ShellAccess;
+use models::ToolSpec;
+use process::{Leftovers, Supervised};
+use protocol::{EventBody, ToolCompletion, ToolStatus};
+use sandbox::{Layout, environment};
+
+use crate::server::Pacer;
 use std::io;
 use std::process::Stdio;
 use std::time::Duration;
+use support::blocking;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::time::{Instant, sleep_until};
@@ -116,7 +117,7 @@ impl Shell {
         let mut command = match layout {
             Some(layout) => context.app.sandbox.command(layout, &self.access.command)?,
             None => {
-                let mut command = process::supervised("bash", Leftovers::Report)?;
+                let mut command = context.app.helper.supervised("bash", Leftovers::Report);
                 command.args(["-c", &self.access.command]);
                 command
             }
@@ -208,7 +209,7 @@ impl Output {
     fn finish(self) -> String {
         match self.total - self.head.len() - self.tail.len() {
             0 => self.head + &self.tail,
-            omitted => text::join_clipped(&self.head, omitted, &self.tail),
+            omitted => support::join_clipped(&self.head, omitted, &self.tail),
         }
     }
 }

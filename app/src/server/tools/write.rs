@@ -2,9 +2,9 @@
 
 use super::change::Base;
 use super::{Arguments, Change, Context};
-use crate::protocol::Verdict;
-use crate::server::model::ToolSpec;
-use crate::server::workspace::WorkspacePath;
+use models::ToolSpec;
+use protocol::Verdict;
+use workspace::WorkspacePath;
 
 #[derive(Clone)]
 pub struct Write {

@@ -6,12 +6,12 @@ use super::chat::Chat;
 use super::widgets::{Diff, button, icon, problem, revealed};
 use crate::browser::api::{self, Method};
 use crate::browser::{self, is_enter};
-use crate::protocol::*;
 use crate::ui::each::Each;
 use icondata_lu as icons;
 use leptos::html::{Input, Section};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use protocol::*;
 use wasm_bindgen::JsCast;
 
 /// A key this soon after the dialog appears was meant for something else.

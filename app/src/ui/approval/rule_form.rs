@@ -2,10 +2,10 @@
 
 use super::Answerer;
 use crate::browser;
-use crate::protocol::Decision;
-use crate::rules::Rule;
 use crate::ui::widgets::{button, revealed};
 use leptos::prelude::*;
+use protocol::Decision;
+use rules::Rule;
 
 #[component]
 pub fn RuleForm(suggestions: Vec<String>, answerer: Answerer, #[prop(into)] on_back: Callback<()>) -> impl IntoView {

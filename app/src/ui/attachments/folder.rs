@@ -1,14 +1,15 @@
 //! The local folder. Its handle, and all that is done with it, are the Client Filesystem plugin's.
 
 use super::Attachments;
+use crate::api::ApiError;
 use crate::browser::api::{self, Method};
 use crate::browser::{self, extensions};
-use crate::protocol::{ApiError, CLIENT_FILESYSTEM, Empty, FolderParams};
 use crate::ui::chat::Chat;
 use crate::ui::widgets::{icon, icon_button};
 use icondata_lu as icons;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use protocol::{CLIENT_FILESYSTEM, Empty, FolderParams};
 use wasm_bindgen::prelude::*;
 
 #[wasm_bindgen]

@@ -24,7 +24,7 @@ impl Attachments {
             event.prevent_default();
             return self.add_files(files);
         }
-        let part_bytes = crate::protocol::limits::TEXT_FILE_BYTES as usize;
+        let part_bytes = protocol::limits::TEXT_FILE_BYTES as usize;
         if text.len() < LONG_PASTE_BYTES {
             return;
         }

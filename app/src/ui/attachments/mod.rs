@@ -8,11 +8,12 @@ pub use intake::{AttachMenu, DropZone};
 pub use pills::{Pills, sent_pill};
 
 use super::chat::Chat;
+use crate::api::ApiError;
 use crate::browser::api::{self, Method};
 use crate::browser::{self, storage};
-use crate::protocol::{ApiError, Attachment, UploadResponse, encode, limits};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use protocol::{Attachment, UploadResponse, encode, limits};
 use web_sys::{Blob, File};
 
 /// Under nginx's default limit of 1 MB.

@@ -3,13 +3,13 @@
 use super::{Attachments, Upload, folder::LocalFolder};
 use crate::browser::api;
 use crate::markdown::escape;
-use crate::protocol::{Attachment, AttachmentView};
 use crate::ui::chat::Chat;
 use crate::ui::each::Each;
 use crate::ui::settings::report;
 use crate::ui::widgets::{Modal, byte_size, icon, icon_button, problem};
 use icondata_lu as icons;
 use leptos::prelude::*;
+use protocol::{Attachment, AttachmentView};
 
 #[component]
 pub fn Pills(attachments: Attachments) -> impl IntoView {

@@ -3,10 +3,10 @@
 
 use super::Chat;
 use crate::browser;
-use crate::protocol::{Activity, EventBody};
 use crate::ui::shell::page_title;
 use leptos::prelude::*;
 use leptos::{ev, task::spawn_local};
+use protocol::{Activity, EventBody};
 
 const SPOKEN_CHARS: usize = 2000;
 

@@ -3,7 +3,6 @@
 use super::controls::{ModeSwitch, ModelPicker, UsageMeter};
 use super::{Chat, mentions};
 use crate::browser::{self, api, storage};
-use crate::protocol::{Mode, TurnParams, limits};
 use crate::ui::attachments::{AttachMenu, Attachments, DropZone, Pills};
 use crate::ui::choices::Choices;
 use crate::ui::widgets::{icon, problem};
@@ -11,6 +10,7 @@ use icondata_lu as icons;
 use leptos::html::Textarea;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use protocol::{Mode, TurnParams, limits};
 
 #[derive(Clone, Copy)]
 struct Draft {

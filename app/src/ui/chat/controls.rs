@@ -1,9 +1,9 @@
 //! The settings that sit in the composer.
 
 use super::Chat;
-use crate::protocol::{ConversationParams, Mode, Role};
 use crate::ui::widgets::{compact, icon};
 use leptos::prelude::*;
+use protocol::{ConversationParams, Mode, Role};
 
 #[component]
 pub fn ModeSwitch() -> impl IntoView {

@@ -3,13 +3,13 @@
 
 use super::{Chat, Connection};
 use crate::browser::{self, api, tabs};
-use crate::protocol::{EventPage, Heartbeat, Millis, limits};
 use crate::ui::transcript::seconds_until;
 use crate::ui::widgets::{button, icon};
 use futures::{StreamExt, stream};
 use gloo_net::eventsource::futures::EventSource;
 use gloo_timers::future::IntervalStream;
 use leptos::prelude::*;
+use protocol::{EventPage, Heartbeat, Millis, limits};
 
 /// Longer than two heartbeats.
 const SILENCE: Millis = limits::HEARTBEAT_SECONDS as Millis * 2400;

@@ -18,11 +18,12 @@ use super::session::Session;
 use super::shell::{Header, LAST_CONVERSATION, placeholder};
 use super::transcript::Transcript;
 use super::widgets::{button, icon_button};
+use crate::api::ApiError;
 use crate::browser::{self, storage};
-use crate::protocol::{ApiError, Route};
 use crate::transcript::Snapshot;
 use leptos::prelude::*;
 use leptos::task::{spawn_local, spawn_local_scoped_with_cancellation};
+use protocol::Route;
 
 #[component]
 pub fn ConversationPage(id: String, preloaded: Option<Option<Snapshot>>) -> impl IntoView {

@@ -2,9 +2,9 @@
 
 use super::Chat;
 use crate::browser::api::{self, Method};
-use crate::protocol::{Empty, ShareParams};
 use crate::ui::widgets::menu;
 use leptos::prelude::*;
+use protocol::{Empty, ShareParams};
 
 #[component]
 pub fn More() -> impl IntoView {

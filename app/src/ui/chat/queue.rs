@@ -2,12 +2,12 @@
 
 use super::Chat;
 use crate::browser::api::{self, Method};
-use crate::protocol::{Empty, QueuedParams};
 use crate::transcript::QueuedTurn;
 use crate::ui::each::Each;
 use crate::ui::widgets::{TextEditor, button, icon, icon_button};
 use icondata_lu as icons;
 use leptos::prelude::*;
+use protocol::{Empty, QueuedParams};
 
 #[component]
 pub fn Queue() -> impl IntoView {

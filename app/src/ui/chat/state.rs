@@ -1,13 +1,13 @@
 //! The open conversation as signals. An event touches the one item that it is about.
 
 use crate::browser::api::{self, Method};
-use crate::protocol::{
-    Citation, ConversationList, ConversationParams, ConversationSummary, Empty, Event, EventBody, ForkParams, Millis,
-    Route, TurnParams, TurnResponse,
-};
 use crate::transcript::{Effect, Item, ItemCell, Items, Snapshot, Status};
 use crate::ui::session::Session;
 use leptos::prelude::*;
+use protocol::{
+    Citation, ConversationList, ConversationParams, ConversationSummary, Empty, Event, EventBody, ForkParams, Millis,
+    Route, TurnParams, TurnResponse,
+};
 
 #[derive(Clone)]
 pub struct Cell(pub ArcRwSignal<Item>);

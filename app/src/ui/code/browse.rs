@@ -2,12 +2,12 @@
 
 use super::Pane;
 use crate::browser::{self, api};
-use crate::protocol::{PathList, encode};
 use crate::ui::choices::{Choice, Choices, find_paths};
 use crate::ui::session::Session;
 use crate::ui::widgets::icon;
 use icondata_lu as icons;
 use leptos::prelude::*;
+use protocol::{PathList, encode};
 
 #[component]
 pub fn Browse() -> impl IntoView {

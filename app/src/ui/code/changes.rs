@@ -1,11 +1,11 @@
 //! The full diff of a turn.
 
 use crate::browser::api;
-use crate::protocol::{ChangeSummary, ChangedFile, encode};
 use crate::ui::chat::Chat;
 use crate::ui::settings::report;
 use crate::ui::widgets::{Diff, problem};
 use leptos::prelude::*;
+use protocol::{ChangeSummary, ChangedFile, encode};
 
 /// Later files start folded, so that a turn which changed thousands opens at once.
 const OPEN_FILES: usize = 20;

@@ -2,13 +2,13 @@
 
 use super::Pane;
 use crate::browser::{self, api};
-use crate::protocol::{Citation, CitationDetail, CitationList, CitationState, Route, encode};
 use crate::transcript::Item;
 use crate::ui::chat::Chat;
 use crate::ui::widgets::{button, icon};
 use leptos::html::Article;
 use leptos::prelude::*;
 use leptos::{ev, task::spawn_local};
+use protocol::{Citation, CitationDetail, CitationList, CitationState, Route, encode};
 
 /// Compares the citations in view with the files whenever those may have changed.
 pub fn keep_citations_fresh(chat: Chat) {

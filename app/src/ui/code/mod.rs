@@ -13,9 +13,9 @@ pub use preview::Preview;
 use super::chat::Chat;
 use super::widgets::icon_button;
 use crate::browser::{self, query_value};
-use crate::protocol::{Citation, encode};
 use icondata_lu as icons;
 use leptos::prelude::*;
+use protocol::{Citation, encode};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Pane {

@@ -3,9 +3,9 @@
 use super::Pane;
 use crate::browser;
 use crate::markdown::escape;
-use crate::protocol::{CitationDetail, CitationState};
 use crate::ui::chat::Chat;
 use leptos::prelude::*;
+use protocol::{CitationDetail, CitationState};
 use web_sys::{Element, Event, MouseEvent};
 
 const SHOWN_LINES: usize = 14;
@@ -93,7 +93,7 @@ impl Preview {
         let (answer, label) = names(&chip)?;
         event.prevent_default();
         self.hide();
-        let is_it = |citation: &&crate::protocol::Citation| citation.message_id == answer && citation.label == label;
+        let is_it = |citation: &&protocol::Citation| citation.message_id == answer && citation.label == label;
         let stored =
             |cell: &crate::ui::chat::Cell| cell.0.read_untracked().answer()?.citations.iter().find(is_it).cloned();
         let citation = self

@@ -2,14 +2,14 @@
 
 use super::preview::verdict;
 use crate::browser::api;
-use crate::protocol::limits::FILE_PAGE_LINES;
-use crate::protocol::{FilePage, encode};
 use crate::ui::chat::{Chat, add_to_draft};
 use crate::ui::each::Each;
 use crate::ui::widgets::{button, problem};
 use leptos::html::Div;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use protocol::limits::FILE_PAGE_LINES;
+use protocol::{FilePage, encode};
 use wasm_bindgen::JsCast;
 
 /// In pixels. style/pane.css has the same.

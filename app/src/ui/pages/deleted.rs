@@ -1,13 +1,13 @@
 //! Deleted conversations, to restore or to erase.
 
 use crate::browser::api::{self, Method};
-use crate::protocol::{ConversationList, ConversationSummary};
 use crate::ui::each::Each;
 use crate::ui::session::Session;
 use crate::ui::settings::report;
 use crate::ui::shell::Header;
 use crate::ui::widgets::{button, confirmed, problem};
 use leptos::prelude::*;
+use protocol::{ConversationList, ConversationSummary};
 
 #[component]
 pub fn DeletedPage() -> impl IntoView {

@@ -2,13 +2,13 @@
 
 use crate::browser::api::{self, Method};
 use crate::browser::extensions::forget_list;
-use crate::protocol::*;
 use crate::ui::each::Each;
 use crate::ui::session::Session;
 use crate::ui::settings::report;
 use crate::ui::shell::Header;
 use crate::ui::widgets::{button, problem};
 use leptos::prelude::*;
+use protocol::*;
 
 #[component]
 pub fn ExtensionsPage() -> impl IntoView {

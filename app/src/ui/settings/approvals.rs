@@ -4,13 +4,13 @@ use super::report;
 use super::rule_list::RuleList;
 use super::rule_transfer::RuleTransfer;
 use crate::browser::api::{self, Method};
-use crate::protocol::*;
 use crate::ui::chat::Chat;
 use crate::ui::each::Each;
 use crate::ui::session::Session;
 use crate::ui::widgets::{button, problem};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use protocol::*;
 
 #[component]
 pub fn ApprovalSettings() -> impl IntoView {

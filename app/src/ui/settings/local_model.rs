@@ -3,10 +3,10 @@
 use super::model_form::Form;
 use crate::browser::api::{self, Method};
 use crate::browser::sleep;
-use crate::protocol::{DownloadState, Empty, LocalStatus, encode};
 use crate::ui::widgets::{button, byte_size};
 use leptos::prelude::*;
 use leptos::task::{spawn_local, spawn_local_scoped_with_cancellation};
+use protocol::{DownloadState, Empty, LocalStatus, encode};
 
 #[component]
 pub fn LocalModel(form: Form, is_ready: RwSignal<bool>) -> impl IntoView {

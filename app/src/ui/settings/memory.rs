@@ -2,12 +2,12 @@
 
 use super::report;
 use crate::browser::api::{self, Method};
-use crate::protocol::{Empty, Memory, MemoryList, MemoryParams, Route};
 use crate::ui::each::Each;
 use crate::ui::session::Session;
 use crate::ui::widgets::{TextEditor, follow, icon_button, problem};
 use icondata_lu as icons;
 use leptos::prelude::*;
+use protocol::{Empty, Memory, MemoryList, MemoryParams, Route};
 
 #[component]
 pub fn MemorySettings() -> impl IntoView {

@@ -36,8 +36,7 @@ pub fn Settings() -> impl IntoView {
         (Tab::Users, "Users"),
         (Tab::General, "General"),
     ];
-    let tabs =
-        tabs.into_iter().filter(move |(tab, _)| *tab != Tab::Users || session.role() == crate::protocol::Role::Owner);
+    let tabs = tabs.into_iter().filter(move |(tab, _)| *tab != Tab::Users || session.role() == protocol::Role::Owner);
     let tab = move |(tab, label): (Tab, &'static str)| {
         view! { <button type="button" aria-pressed=move || (session.settings.get() == Some(tab)).to_string() on:click=move |_| session.settings.set(Some(tab))>{label}</button> }
     };

@@ -2,17 +2,11 @@
 
 use super::local_model::LocalModel;
 use crate::browser::api::{self, Method};
-use crate::protocol::*;
 use crate::ui::session::Session;
 use crate::ui::widgets::{compact, problem};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-
-const FORMATS: [(Provider, &str); 3] = [
-    (Provider::OpenaiCompatible, "OpenAI-compatible (Chat Completions)"),
-    (Provider::Openai, "OpenAI Responses"),
-    (Provider::Anthropic, "Anthropic Messages"),
-];
+use protocol::*;
 
 #[derive(Clone, Copy)]
 pub struct Form {
@@ -123,11 +117,11 @@ pub fn ModelForm(editing: Option<ModelInfo>, #[prop(into)] on_done: Callback<()>
     };
     let preset = move |(position, preset): (usize, &'static Preset)| {
         let choose = move |_| {
-            let name = if preset.provider == Provider::Local { DEFAULT_LOCAL_MODEL } else { "" }.to_owned();
+            let name = if preset.provider.is_local() { DEFAULT_LOCAL_MODEL } else { "" }.to_owned();
             let (id, api_key_env) = (form.params.get_untracked().id, found_key(preset).map(str::to_owned));
             form.params.set(ModelParams {
                 id,
-                provider: preset.provider,
+                provider: preset.provider.clone(),
                 base_url: preset.base_url.to_owned(),
                 name,
                 api_key_env,
@@ -141,13 +135,11 @@ pub fn ModelForm(editing: Option<ModelInfo>, #[prop(into)] on_done: Callback<()>
                 form.list_models();
             }
         };
-        let detail = match (preset.provider, preset.key_env) {
-            (Provider::Local, _) => "No account needed".to_owned(),
+        let detail = match preset.key_env {
+            _ if preset.provider.is_local() => "No account needed".to_owned(),
             _ if preset.base_url.is_empty() => "Any compatible server".to_owned(),
-            (_, None) => "A server that you run".to_owned(),
-            (_, Some(_)) => {
-                found_key(preset).map_or_else(|| "With an API key".to_owned(), |name| format!("{name} found"))
-            }
+            None => "A server that you run".to_owned(),
+            Some(_) => found_key(preset).map_or_else(|| "With an API key".to_owned(), |name| format!("{name} found")),
         };
         view! {
             <button type="button" aria-pressed=move || (chosen.get() == Some(position)).to_string() on:click=choose>
@@ -166,12 +158,11 @@ pub fn ModelForm(editing: Option<ModelInfo>, #[prop(into)] on_done: Callback<()>
     };
     let is_ready = RwSignal::new(false);
     let cannot_go = move || {
-        form.params
-            .with(|params| params.name.trim().is_empty() || (params.provider == Provider::Local && !is_ready.get()))
+        form.params.with(|params| params.name.trim().is_empty() || (params.provider.is_local() && !is_ready.get()))
     };
     let fields = move |position: usize| {
         view! {
-            {if PRESETS[position].provider == Provider::Local { view! { <LocalModel form is_ready /> }.into_any() } else { remote_fields(form, position, keeps_key) }}
+            {if PRESETS[position].provider.is_local() { view! { <LocalModel form is_ready /> }.into_any() } else { remote_fields(form, position, keeps_key) }}
             {form.field("Context window, in tokens (optional)", "number", "Asked of the server", |params| params.context_window.map(|tokens| tokens.to_string()).unwrap_or_default(), |params, text| params.context_window = text.parse().ok())}
             <div class="buttons">
                 <button type="button" disabled=cannot_go on:click=move |_| form.test()>"Test the connection"</button>
@@ -190,10 +181,16 @@ pub fn ModelForm(editing: Option<ModelInfo>, #[prop(into)] on_done: Callback<()>
 }
 
 fn remote_fields(form: Form, preset: usize, keeps_key: bool) -> AnyView {
-    let format = move |(provider, label): (Provider, &'static str)| view! { <option value=label selected=form.params.with_untracked(|params| params.provider == provider)>{label}</option> };
+    let formats = Session::get().models.get_untracked().formats;
+    let format = move |WireFormat { provider, label }| {
+        let is_chosen = form.params.read_untracked().provider == provider;
+        view! { <option value=label.clone() selected=is_chosen>{label.clone()}</option> }
+    };
+    let options = formats.iter().cloned().map(format).collect_view();
     let set_format = move |event| {
-        let chosen = FORMATS.iter().find(|(_, label)| *label == event_target_value(&event));
-        form.params.update(|params| params.provider = chosen.map(|(provider, _)| *provider).unwrap_or_default());
+        if let Some(chosen) = formats.iter().find(|format| format.label == event_target_value(&event)) {
+            form.params.update(|params| params.provider = chosen.provider.clone());
+        }
     };
     let set_key = |params: &mut ModelParams, key: String| (params.api_key, params.api_key_env) = (Some(key), None);
     let key_note = move || match form.params.read().api_key_env.clone() {
@@ -223,7 +220,7 @@ fn remote_fields(form: Form, preset: usize, keeps_key: bool) -> AnyView {
             {form.field("Address", "url", "http://127.0.0.1:8080/v1", |params| params.base_url.clone(), |params, url| params.base_url = url)}
             {form.field("API key", "password", "If the server wants one", |params| params.api_key.clone().unwrap_or_default(), set_key)}
             <p class="hint">{key_note}</p>
-            {PRESETS[preset].base_url.is_empty().then(|| view! { <label class="field"><span>"Format"</span><select on:change=set_format>{FORMATS.map(format)}</select></label> })}
+            {PRESETS[preset].base_url.is_empty().then(|| view! { <label class="field"><span>"Format"</span><select on:change=set_format>{options}</select></label> })}
         </div>
         {offered}
         {form.field("Model name", "text", "", |params| params.name.clone(), |params, name| params.name = name)}

@@ -2,11 +2,11 @@
 
 use super::{ModelForm, report};
 use crate::browser::api::{self, Method};
-use crate::protocol::{Empty, ModelInfo, Provider, Role, encode};
 use crate::ui::session::Session;
 use crate::ui::widgets::{button, icon, icon_button, problem};
 use icondata_lu as icons;
 use leptos::prelude::*;
+use protocol::{Empty, ModelInfo, Role, encode};
 
 #[component]
 pub fn ModelSettings() -> impl IntoView {
@@ -35,7 +35,7 @@ pub fn ModelSettings() -> impl IntoView {
             }
             .into_any(),
         };
-        let place = if model.provider == Provider::Local { "On this machine".to_owned() } else { model.base_url };
+        let place = if model.provider.is_local() { "On this machine".to_owned() } else { model.base_url };
         view! {
             <li>
                 <div><strong>{model.id}</strong><p class="hint">{place}</p></div>

@@ -2,14 +2,14 @@
 
 use super::report;
 use crate::browser::{self, api};
-use crate::protocol::{RuleSettings, TrackedMatch};
-use crate::rules::Rule;
 use crate::ui::each::Each;
 use crate::ui::session::Session;
 use crate::ui::widgets::{icon, icon_button, problem};
 use icondata_lu as icons;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use protocol::{RuleSettings, TrackedMatch};
+use rules::Rule;
 
 fn list(rules: &mut RuleSettings, denies: bool) -> &mut Vec<String> {
     if denies { &mut rules.deny } else { &mut rules.allow }

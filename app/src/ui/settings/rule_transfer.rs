@@ -1,12 +1,12 @@
 //! Rules as a JSON file.
 
 use super::report;
+use crate::api::ApiError;
 use crate::browser::{self, api};
-use crate::protocol::ApiError;
-use crate::rules::RuleFile;
 use crate::ui::session::Session;
 use crate::ui::widgets::{button, problem};
 use leptos::prelude::*;
+use rules::RuleFile;
 
 const MAX_BYTES: f64 = 5e6;
 
@@ -52,7 +52,7 @@ async fn import(session: Session, file: web_sys::File) -> api::Result<usize> {
     }
     let text = browser::read_file(&file).await.ok_or_else(|| refusal("The browser could not read it."))?;
     let RuleFile { allow, deny } = RuleFile::parse(&text).map_err(|reason| refusal(&reason))?;
-    let add = |rules: &mut crate::protocol::RuleSettings| {
+    let add = |rules: &mut protocol::RuleSettings| {
         rules.allow.extend(allow.iter().cloned());
         rules.deny.extend(deny.iter().cloned());
     };

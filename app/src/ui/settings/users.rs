@@ -2,11 +2,11 @@
 
 use super::report;
 use crate::browser::api::{self, Method};
-use crate::protocol::*;
 use crate::ui::each::Each;
 use crate::ui::session::Session;
 use crate::ui::widgets::{button, confirmed, problem};
 use leptos::prelude::*;
+use protocol::*;
 use serde_json::{Value, json};
 
 #[derive(Clone, Copy)]

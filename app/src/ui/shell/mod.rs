@@ -14,10 +14,10 @@ use super::session::{Boot, Session};
 use super::settings::Settings;
 use super::widgets::{button, close_menu};
 use crate::browser::{self, api, storage, tabs};
-use crate::protocol::Route;
 use crate::transcript::Snapshot;
 use leptos::prelude::*;
 use leptos::{ev, task::spawn_local};
+use protocol::Route;
 
 pub const LAST_CONVERSATION: &str = "last";
 

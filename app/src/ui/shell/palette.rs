@@ -2,13 +2,13 @@
 
 use crate::browser::api;
 use crate::markdown::escape;
-use crate::protocol::{Route, SearchHit, SearchResponse, encode};
 use crate::ui::choices::{Choice, Choices, find_paths};
 use crate::ui::code::Pane;
 use crate::ui::session::{Overlay, Session};
 use crate::ui::settings::{THEMES, Tab};
 use crate::ui::widgets::{Modal, close_dialog};
 use leptos::prelude::*;
+use protocol::{Route, SearchHit, SearchResponse, encode};
 
 const SHORTCUTS: [(&str, &str); 9] = [
     ("Ctrl+K", "Search, and all commands"),

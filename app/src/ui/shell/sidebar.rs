@@ -3,13 +3,13 @@
 use super::LAST_CONVERSATION;
 use crate::browser::api::{self, Method};
 use crate::browser::{self, storage};
-use crate::protocol::*;
 use crate::ui::each::Each;
 use crate::ui::session::{Overlay, Session, Toast};
 use crate::ui::widgets::{InlineEdit, button, follow, icon, icon_button, logo};
 use icondata_lu as icons;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use protocol::*;
 
 const DAY: Millis = 86_400_000;
 

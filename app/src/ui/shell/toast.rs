@@ -1,10 +1,10 @@
 //! A passing message at the foot of the page.
 
 use crate::browser::api::{self, Method};
-use crate::protocol::Route;
 use crate::ui::session::{Session, Toast};
 use crate::ui::widgets::{button, icon_button};
 use leptos::prelude::*;
+use protocol::Route;
 use std::time::Duration;
 
 #[component]

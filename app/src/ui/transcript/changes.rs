@@ -1,13 +1,13 @@
 //! What a turn changed, and undoing it.
 
 use crate::browser::api::{self, Method};
-use crate::protocol::{ChangeSummary, Role, UndoOutcome, UndoParams};
 use crate::transcript::ItemBody;
 use crate::ui::chat::{Cell, Chat};
 use crate::ui::code::{Pane, counts};
 use crate::ui::settings::report;
 use crate::ui::widgets::{Modal, button, files, icon, problem};
 use leptos::prelude::*;
+use protocol::{ChangeSummary, Role, UndoOutcome, UndoParams};
 
 const LISTED_FILES: usize = 8;
 const LISTED_PATHS: usize = 200;

@@ -12,11 +12,11 @@ use super::code::Preview;
 use super::settings::ModelForm;
 use super::widgets::{button, icon, logo};
 use crate::browser::{self, clipboard};
-use crate::protocol::{Activity, Millis, Role};
 use crate::transcript::Items;
 use crate::ui::each::Each;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use protocol::{Activity, Millis, Role};
 use std::time::Duration;
 
 /// One item, or a run of reads that folds into one line.

@@ -1,11 +1,11 @@
 //! A plugin's event: drawn by its own element, or else by a plain card.
 
 use crate::browser::extensions;
-use crate::protocol::PluginEvent;
 use crate::transcript::{Item, ItemBody};
 use crate::ui::chat::Cell;
 use crate::ui::widgets::icon;
 use leptos::prelude::*;
+use protocol::PluginEvent;
 use serde_json::json;
 
 fn event_of(item: &Item) -> Option<&PluginEvent> {

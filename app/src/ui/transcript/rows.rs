@@ -3,7 +3,6 @@
 use super::answer::AnswerRow;
 use super::tool::ToolCard;
 use crate::browser;
-use crate::protocol::{Attachment, Compaction, Failure, Route};
 use crate::transcript::ItemBody;
 use crate::ui::attachments::sent_pill;
 use crate::ui::chat::{Cell, Chat, linked_turn};
@@ -11,6 +10,7 @@ use crate::ui::settings::Tab;
 use crate::ui::widgets::{TextEditor, button, icon, icon_button};
 use icondata_lu as icons;
 use leptos::prelude::*;
+use protocol::{Attachment, Compaction, Failure, Route};
 
 /// More of a message is shown on request: a pasted log must not slow the page.
 const SHOWN_BYTES: usize = 3000;

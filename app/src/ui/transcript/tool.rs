@@ -2,7 +2,6 @@
 
 use super::answer::GrowingText;
 use crate::browser::api::{self, Method};
-use crate::protocol::{SandboxBlock, ToolStatus};
 use crate::transcript::{Item, ToolCall};
 use crate::ui::chat::{Cell, Chat};
 use crate::ui::each::Each;
@@ -10,6 +9,7 @@ use crate::ui::widgets::{Diff, button, icon, revealed, tenths};
 use icondata_core::Icon;
 use icondata_lu as icons;
 use leptos::prelude::*;
+use protocol::{SandboxBlock, ToolStatus};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Phase {

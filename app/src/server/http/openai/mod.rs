@@ -4,19 +4,21 @@ mod request;
 
 use super::Shared;
 use super::access::header_text;
-use super::extract::Body;
-use crate::protocol::*;
+use super::extract::{Body, Caller};
+use crate::api::{ApiError, ErrorEnvelope};
 use crate::server::store::Conversation;
-use crate::server::{App, Result, agent, new_id, now};
+use crate::server::{App, Result, agent, now};
 use axum::Json;
 use axum::http::HeaderMap;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures::stream::{self, BoxStream, StreamExt};
+use protocol::*;
 use request::{AGENT, ChatRequest, thread};
 use serde_json::{Value, json};
 use std::convert::Infallible;
 use std::sync::Arc;
+use support::new_id;
 
 enum Piece {
     Text(String),
@@ -46,7 +48,7 @@ pub async fn models(site: Shared) -> Json<Value> {
 )]
 pub async fn complete(
     site: Shared,
-    user: User,
+    Caller(user): Caller,
     headers: HeaderMap,
     Body(request): Body<ChatRequest>,
 ) -> Result<Response> {
@@ -59,7 +61,7 @@ pub async fn complete(
         let (conversation, turn_id, after_seq) = request.start(&app, &user).await?;
         follow(Running { app, conversation, turn_id }, after_seq, said, request.stream == Some(true))
     };
-    let head = json!({ "id": format!("chatcmpl-{}", new_id()), "created": now() / 1000, "model": request.model.as_deref().unwrap_or(AGENT) });
+    let head = json!({ "id": format!("chatcmpl-{}", new_id::<String>()), "created": now() / 1000, "model": request.model.as_deref().unwrap_or(AGENT) });
     let response = if request.stream == Some(true) {
         streamed(pieces, head, request.stream_options.is_some_and(|options| options["include_usage"] == true))
     } else {
@@ -121,7 +123,7 @@ fn follow(turn: Running, after_seq: i64, mut said: Vec<ImportedMessage>, is_stre
                     (gap, finished_bytes) = (if answer.is_empty() { "" } else { "\n\n" }, answer.len());
                 }
                 EventBody::ModelUsed(used) => usage.add(used),
-                EventBody::ToolStarted { name, arguments, .. } => yield Piece::Progress(format!("\n{name} {}\n", crate::server::workspace::text::clip(&arguments.to_string(), 200))),
+                EventBody::ToolStarted { name, arguments, .. } => yield Piece::Progress(format!("\n{name} {}\n", support::clip(&arguments.to_string(), 200))),
                 EventBody::ToolCompleted(done) if done.status == ToolStatus::Denied && !refusals.contains(&done.result) => refusals.push(done.result),
                 EventBody::TurnFailed(failure) if !failure.can_continue => Err(failed(failure))?,
                 EventBody::TurnFailed(_) => break "length",

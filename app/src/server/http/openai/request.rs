@@ -1,13 +1,15 @@
 //! A Chat Completions request, and the turn that it becomes.
 
-use crate::protocol::*;
+use crate::api::ApiError;
 use crate::server::store::{Conversation, Draft};
-use crate::server::worker::Job;
-use crate::server::{App, Result, agent, attachments, digest};
+use crate::server::{App, Result, agent, attachments};
 use base64::{Engine, engine::general_purpose::STANDARD};
+use documents::Job;
+use protocol::*;
 use serde::Deserialize;
 use serde_json::Value;
 use std::sync::Arc;
+use support::digest;
 use utoipa::ToSchema;
 
 /// Stands for the default model.
@@ -114,7 +116,7 @@ impl ChatRequest {
         // First, so that a refusal leaves no conversation behind.
         let mut prepared = Vec::new();
         for image in &images {
-            prepared.push(Job::Image.run(image).await.map_err(|reason| {
+            prepared.push(Job::Image.run(&app.helper, image).await.map_err(|reason| {
                 ApiError::new(422, "unreadable_file", format!("An image cannot be read: {reason}."))
             })?);
         }

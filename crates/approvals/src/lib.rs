@@ -1,0 +1,245 @@
+//! The one gate: whether a call runs, asks or is refused, and why. It is handed all that decides, and keeps nothing.
+//! docs/approvals.md is the contract.
+
+mod commands;
+mod files;
+mod path_rules;
+mod script;
+mod suggest;
+#[cfg(test)]
+mod tests;
+mod unwrap;
+
+pub use files::{Exposure, tracked_matches};
+pub use suggest::exact_rules;
+
+use workspace::{Workspace, WorkspacePath};
+
+use protocol::{Concern, Mode, Role, RuleSettings, Verdict};
+use rules::{Rule, RuleKind};
+
+use path_rules::PathRules;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// What a call wants, which is all that is judged.
+#[derive(Clone, Debug)]
+pub enum Access {
+    Read(WorkspacePath),
+    Write(WorkspacePath),
+    /// A write that depends on what the file holds.
+    Edit(WorkspacePath),
+    Shell(ShellAccess),
+    Mcp {
+        name: String,
+        arguments: String,
+    },
+    /// Starting a sub-agent, each of whose calls is judged in its turn.
+    Nothing,
+}
+
+#[derive(Clone, Debug)]
+pub struct ShellAccess {
+    pub command: String,
+    pub network: bool,
+    pub unsandboxed: bool,
+}
+
+/// Everything that decides, as it stands at one moment for one user and conversation.
+pub struct Policy {
+    workspace: Arc<Workspace>,
+    role: Role,
+    mode: Mode,
+    auto_approve: bool,
+    /// Why the sandbox that the config expects is not there.
+    pub no_sandbox: Option<String>,
+    allow: RuleSet,
+    deny: RuleSet,
+    owners_tools: Vec<Rule>,
+    /// For someone who reads another's conversation: the names of the attachments that it has sent.
+    guest_attachments: Option<Vec<String>>,
+}
+
+pub struct PolicyInputs {
+    pub role: Role,
+    pub mode: Mode,
+    pub own: RuleSettings,
+    pub grants: Vec<String>,
+    /// Deny rules that bind everyone.
+    pub binding: Vec<String>,
+    /// The owner's allow rules, which say what MCP tools others may use.
+    pub owners_allow: Vec<String>,
+    pub no_sandbox: Option<String>,
+    /// Set for someone who reads another's conversation, to the names of the attachments that it has sent.
+    pub guest_attachments: Option<Vec<String>>,
+}
+
+struct RuleSet {
+    /// Each with the words that name it in a reason.
+    rules: Vec<(Rule, String)>,
+    read: PathRules,
+    write: PathRules,
+}
+
+impl RuleSet {
+    fn new(lists: [(&[String], &str); 2], verdict: Verdict) -> Self {
+        let labelled = lists.into_iter().flat_map(|(texts, label)| texts.iter().map(move |text| (text, label)));
+        // Every list was checked when it was saved or loaded.
+        let rules: Vec<_> =
+            labelled.filter_map(|(text, label)| Some((Rule::parse(text).ok()?, format!("{label} {text}")))).collect();
+        let paths = |kind| PathRules::new(rules.iter().map(|(rule, _)| rule), kind, verdict);
+        Self { read: paths(RuleKind::Read), write: paths(RuleKind::Write), rules }
+    }
+
+    fn of_kind(&self, kind: RuleKind) -> impl Iterator<Item = &(Rule, String)> {
+        self.rules.iter().filter(move |(rule, _)| rule.kind() == kind)
+    }
+}
+
+/// The verdict on one part of a call.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub verdict: Verdict,
+    concern: Concern,
+    /// The rule that Allow All in this Conversation grants for it.
+    similar: Option<String>,
+    suggestions: Vec<String>,
+}
+
+impl Finding {
+    fn new(verdict: Verdict, reason: impl Into<String>) -> Self {
+        Self { verdict, concern: Concern { reason: reason.into(), span: None }, similar: None, suggestions: Vec::new() }
+    }
+
+    fn allowed_by(rule: &str) -> Self {
+        Self::new(Verdict::Allow, format!("Allowed by {rule}"))
+    }
+
+    fn at(mut self, span: (usize, usize)) -> Self {
+        self.concern.span = Some(span);
+        self
+    }
+
+    fn suggesting(self, suggest::Suggestions { similar, patterns }: suggest::Suggestions) -> Self {
+        Self { similar, suggestions: patterns, ..self }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Judgement {
+    findings: Vec<Finding>,
+    /// Secret-looking files that a command names: who approves it knows that it reads them.
+    pub named_secrets: Vec<PathBuf>,
+}
+
+impl Judgement {
+    /// From a plugin's hook, which can make a verdict stricter and never milder.
+    pub fn add(&mut self, verdict: Verdict, reason: &str) {
+        self.findings.push(Finding::new(verdict, reason.trim_end_matches([' ', '.'])));
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        self.findings.iter().map(|finding| finding.verdict).max().unwrap_or(Verdict::Allow)
+    }
+
+    fn deciding(&self) -> impl Iterator<Item = &Finding> {
+        let verdict = self.verdict();
+        self.findings.iter().filter(move |finding| finding.verdict == verdict)
+    }
+
+    pub fn concerns(&self) -> Vec<Concern> {
+        self.deciding().map(|finding| finding.concern.clone()).collect()
+    }
+
+    pub fn why(&self) -> String {
+        let reasons = distinct(self.deciding().map(|finding| &finding.concern.reason));
+        if reasons.is_empty() { "Needs no approval".to_owned() } else { reasons[..reasons.len().min(5)].join("; ") }
+    }
+
+    pub fn similar(&self) -> Vec<String> {
+        distinct(self.deciding().filter_map(|finding| finding.similar.as_ref()))
+    }
+
+    pub fn suggestions(&self) -> Vec<String> {
+        distinct(self.deciding().flat_map(|finding| &finding.suggestions).take(24))
+    }
+}
+
+fn distinct<'a>(texts: impl Iterator<Item = &'a String>) -> Vec<String> {
+    let mut seen = std::collections::HashSet::new();
+    texts.filter(|text| seen.insert(*text)).cloned().collect()
+}
+
+impl Policy {
+    pub fn new(workspace: Arc<Workspace>, inputs: PolicyInputs) -> Self {
+        let PolicyInputs { role, mode, own, grants, binding, owners_allow, no_sandbox, guest_attachments } = inputs;
+        let owners_tools = owners_allow
+            .iter()
+            .filter_map(|rule| Rule::parse(rule).ok())
+            .filter(|rule| rule.kind() == RuleKind::Mcp)
+            .collect();
+        let allow = RuleSet::new([(&own.allow, "the rule"), (&grants, "this conversation's grant")], Verdict::Allow);
+        let deny = RuleSet::new([(&binding, "the locked rule"), (&own.deny, "the rule")], Verdict::Deny);
+        Self {
+            workspace,
+            role,
+            mode,
+            auto_approve: own.auto_approve,
+            no_sandbox,
+            allow,
+            deny,
+            owners_tools,
+            guest_attachments,
+        }
+    }
+
+    pub fn is_owners(&self) -> bool {
+        self.role == Role::Owner
+    }
+
+    /// Looks at the disk, so it blocks.
+    pub fn judge(&self, access: &Access) -> Judgement {
+        let findings = match access {
+            Access::Read(path) => vec![self.read(path)],
+            Access::Nothing => Vec::new(),
+            _ if self.role == Role::Reader => vec![Finding::new(Verdict::Deny, "A reader's agent can only read")],
+            _ if self.mode == Mode::Ask => {
+                vec![Finding::new(Verdict::Deny, "The conversation is in Ask mode, in which the agent can only read")]
+            }
+            Access::Write(path) => vec![self.write(path)],
+            Access::Edit(path) => {
+                let unreadable = Some(self.read(path)).filter(|reading| reading.verdict != Verdict::Allow);
+                std::iter::once(self.write(path)).chain(unreadable).collect()
+            }
+            Access::Shell(shell) => return self.judge_shell(shell),
+            Access::Mcp { name, .. } => vec![self.mcp(name)],
+        };
+        Judgement { findings, named_secrets: Vec::new() }
+    }
+
+    fn mcp(&self, name: &str) -> Finding {
+        let naming = |rules: &RuleSet| {
+            rules.of_kind(RuleKind::Mcp).find(|(rule, _)| rule.names_tool(name)).map(|(_, words)| words.clone())
+        };
+        let denial = naming(&self.deny).map(|rule| Finding::new(Verdict::Deny, format!("{name} is denied by {rule}")));
+        let is_shared = self.owners_tools.iter().any(|rule| rule.names_tool(name));
+        let finding =
+            denial.or_else(|| self.owner_only(&format!("{name} runs outside the sandbox")).filter(|_| !is_shared));
+        let finding = finding.or_else(|| naming(&self.allow).map(|rule| Finding::allowed_by(&rule)));
+        let (exact, server) =
+            (name.to_lowercase(), name.split("__").take(2).collect::<Vec<_>>().join("__").to_lowercase());
+        let suggestions = suggest::Suggestions { similar: Some(exact.clone()), patterns: vec![exact, server] };
+        finding.unwrap_or_else(|| self.undecided(format!("No rule allows {name}"))).suggesting(suggestions)
+    }
+
+    /// What no rule decides: it asks, unless auto-approve is on.
+    fn undecided(&self, reason: String) -> Finding {
+        if self.auto_approve { Finding::allowed_by("auto-approve") } else { Finding::new(Verdict::Ask, reason) }
+    }
+
+    /// A refusal for everyone but the owner.
+    fn owner_only(&self, reason: &str) -> Option<Finding> {
+        (self.role != Role::Owner)
+            .then(|| Finding::new(Verdict::Deny, format!("{reason}, which only the owner can permit")))
+    }
+}

@@ -1,0 +1,292 @@
+//! The models that can be chosen: those of codumentor.yaml, then those saved from the page.
+
+use super::endpoint::Facts;
+use super::local::Local;
+use super::wires::{self, WIRES};
+use super::{Endpoint, providers};
+use process::Helper;
+use protocol::{Failure, ModelInfo, ModelList, ModelParams, PRESETS, Provider, WireFormat};
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
+use std::num::NonZeroU64;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+use support::write_private;
+
+const MAX_SAVED: usize = 100;
+
+/// Why a model from the set-up form was not saved or opened.
+#[derive(Debug, thiserror::Error)]
+pub enum SetupError {
+    #[error("{0}")]
+    Invalid(String),
+    #[error("At most {MAX_SAVED} models can be saved. Remove one first.")]
+    TooMany,
+    #[error("{} is damaged ({cause}). Mend it or remove it.", file.display())]
+    Damaged { file: PathBuf, cause: serde_json::Error },
+    #[error("{}", .0.message)]
+    Unusable(Failure),
+    #[error(transparent)]
+    Unwritable(#[from] std::io::Error),
+}
+
+type Result<T, E = SetupError> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ModelConfig {
+    #[serde(default)]
+    pub provider: Provider,
+    pub base_url: Option<String>,
+    pub name: String,
+    pub api_key_env: Option<String>,
+    pub context_window: Option<NonZeroU64>,
+    pub max_output_tokens: Option<NonZeroU64>,
+    pub idle_timeout_s: Option<std::num::NonZeroU32>,
+    /// For `provider: local`: more arguments for llama-server.
+    #[serde(default)]
+    pub server_args: Vec<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Entry {
+    id: String,
+    model: ModelConfig,
+    api_key: Option<String>,
+}
+
+/// Provider, address and name.
+type ModelKey = (Provider, String, String);
+
+pub struct Models {
+    configured: Vec<Entry>,
+    /// Read at each use, as the servers of other workspaces share it.
+    file: PathBuf,
+    saving: Mutex<()>,
+    facts: Mutex<HashMap<ModelKey, Arc<Mutex<Facts>>>>,
+    pub local: Local,
+}
+
+impl ModelConfig {
+    pub fn label(&self) -> String {
+        let file_name = || self.name.rsplit('/').next().unwrap_or_default().trim_end_matches(".gguf");
+        if self.provider.is_local() { file_name().to_owned() } else { self.name.clone() }
+    }
+
+    fn base_url(&self) -> String {
+        let given = self.base_url.as_deref().unwrap_or_default().trim();
+        let given = given.trim_end_matches('/').trim_end_matches("/chat/completions");
+        self.wire().map(|wire| wire.base_url(given)).unwrap_or_default()
+    }
+
+    fn wire(&self) -> Result<&'static dyn wires::Wire, String> {
+        wires::find(&self.provider).ok_or_else(|| {
+            let known: Vec<String> = providers().iter().map(Provider::to_string).collect();
+            format!("there is no provider “{}”; use one of {}.", self.provider, known.join(", "))
+        })
+    }
+
+    pub fn check(&self) -> Result<(), String> {
+        if self.name.trim().is_empty() || self.name.len() > 1000 {
+            return Err("name is empty or too long; give the model's name.".to_owned());
+        }
+        self.check_address()
+    }
+
+    fn check_address(&self) -> Result<(), String> {
+        self.wire()?;
+        let is_plain = |url: reqwest::Url| matches!(url.scheme(), "http" | "https") && url.password().is_none();
+        if !self.provider.is_local() && !self.base_url().parse().is_ok_and(is_plain) {
+            return Err("base_url must be an address such as http://127.0.0.1:8080/v1, without a password.".to_owned());
+        }
+        let is_variable =
+            |name: &String| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        if !self.api_key_env.iter().all(is_variable) {
+            return Err("api_key_env takes the name of an environment variable, such as OPENAI_API_KEY, not the key."
+                .to_owned());
+        }
+        Ok(())
+    }
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+impl Entry {
+    fn key(&self) -> Option<String> {
+        // The usual variable goes only to the provider that it is for.
+        let usual =
+            PRESETS.iter().find(|preset| preset.base_url == self.model.base_url()).and_then(|preset| preset.key_env);
+        self.api_key.clone().or_else(|| variable(self.model.api_key_env.as_deref().or(usual)?))
+    }
+}
+
+impl Models {
+    pub fn new(configured: Vec<(String, ModelConfig)>, folder: &Path, helper: Helper) -> Self {
+        let configured = configured.into_iter().map(|(id, model)| Entry { id, model, api_key: None }).collect();
+        let (file, local) = (folder.join("models.json"), Local::new(folder.join("models"), helper));
+        Self { configured, file, saving: Mutex::default(), facts: Mutex::default(), local }
+    }
+
+    fn saved(&self) -> Result<Vec<Entry>> {
+        let Ok(bytes) = std::fs::read(&self.file) else { return Ok(Vec::new()) };
+        serde_json::from_slice(&bytes).map_err(|cause| SetupError::Damaged { file: self.file.clone(), cause })
+    }
+
+    fn entries(&self) -> Vec<Entry> {
+        let saved = self.saved().inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default();
+        let is_shadowed = |entry: &Entry| self.configured.iter().any(|own| own.id == entry.id);
+        self.configured.iter().cloned().chain(saved.into_iter().filter(|entry| !is_shadowed(entry))).collect()
+    }
+
+    pub fn list(&self) -> ModelList {
+        let info = |(position, entry): (usize, Entry)| ModelInfo {
+            has_key: entry.key().is_some(),
+            locked: position < self.configured.len(),
+            base_url: entry.model.base_url(),
+            context_window: entry.model.context_window.map(u64::from),
+            provider: entry.model.provider,
+            api_key_env: entry.model.api_key_env,
+            name: entry.model.name,
+            id: entry.id,
+        };
+        let env_keys = PRESETS.iter().filter_map(|preset| preset.key_env).filter(|name| variable(name).is_some());
+        let remote = WIRES.iter().filter(|wire| !wire.provider().is_local());
+        let formats = remote.map(|wire| WireFormat { provider: wire.provider(), label: wire.label().to_owned() });
+        ModelList {
+            formats: formats.collect(),
+            models: self.entries().into_iter().enumerate().map(info).collect(),
+            env_keys: env_keys.map(str::to_owned).collect(),
+        }
+    }
+
+    pub fn key_variables(&self) -> impl Iterator<Item = String> {
+        let usual = PRESETS.iter().filter_map(|preset| preset.key_env).map(str::to_owned);
+        self.entries().into_iter().filter_map(|entry| entry.model.api_key_env).chain(usual)
+    }
+
+    fn chosen(&self, id: Option<&str>) -> Result<Entry, Failure> {
+        let mut entries = self.entries().into_iter();
+        let gone = |id| format!("The model {id} is no longer set up. Choose another in the composer.");
+        let missing = || id.map_or_else(|| "No model is set up yet. Connect one in Settings.".to_owned(), gone);
+        entries.find(|entry| id.is_none_or(|id| entry.id == id)).ok_or_else(|| Failure::error("no_model", missing()))
+    }
+
+    pub fn window(&self, id: Option<&str>) -> Option<u64> {
+        self.chosen(id).ok()?.model.context_window.map(u64::from)
+    }
+
+    /// Whether [`Self::open`] will have to start a local model.
+    pub fn needs_loading(&self, id: Option<&str>) -> bool {
+        self.chosen(id).is_ok_and(|entry| entry.model.provider.is_local() && !self.local.is_running(&entry.model))
+    }
+
+    /// The model with this id, or the default one.
+    pub async fn open(&self, id: Option<&str>) -> Result<Endpoint, Failure> {
+        self.endpoint(self.chosen(id)?).await
+    }
+
+    /// The model that a form describes, saved or not.
+    pub async fn open_form(&self, params: &ModelParams) -> Result<Endpoint> {
+        let entry = self.entry_of(params)?;
+        self.endpoint(entry).await.map_err(SetupError::Unusable)
+    }
+
+    async fn endpoint(&self, entry: Entry) -> Result<Endpoint, Failure> {
+        let (mut key, model) = (entry.key(), entry.model);
+        if let (None, Some(name)) = (&key, &model.api_key_env) {
+            let message = format!(
+                "The variable {name}, which should hold the API key, is not set. Set it and restart Codumentor."
+            );
+            return Err(Failure::error("wrong_key", message));
+        }
+        let mut base_url = model.base_url();
+        if model.provider.is_local() {
+            let server = self.local.serve(&model).await.map_err(|reason| Failure::error("local_model", reason))?;
+            (base_url, key) = (server.base_url, Some(server.key));
+        }
+        Ok(Endpoint {
+            wire: model.wire().map_err(|reason| Failure::error("no_model", reason))?,
+            facts: self.facts.lock().entry((model.provider, base_url.clone(), model.name.clone())).or_default().clone(),
+            context_window: model.context_window.map(u64::from),
+            max_output_tokens: model.max_output_tokens.map(u64::from),
+            patience: Duration::from_secs(model.idle_timeout_s.map_or(300, u32::from).into()),
+            name: model.name,
+            base_url,
+            key,
+        })
+    }
+
+    fn entry_of(&self, params: &ModelParams) -> Result<Entry> {
+        let model = ModelConfig {
+            provider: params.provider.clone(),
+            base_url: Some(params.base_url.trim().to_owned()),
+            name: params.name.trim().to_owned(),
+            api_key_env: params.api_key_env.clone(),
+            context_window: params.context_window.and_then(NonZeroU64::new),
+            ..ModelConfig::default()
+        };
+        model.check_address().map_err(SetupError::Invalid)?;
+        if !model.api_key_env.iter().all(|name| PRESETS.iter().any(|preset| preset.key_env == Some(name))) {
+            return Err(SetupError::Invalid(
+                "Only a provider's usual key variable can be chosen here. Name others in codumentor.yaml.".to_owned(),
+            ));
+        }
+        let typed = params.api_key.as_deref().map(str::trim).filter(|key| !key.is_empty());
+        if typed.is_some_and(|key| key.len() > 4000 || !key.chars().all(|c| c.is_ascii_graphic())) {
+            return Err(SetupError::Invalid(
+                "The key holds a space or a character that no key has. Copy it again.".to_owned(),
+            ));
+        }
+        // A kept key never follows a changed address, which would hand it to whoever edits the form.
+        let is_same =
+            |entry: &Entry| Some(&entry.id) == params.id.as_ref() && entry.model.base_url() == model.base_url();
+        let kept = self
+            .saved()?
+            .into_iter()
+            .find(is_same)
+            .and_then(|entry| entry.api_key)
+            .filter(|_| model.api_key_env.is_none());
+        Ok(Entry { id: model.label(), api_key: typed.map(str::to_owned).or(kept), model })
+    }
+
+    /// Adds or changes a model. A new one becomes the default, unless codumentor.yaml has one.
+    pub fn save(&self, params: &ModelParams) -> Result<()> {
+        let mut entry = self.entry_of(params)?;
+        entry.model.check().map_err(SetupError::Invalid)?;
+        self.change(|saved| {
+            let edited = saved.iter().position(|own| Some(&own.id) == params.id.as_ref());
+            let old = edited.map(|position| saved.remove(position));
+            let is_taken = |id: &String| self.configured.iter().chain(&*saved).any(|own| own.id == *id);
+            let numbered = (2..).map(|number| format!("{} ({number})", entry.id));
+            let kept_id = old.filter(|old| old.model.name == entry.model.name).map(|old| old.id);
+            entry.id = kept_id
+                .into_iter()
+                .chain([entry.id.clone()])
+                .chain(numbered)
+                .find(|id| !is_taken(id))
+                .unwrap_or_default();
+            saved.insert(edited.unwrap_or(0), entry);
+        })
+    }
+
+    pub fn remove(&self, id: &str) -> Result<()> {
+        self.change(|saved| saved.retain(|entry| entry.id != id))
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Vec<Entry>)) -> Result<()> {
+        let _one_at_a_time = self.saving.lock();
+        let mut saved = self.saved()?;
+        change(&mut saved);
+        self.facts.lock().clear();
+        if saved.len() > MAX_SAVED {
+            return Err(SetupError::TooMany);
+        }
+        let json = serde_json::to_vec_pretty(&saved).map_err(std::io::Error::from)?;
+        Ok(write_private(&self.file, &json)?)
+    }
+}

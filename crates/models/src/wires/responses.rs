@@ -1,0 +1,169 @@
+//! OpenAI's Responses API, used without state on their side.
+
+use crate::{
+    AssistantMessage, Endpoint, Exchange, Message, ModelError, Parser, Pieces, Prompt, Reply, RequestedCall, Stop, Wire,
+};
+use crate::{TOOL_IMAGES, list_of, text_of};
+use protocol::{ImageRef, Provider, Usage};
+use serde_json::{Value, json};
+
+pub struct Responses;
+
+impl Wire for Responses {
+    fn provider(&self) -> Provider {
+        Provider::OPENAI
+    }
+
+    fn label(&self) -> &'static str {
+        "OpenAI Responses"
+    }
+
+    fn base_url(&self, given: &str) -> String {
+        if given.is_empty() { "https://api.openai.com/v1".to_owned() } else { given.to_owned() }
+    }
+
+    fn path(&self) -> &'static str {
+        "/responses"
+    }
+
+    fn body(&self, endpoint: &Endpoint, prompt: &Prompt<'_>) -> Value {
+        let mut input = Vec::new();
+        for message in prompt.messages {
+            match message {
+                Message::User { text, images } => input.push(user(prompt, text, images)),
+                Message::Assistant(reply) => {
+                    input.extend(assistant(endpoint, reply));
+                    input.extend(reply.calls.iter().map(
+                        |call| json!({ "type": "function_call_output", "call_id": call.id, "output": call.result }),
+                    ));
+                    // OpenAI takes an image in an output, but llama-server does not.
+                    let images = reply.images();
+                    input.extend((!images.is_empty()).then(|| user(prompt, TOOL_IMAGES, &images)));
+                }
+            }
+        }
+        let mut body = json!({ "model": endpoint.name, "stream": true, "store": false });
+        body["input"] = input.into();
+        if !prompt.system.is_empty() {
+            body["instructions"] = prompt.system.into();
+        }
+        if !prompt.tools.is_empty() {
+            let tool = |tool: &crate::ToolSpec| json!({ "type": "function", "name": tool.name, "description": tool.description, "parameters": tool.parameters, "strict": false });
+            body["tools"] = prompt.tools.iter().map(tool).collect();
+        }
+        if let Some(key) = prompt.cache_key {
+            body["prompt_cache_key"] = key.into();
+            let facts = endpoint.facts.lock();
+            if !facts.refuses_encrypted_reasoning {
+                body["include"] = json!(["reasoning.encrypted_content"]);
+            }
+            if !facts.refuses_reasoning_options {
+                body["reasoning"] = json!({ "summary": "auto" });
+            }
+        }
+        if let Some(cap) = endpoint.max_output_tokens {
+            body["max_output_tokens"] = cap.into();
+        }
+        body
+    }
+
+    fn parser(&self) -> Box<dyn Parser> {
+        Box::<ResponsesParser>::default()
+    }
+}
+
+fn user(prompt: &Prompt<'_>, text: &str, images: &[ImageRef]) -> Value {
+    let images = images
+        .iter()
+        .map(|image| json!({ "type": "input_image", "image_url": prompt.data_url(image), "detail": "auto" }));
+    let content: Value = std::iter::once(json!({ "type": "input_text", "text": text })).chain(images).collect();
+    json!({ "type": "message", "role": "user", "content": content })
+}
+
+fn assistant(endpoint: &Endpoint, reply: &AssistantMessage) -> Vec<Value> {
+    let call = |mut item: Value, call: &Exchange| {
+        (item["call_id"], item["name"]) = (call.id.as_str().into(), call.replayed_name().into());
+        item["arguments"] = call.replayed_arguments().to_string().into();
+        item
+    };
+    let Some(replay) = reply.replay_for(endpoint) else {
+        let text =
+            (!reply.text.is_empty()).then(|| json!({ "type": "message", "role": "assistant", "content": reply.text }));
+        return text
+            .into_iter()
+            .chain(reply.calls.iter().map(|own| call(json!({ "type": "function_call" }), own)))
+            .collect();
+    };
+    // The calls are the stored ones, whose ids may have been made unique.
+    let mut calls = reply.calls.iter();
+    let restore = |item: &Value| {
+        if item["type"] == "function_call" {
+            calls.next().map(|own| call(item.clone(), own))
+        } else {
+            Some(item.clone())
+        }
+    };
+    let mut items: Vec<Value> = list_of(replay).iter().filter_map(restore).collect();
+    // Reasoning is refused without the item that it led to.
+    while items.pop_if(|item| item["type"] == "reasoning").is_some() {}
+    items
+}
+
+#[derive(Default)]
+struct ResponsesParser {
+    items: Vec<Value>,
+    end: Option<Value>,
+}
+
+impl Parser for ResponsesParser {
+    fn event(&mut self, event: &Value, pieces: &mut Pieces) -> Result<bool, ModelError> {
+        match text_of(&event["type"]).trim_start_matches("response.") {
+            "output_text.delta" | "refusal.delta" => pieces.text += text_of(&event["delta"]),
+            "reasoning_summary_text.delta" | "reasoning_text.delta" => pieces.reasoning += text_of(&event["delta"]),
+            "reasoning_summary_part.done" => pieces.reasoning += "\n\n",
+            "output_item.done" if event["item"].is_object() => self.items.push(event["item"].clone()),
+            "completed" | "incomplete" => self.end = Some(event["response"].clone()),
+            "failed" => return Err(ModelError::of_body(None, &event["response"])),
+            "" if event["object"] == "response" => {
+                self.items = list_of(&event["output"]).iter().filter(|item| item.is_object()).cloned().collect();
+                let messages = self.items.iter().filter(|item| item["type"] == "message");
+                pieces
+                    .text
+                    .extend(messages.flat_map(|item| list_of(&item["content"])).map(|part| text_of(&part["text"])));
+                self.end = Some(event.clone());
+            }
+            _ => {}
+        }
+        Ok(self.end.is_some())
+    }
+
+    fn finish(&mut self, _saw_done: bool, _pieces: &mut Pieces) -> Result<Reply, ModelError> {
+        let end = self.end.take().ok_or_else(ModelError::cut_off)?;
+        let stop = match text_of(&end["incomplete_details"]["reason"]) {
+            "" => Stop::Finished,
+            "content_filter" => Stop::Refused,
+            _ => Stop::Length,
+        };
+        let mut calls = Vec::new();
+        for item in self.items.iter_mut().filter(|item| item["type"] == "function_call") {
+            let [id, name, arguments] =
+                ["call_id", "name", "arguments"].map(|field| text_of(&item[field].take()).to_owned());
+            calls.push(RequestedCall { id, name, arguments });
+        }
+        let had_reasoning = self.items.iter().any(|item| item["type"] == "reasoning");
+        self.items.retain(|item| item["type"] != "reasoning" || item["encrypted_content"].is_string());
+        if had_reasoning && self.items.iter().all(|item| item["type"] != "reasoning") {
+            // An item's id ties it to the reasoning that was just dropped.
+            self.items.iter_mut().filter_map(Value::as_object_mut).for_each(|item| drop(item.remove("id")));
+        }
+        let has_replay = self.items.iter().any(|item| item["type"] == "reasoning" || item["phase"].is_string());
+        let count = |value: &Value| value.as_u64().unwrap_or(0);
+        let usage = end["usage"]["input_tokens"].as_u64().map(|input_tokens| Usage {
+            input_tokens,
+            cached_tokens: count(&end["usage"]["input_tokens_details"]["cached_tokens"]),
+            output_tokens: count(&end["usage"]["output_tokens"]),
+            context_window: None,
+        });
+        Ok(Reply { calls, usage, replay: has_replay.then(|| std::mem::take(&mut self.items).into()), stop })
+    }
+}

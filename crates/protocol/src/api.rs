@@ -1,0 +1,120 @@
+//! Requests and answers of the conversation routes.
+
+use super::{Event, Millis, Mode};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct ConversationSummary {
+    pub id: String,
+    pub title: String,
+    pub created_at: Millis,
+    pub updated_at: Millis,
+    pub activity: Activity,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    Idle,
+    Running,
+    /// For an approval.
+    Waiting,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct ConversationList {
+    pub conversations: Vec<ConversationSummary>,
+    /// Pass as `?cursor=` for the next page.
+    pub next_cursor: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct ConversationParams {
+    pub title: Option<String>,
+    pub mode: Option<Mode>,
+    pub model: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct TurnParams {
+    #[serde(default)]
+    pub text: String,
+    /// Instead of text: pick up where the last turn stopped.
+    #[serde(default)]
+    pub resume: bool,
+    pub idempotency_key: Option<String>,
+    /// The ids of uploaded files.
+    #[serde(default)]
+    pub attachments: Vec<String>,
+    /// Nobody will answer a request for approval, so what would ask is denied.
+    #[serde(default)]
+    pub unattended: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct ShareParams {
+    pub shared: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct TurnResponse {
+    pub turn_id: String,
+}
+
+/// Changes a queued message.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct QueuedParams {
+    pub text: Option<String>,
+    /// Join the running turn at its next step, or start at once if none runs.
+    #[serde(default)]
+    pub send_now: bool,
+}
+
+/// Events for a client that holds no stream open.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct EventPage {
+    pub events: Vec<Event>,
+    pub last_seq: i64,
+    pub build: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct Heartbeat {
+    /// Changes when the server is upgraded, which tells a page to reload.
+    pub build: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct CodeBlock {
+    pub language: String,
+    pub code: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct HighlightParams {
+    pub blocks: Vec<CodeBlock>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct HighlightResponse {
+    /// Per block, its HTML, or null where it stays plain.
+    pub blocks: Vec<Option<String>>,
+}
+
+/// The body of an answer that has nothing to say.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct Empty {}

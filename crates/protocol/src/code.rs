@@ -1,0 +1,106 @@
+//! Citations, and the code that they open.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum CitationState {
+    Unchanged,
+    Moved,
+    Changed,
+    Unread,
+    Missing,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct Citation {
+    pub message_id: String,
+    /// As the answer has it.
+    pub label: String,
+    pub path: String,
+    pub start_line: usize,
+    pub end_line: usize,
+    pub state: CitationState,
+    /// Why it is `missing`, where that is not plain.
+    pub note: Option<String>,
+}
+
+/// A citation as it was judged when its answer was given.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct CheckedCitation {
+    #[serde(flatten)]
+    pub citation: Citation,
+    pub seen: Option<Passage>,
+}
+
+/// Lines that the agent saw, and their neighbours, which tell equal passages apart.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct Passage {
+    pub before: Vec<String>,
+    pub lines: Vec<String>,
+    pub after: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct CitationList {
+    pub citations: Vec<Citation>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct CitationDetail {
+    pub citation: Citation,
+    /// What the agent saw.
+    pub then: Option<String>,
+    pub now: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct FilePage {
+    pub path: String,
+    pub total_lines: usize,
+    /// Each line's HTML, from the line asked for.
+    pub lines: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct PathList {
+    /// A folder's ends in `/`.
+    pub paths: Vec<String>,
+}
+
+impl CitationState {
+    pub const ALL: [Self; 5] = [Self::Unchanged, Self::Moved, Self::Changed, Self::Unread, Self::Missing];
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Unchanged => "unchanged",
+            Self::Moved => "moved",
+            Self::Changed => "changed",
+            Self::Unread => "unread",
+            Self::Missing => "missing",
+        }
+    }
+
+    /// These promise that the agent saw the code, never that its claim about it is true.
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Unchanged => "The agent saw these lines, and they are unchanged.",
+            Self::Moved => "The agent saw these lines, and they have moved since.",
+            Self::Changed => "These lines have changed since the agent saw them.",
+            Self::Unread => "The agent never saw these lines.",
+            Self::Missing => "There is no such file or line.",
+        }
+    }
+
+    pub fn is_doubtful(self) -> bool {
+        !matches!(self, Self::Unchanged | Self::Moved)
+    }
+}

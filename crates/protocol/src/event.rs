@@ -1,0 +1,307 @@
+//! The events of a conversation's log.
+
+use super::*;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct Event {
+    pub seq: i64,
+    pub turn_id: Option<String>,
+    pub at: Millis,
+    #[serde(flatten)]
+    #[cfg_attr(feature = "schema", schema(value_type = super::envelope::Envelope))]
+    pub body: EventBody,
+}
+
+/// On the wire it is `type` and `data`: see envelope.rs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(remote = "Self")]
+pub enum EventBody {
+    #[serde(rename = "conversation.titled")]
+    Titled { title: String, source: TitleSource },
+    #[serde(rename = "conversation.configured")]
+    Configured { mode: Mode, model: Option<String> },
+
+    /// A message waits for the running turn. Sent again when it is edited or told to steer.
+    #[serde(rename = "turn.queued")]
+    TurnQueued {
+        #[serde(flatten)]
+        message: UserMessage,
+        steer: bool,
+    },
+    /// Without text, the turn picks up where the last one stopped: Retry and Continue.
+    #[serde(rename = "turn.started")]
+    TurnStarted(UserMessage),
+    /// A queued message joined the running turn, and will not have a turn of its own.
+    #[serde(rename = "turn.steered")]
+    TurnSteered {
+        queued_turn_id: String,
+        #[serde(flatten)]
+        message: UserMessage,
+    },
+    #[serde(rename = "turn.resumed")]
+    TurnResumed {},
+    #[serde(rename = "turn.completed")]
+    TurnCompleted {},
+    /// `withdrawn` says that the turn was still queued.
+    #[serde(rename = "turn.cancelled")]
+    TurnCancelled { withdrawn: bool },
+    #[serde(rename = "turn.failed")]
+    TurnFailed(Failure),
+
+    #[serde(rename = "assistant.delta")]
+    AssistantDelta { message_id: String, text: String },
+    #[serde(rename = "assistant.reasoning")]
+    AssistantReasoning { message_id: String, text: String },
+    #[serde(rename = "assistant.completed")]
+    AssistantCompleted { message_id: String, usage: Option<Usage>, replay: Option<Replay> },
+    /// The reply broke off, and the model will be asked again.
+    #[serde(rename = "assistant.replaced")]
+    AssistantReplaced { message_id: String },
+    #[serde(rename = "model.waiting")]
+    ModelWaiting(Waiting),
+    /// By a sub-agent or a side job.
+    #[serde(rename = "model.used")]
+    ModelUsed(Usage),
+    #[serde(rename = "citations.checked")]
+    CitationsChecked { message_id: String, citations: Vec<CheckedCitation> },
+
+    /// The model asked for a call. `arguments` is null where they were not valid JSON.
+    #[serde(rename = "tool.started")]
+    ToolStarted {
+        call_id: String,
+        name: String,
+        arguments: Value,
+        /// The call that started the sub-agent which asked.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        parent: Option<String>,
+    },
+    /// Stored before the call has any effect.
+    #[serde(rename = "tool.running")]
+    ToolRunning { call_id: String, why: String, diff: Option<String> },
+    #[serde(rename = "tool.output")]
+    ToolOutput { call_id: String, text: String },
+    #[serde(rename = "tool.completed")]
+    ToolCompleted(Box<ToolCompletion>),
+
+    #[serde(rename = "permission.requested")]
+    PermissionRequested(Box<PermissionRequest>),
+    #[serde(rename = "permission.resolved")]
+    PermissionResolved { request_id: String, call_id: String, decision: Decision, why: String, note: Option<String> },
+    #[serde(rename = "permission.granted")]
+    Granted { rules: Vec<String> },
+    #[serde(rename = "permission.revoked")]
+    GrantRevoked { rule: String },
+
+    #[serde(rename = "context.compacted")]
+    ContextCompacted(Compaction),
+    #[serde(rename = "notice")]
+    Notice { text: String },
+    /// For the model alone, from a plugin.
+    #[serde(rename = "context.added")]
+    ContextAdded { source: String, text: String },
+    /// What a client of the OpenAI-compatible API says came before.
+    #[serde(rename = "context.imported")]
+    HistoryImported { messages: Vec<ImportedMessage> },
+    /// The folder on the user's computer was attached, or with null detached.
+    #[serde(rename = "folder.set")]
+    FolderSet { name: Option<String> },
+
+    /// By one call.
+    #[serde(rename = "files.changed")]
+    FilesChanged(Changes),
+    #[serde(rename = "turn.changes")]
+    TurnChanges(ChangeSummary),
+    #[serde(rename = "turn.undone")]
+    TurnUndone { redo: bool, outcome: UndoOutcome, changes: Vec<FileChange> },
+
+    #[serde(skip)]
+    Plugin(PluginEvent),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct UserMessage {
+    pub text: String,
+    /// As it was when the turn started.
+    pub mode: Mode,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unattended: bool,
+}
+
+impl UserMessage {
+    pub fn is_empty(&self) -> bool {
+        self.text.is_empty() && self.attachments.is_empty()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct ImportedMessage {
+    pub role: String,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    /// The agent can only read.
+    Ask,
+    #[default]
+    Work,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum TitleSource {
+    #[default]
+    FirstMessage,
+    Model,
+    User,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct Failure {
+    pub code: String,
+    pub message: String,
+    /// Nothing is broken: the turn was only stopped, and Continue picks it up.
+    pub can_continue: bool,
+}
+
+impl Failure {
+    pub fn error(code: &str, message: impl Into<String>) -> Self {
+        Self { code: code.to_owned(), message: message.into(), can_continue: false }
+    }
+
+    pub fn paused(code: &str, message: impl Into<String>) -> Self {
+        Self { can_continue: true, ..Self::error(code, message) }
+    }
+}
+
+/// Why nothing streams: a retry, a summary being written, or a local model that is loading.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct Waiting {
+    pub message: String,
+    pub retry_at: Option<Millis>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct Usage {
+    /// The whole prompt, cached tokens included.
+    pub input_tokens: u64,
+    pub cached_tokens: u64,
+    pub output_tokens: u64,
+    pub context_window: Option<u64>,
+}
+
+impl Usage {
+    pub fn add(&mut self, other: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.cached_tokens = self.cached_tokens.saturating_add(other.cached_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+    }
+}
+
+/// What a provider wants back verbatim with its own reply. No other model is sent it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct Replay {
+    pub provider: Provider,
+    pub model: String,
+    pub data: Value,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum ToolStatus {
+    Success,
+    Error,
+    Denied,
+    Cancelled,
+    Interrupted,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct ToolCompletion {
+    pub call_id: String,
+    pub status: ToolStatus,
+    /// What the model is told.
+    pub result: String,
+    /// A few words for the tool's line in the transcript.
+    pub summary: String,
+    /// The file that it read or wrote.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seen: Option<SeenFile>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<ImageRef>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blocked: Option<SandboxBlock>,
+}
+
+impl ToolCompletion {
+    pub fn new(call_id: &str, status: ToolStatus, result: impl Into<String>) -> Self {
+        let (call_id, result) = (call_id.to_owned(), result.into());
+        Self { call_id, status, result, summary: String::new(), file: None, seen: None, image: None, blocked: None }
+    }
+}
+
+/// A file as the model now knows it; a later write is refused unless the file is still so.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct SeenFile {
+    pub path: String,
+    pub digest: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct ImageRef {
+    pub media_type: String,
+    pub digest: String,
+}
+
+/// What a failed command seems to have lacked inside the sandbox.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum SandboxBlock {
+    Network,
+    Files,
+    UnixSocket,
+    /// A file that a deny rule hides, which no click permits.
+    DeniedFile,
+}
+
+/// A cut in what the model is sent. The transcript keeps everything.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+#[serde(tag = "cut", rename_all = "snake_case")]
+pub enum Compaction {
+    /// Results of calls that were asked for before `before_seq` are clipped to `max_bytes`.
+    ToolOutput { before_seq: i64, max_bytes: usize },
+    /// `summary` stands for everything before `before_seq`.
+    Summary { before_seq: i64, summary: String },
+    /// The model refused the images so far.
+    Images,
+    /// The provider refused the reasoning so far.
+    Reasoning,
+}
+
+impl EventBody {
+    pub fn ends_turn(&self) -> bool {
+        matches!(self, Self::TurnCompleted {} | Self::TurnCancelled { withdrawn: false } | Self::TurnFailed(_))
+    }
+}

@@ -1,0 +1,150 @@
+//! Plugins as a page sees them, and memories.
+
+use super::Millis;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+pub const SDK_VERSION: &str = "1.0";
+pub const AGENTIC_MEMORY: &str = "agentic_memory";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct ExtensionList {
+    pub extensions: Vec<Extension>,
+    pub sdk_version: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct Extension {
+    pub plugin_id: String,
+    pub name: String,
+    pub version: String,
+    pub description: String,
+    pub event_types: Vec<String>,
+    pub ui: Option<ExtensionUi>,
+    pub ui_enabled: bool,
+    pub enabled: bool,
+    pub built_in: bool,
+    pub tools: Vec<String>,
+    pub last_error: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+#[serde(default)]
+pub struct ExtensionUi {
+    pub bundle_url: String,
+    pub sdk_version: String,
+    pub custom_elements: Vec<String>,
+    pub placements: Vec<String>,
+    pub markdown_renderers: Vec<MarkdownRenderer>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+#[serde(default)]
+pub struct MarkdownRenderer {
+    pub language: String,
+    pub element: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct ExtensionParams {
+    pub enabled: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct PluginEvent {
+    /// `plugin.<plugin_id>.<name>`
+    #[serde(rename = "type")]
+    pub event_type: String,
+    pub data: Map<String, Value>,
+}
+
+impl PluginEvent {
+    pub fn plugin_id(&self) -> &str {
+        self.event_type.split('.').nth(1).unwrap_or_default()
+    }
+
+    pub fn status(&self) -> &str {
+        self.data.get("status").and_then(Value::as_str).unwrap_or("pending")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Notation {
+    Mermaid,
+    Dot,
+    Math,
+    InlineMath,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct Figure {
+    pub notation: Notation,
+    pub source: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct RenderParams {
+    pub figures: Vec<Figure>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Rendered {
+    /// SVG for a diagram, to be shown as an image; MathML for maths.
+    Markup(String),
+    Error(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct RenderResponse {
+    pub figures: Vec<Rendered>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct Memory {
+    pub id: i64,
+    pub text: String,
+    /// A preference of the user's, and not a fact about the repository.
+    pub is_preference: bool,
+    pub conversation_id: String,
+    pub turn_id: String,
+    pub at: Millis,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct MemoryList {
+    pub memories: Vec<Memory>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct MemoryParams {
+    pub text: String,
+}
+
+impl ExtensionUi {
+    /// The same major version, and no later minor one.
+    pub fn is_compatible(&self) -> bool {
+        let parts = |version: &str| {
+            let mut parts = version.trim().split('.').map(|part| part.parse::<u32>().ok());
+            parts.next().flatten().zip(parts.next().unwrap_or(Some(0)))
+        };
+        parts(&self.sdk_version)
+            .zip(parts(SDK_VERSION))
+            .is_some_and(|(wanted, own)| wanted.0 == own.0 && wanted.1 <= own.1)
+    }
+}

@@ -1,0 +1,89 @@
+//! What turns changed on disk, undoing that, and finding and forking what was said.
+
+use super::Millis;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct FileVersion {
+    pub digest: String,
+    /// With the bits that tell a file from a link.
+    pub mode: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct FileChange {
+    pub path: String,
+    pub before: Option<FileVersion>,
+    pub after: Option<FileVersion>,
+    /// How many of the folders above it were made with it.
+    pub new_folders: usize,
+}
+
+/// What one call or one undo did.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct Changes {
+    pub files: Vec<FileChange>,
+    /// What it changed that cannot be restored, each with the reason.
+    pub unsaved: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct ChangedFile {
+    pub path: String,
+    pub added: usize,
+    pub removed: usize,
+    /// Only where the full diff is asked for.
+    pub diff: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct ChangeSummary {
+    pub files: Vec<ChangedFile>,
+    pub unsaved: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct UndoParams {
+    /// Say what would happen, and change nothing.
+    #[serde(default)]
+    pub preview: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct UndoOutcome {
+    pub reverted: Vec<String>,
+    /// Left as they are.
+    pub conflicts: Vec<String>,
+    pub unsaved: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct ForkParams {
+    /// Takes the place of the turn's message. Without it, the fork ends with the turn.
+    pub text: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct SearchHit {
+    pub conversation_id: String,
+    pub turn_id: String,
+    pub title: String,
+    pub at: Millis,
+    /// Text, in three parts: before the match, the match, and after it.
+    pub snippet: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct SearchResponse {
+    pub hits: Vec<SearchHit>,
+}

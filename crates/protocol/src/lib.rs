@@ -1,0 +1,32 @@
+//! What travels between the server and its clients. Events are also the stored format, so a field
+//! may be added, with a default, but never renamed.
+
+mod account;
+mod api;
+mod attachment;
+mod code;
+mod envelope;
+mod event;
+mod extension;
+mod history;
+pub mod limits;
+mod model;
+mod permission;
+mod provider;
+mod route;
+
+pub use account::*;
+pub use api::*;
+pub use attachment::*;
+pub use code::*;
+pub use envelope::Envelope;
+pub use event::*;
+pub use extension::*;
+pub use history::*;
+pub use model::*;
+pub use permission::*;
+pub use provider::*;
+pub use route::*;
+
+/// Milliseconds since the Unix epoch.
+pub type Millis = i64;

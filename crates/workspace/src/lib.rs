@@ -1,0 +1,194 @@
+//! The repository. A path from a model or a page becomes a [`WorkspacePath`] here, is judged as
+//! one, and is opened as one.
+
+mod disk;
+mod git;
+mod index;
+mod secrets;
+pub mod text;
+
+pub use disk::Entry;
+pub use secrets::{is_template, looks_secret};
+
+use ignore::WalkBuilder;
+use protocol::{ATTACHMENTS_ROOT, LOCAL_ROOT};
+use std::ffi::OsString;
+use std::io;
+use std::path::{Component, Path, PathBuf};
+use support::expand_home;
+
+/// The config file that a workspace may bring, which decides what runs and so is protected.
+pub const CONFIG_FILE_NAME: &str = "codumentor.yaml";
+
+pub struct Workspace {
+    root: PathBuf,
+    private: Vec<PathBuf>,
+    /// Plugin folders: what is in them runs outside the sandbox.
+    protected: Vec<PathBuf>,
+    tracked: git::TrackedCache,
+    index: index::Index,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Origin {
+    Disk,
+    /// By name; empty for the list of all.
+    Attachment(String),
+    /// Within the folder on the user's computer.
+    Local(String),
+}
+
+/// A path both as it was named and as it resolves.
+#[derive(Clone, Debug)]
+pub struct WorkspacePath {
+    named: PathBuf,
+    real: PathBuf,
+    shown: String,
+    origin: Origin,
+}
+
+impl WorkspacePath {
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    /// Absolute and normalised, with its links not followed.
+    pub fn named(&self) -> &Path {
+        &self.named
+    }
+
+    /// Absolute, without links.
+    pub fn real(&self) -> &Path {
+        &self.real
+    }
+
+    /// The real path, relative to the workspace where it is inside.
+    pub fn shown(&self) -> &str {
+        &self.shown
+    }
+}
+
+impl Workspace {
+    /// `private` is the server's own data and config, which no tool may touch.
+    pub fn new(root: PathBuf, private: Vec<PathBuf>) -> Self {
+        let private = private.iter().filter_map(|path| real_path(path).ok()).collect();
+        Self {
+            root,
+            private,
+            protected: Vec::new(),
+            tracked: git::TrackedCache::default(),
+            index: index::Index::default(),
+        }
+    }
+
+    pub fn protecting(self, folders: &[PathBuf]) -> Self {
+        Self { protected: folders.iter().filter_map(|folder| real_path(folder).ok()).collect(), ..self }
+    }
+
+    pub fn protected(&self) -> &[PathBuf] {
+        &self.protected
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn name(&self) -> String {
+        self.root.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    pub fn private(&self) -> &[PathBuf] {
+        &self.private
+    }
+
+    /// /proc counts, as it holds the server's environment, and so its keys.
+    pub fn is_private(&self, real: &Path) -> bool {
+        let is_environment = real.starts_with("/proc") && real.ends_with("environ");
+        is_environment || self.private.iter().any(|private| real.starts_with(private))
+    }
+
+    pub fn resolve(&self, path: &str) -> io::Result<WorkspacePath> {
+        let (root, within) = path.split_once('/').unwrap_or((path, ""));
+        if root != LOCAL_ROOT && root != ATTACHMENTS_ROOT {
+            return self.resolve_from(&self.root, &expand_home(Path::new(path)));
+        }
+        let names: Vec<&str> = within.split('/').filter(|name| !matches!(*name, "" | ".")).collect();
+        if names.contains(&"..") || path.contains(['\\', '\0']) || path.len() > 4096 {
+            return Err(io::Error::other(format!(
+                "under {root} it must be plain names, with / between them and no “..”"
+            )));
+        }
+        let (within, shown) = (names.join("/"), [&[root], &names[..]].concat().join("/"));
+        // Named as if it were in the workspace, so that deny rules hold for it as they do there.
+        let (named, real) = (self.root.join(&within), self.root.join(&shown));
+        Ok(WorkspacePath {
+            named,
+            real,
+            shown,
+            origin: if root == LOCAL_ROOT { Origin::Local(within) } else { Origin::Attachment(within) },
+        })
+    }
+
+    pub fn resolve_from(&self, folder: &Path, path: &Path) -> io::Result<WorkspacePath> {
+        let joined = folder.join(path);
+        if joined.as_os_str().len() > 4096 || joined.as_os_str().as_encoded_bytes().contains(&0) {
+            return Err(io::Error::other("it is over 4096 bytes long, or holds a NUL"));
+        }
+        let real = real_path(&joined)?;
+        Ok(WorkspacePath { named: normalise(&joined), shown: self.show(&real), real, origin: Origin::Disk })
+    }
+
+    /// A path from [`Self::walk`], which follows no links.
+    pub fn found(&self, real: PathBuf) -> WorkspacePath {
+        WorkspacePath { named: real.clone(), shown: self.show(&real), real, origin: Origin::Disk }
+    }
+
+    fn show(&self, real: &Path) -> String {
+        match real.strip_prefix(&self.root) {
+            Ok(relative) if relative.as_os_str().is_empty() => ".".to_owned(),
+            relative => relative.unwrap_or(real).to_string_lossy().into_owned(),
+        }
+    }
+
+    /// What git would not ignore, dotfiles included.
+    pub fn walk(&self, from: &Path) -> WalkBuilder {
+        let mut walk = WalkBuilder::new(from);
+        // A folder that is no repository still has its .gitignore honoured. One that is must not
+        // take rules from above itself, as git would not.
+        let in_repository = from.ancestors().any(|folder| folder.join(".git").exists());
+        walk.hidden(false).require_git(in_repository).filter_entry(|entry| entry.file_name() != ".git");
+        walk
+    }
+}
+
+fn normalise(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(normal.pop()),
+            other => normal.push(other),
+        }
+    }
+    normal
+}
+
+/// Follows every link in an absolute path, dangling ones too, whether or not the file exists.
+pub fn real_path(path: &Path) -> io::Result<PathBuf> {
+    if let Ok(real) = path.canonicalize() {
+        return Ok(real);
+    }
+    let parts = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
+    let (mut real, mut rest, mut links) = (PathBuf::new(), parts(path), 0);
+    while let Some(part) = rest.pop() {
+        real = normalise(&real.join(part));
+        if let Ok(target) = real.read_link() {
+            links += 1;
+            if links > 40 {
+                return Err(io::Error::other("its links form a loop"));
+            }
+            real.pop();
+            rest.extend(parts(&target));
+        }
+    }
+    Ok(real)
+}
