@@ -1,0 +1,5 @@
+package birds
+
+func Fly() int {
+	return 1
+}
