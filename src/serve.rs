@@ -2,8 +2,8 @@
 
 use crate::Place;
 use anyhow::{anyhow, ensure};
-use app::server::App;
 use app::server::http::{self, Asset, Assets, Surfaces};
+use app::server::{App, Host};
 use axum::serve::ListenerExt;
 use clap::Args;
 use protocol::encode;
@@ -42,11 +42,14 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
     let surfaces = Surfaces { web_ui: !options.no_web_ui, openai_api: options.openai_api || config.enable_openai_api };
     ensure!(surfaces.web_ui || surfaces.openai_api, "--no-web-ui alone would serve nothing; add --openai-api.");
     let data = data.lock()?;
-    let (listener, token) = (listen(&options.host, options.port).await?, data.owner_token()?);
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let (app, assets) = (App::start(config, data).await?, Assets::new(FILES, BUILD));
+    let listener = listen(&options.host, options.port).await?;
+    let token = data.owner_token()?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let app = App::start(&config, data, Host::real()?).await?;
+    let assets = Assets::new(FILES, BUILD);
 
-    tracing::info!("Workspace {}, data in {}", app.config.workspace.display(), app.data.path().display());
+    tracing::info!("Workspace {}, data in {}", config.workspace.display(), app.data.path().display());
     let address = reachable(listener.local_addr()?);
     if surfaces.openai_api {
         tracing::info!("Serving the OpenAI-compatible API at http://{address}/v1");
@@ -64,13 +67,14 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
     // Without this, a small event can wait 40 ms for the acknowledgement of the one before.
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
     let server = axum::serve(listener, http::router(app.clone(), assets, &token, surfaces));
-    let server = tokio::spawn(server.with_graceful_shutdown(app.shutdown.clone().cancelled_owned()).into_future());
+    let server =
+        tokio::spawn(server.with_graceful_shutdown(app.tasks.shutdown.clone().cancelled_owned()).into_future());
     tokio::select! {
         _ = interrupt.recv() => {}
         _ = terminate.recv() => {}
     }
     tracing::info!("Stopping");
-    app.shutdown.cancel();
+    app.tasks.shutdown.cancel();
     // A client that has stopped reading must not hold the server up.
     let _ = tokio::time::timeout(Duration::from_secs(2), server).await;
     let _ = tokio::time::timeout(Duration::from_secs(5), app.stop()).await;

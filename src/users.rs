@@ -4,7 +4,7 @@ use crate::Place;
 use app::server::accounts;
 use app::server::store::Store;
 use clap::{Args, Subcommand};
-use protocol::{NewUser, Role, TokenParams, UserParams};
+use protocol::{NewUser, Role, TokenId, TokenParams, UserParams};
 use std::io::IsTerminal;
 
 #[derive(Args)]
@@ -44,7 +44,7 @@ enum Action {
         label: String,
     },
     /// Revoke an API token by its id
-    Revoke { id: String },
+    Revoke { id: TokenId },
 }
 
 fn role(word: &str) -> Result<Role, &'static str> {
@@ -64,16 +64,15 @@ fn password() -> std::io::Result<String> {
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let (_, data) = options.place.open()?;
     data.create()?;
-    let store = Store::open(data.path()).await?;
+    let store = Store::open(data.path(), support::Clock::default()).await?;
     match options.action {
         Action::List => {
             let tokens = store.tokens().await?;
             for user in store.users().await? {
                 println!("{}\t{}", user.name, user.role.word());
-                tokens
-                    .iter()
-                    .filter(|token| token.user == user.name)
-                    .for_each(|token| println!("  token {}\t{}", token.id, token.label));
+                for token in tokens.iter().filter(|token| token.user == user.name) {
+                    println!("  token {}\t{}", token.id, token.label);
+                }
             }
         }
         Action::Add { name, role } => drop(accounts::add(&store, NewUser { name, role, password: password()? }).await?),
@@ -84,10 +83,10 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
             accounts::change(&store, &name, UserParams { role: Some(role), password: None }).await?
         }
         Action::Remove { name } => store.remove_user(accounts::removable(&store, &name).await?.id).await?,
-        Action::Token { name, label } => println!(
-            "{}",
-            accounts::add_token(&store, &TokenParams { user: name, label }).await?.secret.unwrap_or_default()
-        ),
+        Action::Token { name, label } => {
+            let token = accounts::add_token(&store, &TokenParams { user: name, label }).await?;
+            println!("{}", token.secret.unwrap_or_default());
+        }
         Action::Revoke { id } => store.revoke_token(&id).await?,
     }
     store.close().await;

@@ -4,8 +4,8 @@
 pub mod api;
 pub mod browser;
 pub mod citations;
+pub mod error;
 pub mod markdown;
-
 #[cfg(feature = "ssr")]
 pub mod server;
 pub mod transcript;

@@ -106,11 +106,11 @@ test.use({ serverOptions: { args: ["--openai-api"], files: { "a.txt": "one\n" } 
 
 /** The routes and pages that the description leaves out, from the code that declares them. */
 function undescribed() {
-  const source = (path) => readFileSync(new URL(`../../app/src/${path}`, import.meta.url), "utf8");
+  const source = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), "utf8");
   const files = readdirSync(new URL("../../app/src/server/http", import.meta.url), { recursive: true });
-  const http = files.filter((name) => name.endsWith(".rs")).map((name) => source(`server/http/${name}`));
+  const http = files.filter((name) => name.endsWith(".rs")).map((name) => source(`app/src/server/http/${name}`));
   const routes = [...http.join("").matchAll(/\.route\(\s*"([^"]+)"/g)].map(([, path]) => path.replace("{*", "{"));
-  const pages = [...source("protocol/route.rs").matchAll(/^\s+\[(.*)\] => Some\(/gm)].map(([, segments]) =>
+  const pages = [...source("crates/protocol/src/route.rs").matchAll(/^\s+\[(.*)\] => Some\(/gm)].map(([, segments]) =>
     `/${segments.replaceAll(", ", "/")}`.replace(/(?<=\/)\w+/g, "{$&}").replace("{turn}", "{turn_id}"),
   );
   return [...routes, ...pages.map((page) => page.replaceAll('"', ""))];

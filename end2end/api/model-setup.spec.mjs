@@ -10,7 +10,12 @@ const KEY = "dummy-typed-key";
 test.use({ serverOptions: { config: "", env: { ANTHROPIC_API_KEY: "dummy-environment-key" } } });
 
 test("a model is listed, tested, saved and used, with no restart", async ({ server, api, chat, model }) => {
-  expect(await api.get("/ui/models")).toEqual({ models: [], env_keys: ["ANTHROPIC_API_KEY"] });
+  const formats = ["openai-compatible", "openai", "anthropic"].map((provider) => expect.objectContaining({ provider }));
+  expect(await api.get("/ui/models")).toEqual({
+    models: [],
+    env_keys: ["ANTHROPIC_API_KEY"],
+    formats: expect.arrayContaining(formats),
+  });
   model.pages["/props"] = { default_generation_settings: { n_ctx: 16_384 } };
   const form = model.config({ api_key: ` ${KEY}\n` });
   expect(await api.post("/ui/models/offered", { ...form, name: "" })).toEqual({ names: ["scripted"] });

@@ -22,7 +22,7 @@ test("each operation has a summary and an id of its own, and each reference a sc
 });
 
 test("docs/api.md has every type of event", () => {
-  const types = [...read("app/src/protocol/event.rs").matchAll(/rename = "([\w.]+)"/g)].map(([, type]) => type);
+  const types = [...read("crates/protocol/src/event.rs").matchAll(/rename = "([\w.]+)"/g)].map(([, type]) => type);
   expect(types).toContain("turn.started");
   expect(types.filter((type) => !read("docs/api.md").includes(`| \`${type}\` |`))).toEqual([]);
 });

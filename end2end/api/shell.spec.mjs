@@ -77,7 +77,7 @@ for (const enabled of [true, false]) {
 
     test("a command inherits neither the model's key nor the owner's token", async ({ launch, model }) => {
       const env = { MY_KEY: "dummy-model-key", OPENAI_API_KEY: "dummy-usual-key", KEPT: "ordinary" };
-      const config = { model: model.config({ api_key_env: "MY_KEY" }), sandbox: { enabled } };
+      const config = { model: model.config({ api_key_env: "MY_KEY" }), sandbox: { enabled, pass_env: ["KEPT"] } };
       const server = await launch({ rules: AUTO_APPROVE, env, config });
       const { result } = await runCall(await server.api.chat(), shell("env"));
       expect(result).toContain("KEPT=ordinary");

@@ -32,7 +32,7 @@ run_cargo() (
   with_toolchain cargo "$@"
 )
 
-build_release() { run_cargo build --release --locked; }
+build_release() { run_cargo build --release --locked --bin codumentor; }
 
 target_dir() {
   case ${CARGO_TARGET_DIR:-} in

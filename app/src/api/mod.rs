@@ -1,5 +1,45 @@
-//! The operations that the page calls.
+//! Every operation that the page calls, as a function with types.
+//!
+//! One with a fixed path is a server function, and its body here is its only handler. The path of any other holds
+//! an id, which a server function's cannot: its function here makes the request, and `server::http` handles it.
 
-mod error;
+pub mod accounts;
+pub mod code;
+pub mod conversation;
+pub mod conversations;
+pub mod extensions;
+pub mod models;
+pub mod permissions;
+mod transport;
 
-pub use error::{ApiError, ErrorEnvelope};
+/// The server functions' part of the OpenAPI description. A test fails if one is missing here.
+#[cfg(feature = "ssr")]
+#[derive(utoipa::OpenApi)]
+#[openapi(paths(
+    accounts::list,
+    accounts::add_user,
+    accounts::add_token,
+    accounts::sign_out,
+    code::find,
+    code::tree,
+    code::highlight,
+    conversations::list,
+    conversations::create,
+    conversations::search,
+    extensions::list,
+    extensions::render,
+    extensions::memories,
+    models::list,
+    models::save,
+    models::remove,
+    models::offered,
+    models::test,
+    models::local_status,
+    models::download,
+    models::pause,
+    permissions::get,
+    permissions::save,
+    permissions::try_call,
+    permissions::tracked,
+))]
+pub struct Description;

@@ -15,10 +15,8 @@ pub async fn copy(text: &str) -> bool {
 }
 
 fn copy_by_selection(text: &str) -> Option<bool> {
-    let (focused, field) = (
-        document().active_element(),
-        document().create_element("textarea").ok()?.unchecked_into::<HtmlTextAreaElement>(),
-    );
+    let focused = document().active_element();
+    let field = document().create_element("textarea").ok()?.unchecked_into::<HtmlTextAreaElement>();
     field.set_value(text);
     field.set_class_name("visually-hidden");
     // Outside an open dialog nothing can be selected.

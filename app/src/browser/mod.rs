@@ -1,9 +1,7 @@
 //! Glue to the browser. Nothing here may be called while rendering, since the server renders too.
 
-pub mod api;
 pub mod clipboard;
-pub mod extensions;
-pub mod highlight;
+pub mod http;
 pub mod storage;
 pub mod tabs;
 
@@ -102,8 +100,14 @@ pub fn focus_composer() {
     }
 }
 
-pub fn query_value(name: &str) -> Option<String> {
-    web_sys::UrlSearchParams::new_with_str(&window().location().search().ok()?).ok()?.get(name)
+/// Whether nothing lies over the element, at its left, its middle or its right.
+pub fn is_uncovered(element: &Element) -> bool {
+    let place = element.get_bounding_client_rect();
+    let middle = place.top() + place.height() / 2.0;
+    [0.1, 0.5, 0.9].into_iter().all(|share| {
+        let top_most = document().element_from_point((place.left() + place.width() * share) as f32, middle as f32);
+        element.contains(top_most.as_deref())
+    })
 }
 
 pub fn files_of(list: Option<web_sys::FileList>) -> Vec<web_sys::File> {

@@ -1,7 +1,7 @@
 //! Shares out the six connections that a browser allows a host over HTTP/1.1. The few tabs that
 //! were used last may hold a stream; the others ask for news now and then.
 
-use leptos::prelude::document;
+use leptos::prelude::{ArcTrigger, Notify, Track, document, window_event_listener_untyped};
 use std::cell::RefCell;
 use wasm_bindgen::prelude::*;
 use web_sys::{BroadcastChannel, MessageEvent};
@@ -17,6 +17,7 @@ struct Tabs {
 }
 
 thread_local!(static TABS: RefCell<Tabs> = RefCell::default());
+thread_local!(static CHANGED: ArcTrigger = ArcTrigger::new());
 
 pub(super) fn join() {
     // Not namespaced: servers under different paths of one host share its connections.
@@ -28,20 +29,36 @@ pub(super) fn join() {
                 tabs.newer.push(other);
             }
         });
+        notify();
     });
     if let Some(channel) = &channel {
         channel.set_onmessage(Some(heard.into_js_value().unchecked_ref()));
     }
     TABS.set(Tabs { channel, id: super::unique_key(), newer: Vec::new() });
+    for event in ["visibilitychange", "online"] {
+        window_event_listener_untyped(event, |_| notify());
+    }
     claim();
+}
+
+fn notify() {
+    CHANGED.with(ArcTrigger::notify);
+}
+
+/// Has the running effect run again when this tab may have gained or lost its place, or its network.
+pub fn track() {
+    CHANGED.with(ArcTrigger::track);
 }
 
 /// Says that the user is in this tab.
 pub fn claim() {
     TABS.with_borrow_mut(|tabs| {
         tabs.newer.clear();
-        tabs.channel.as_ref().map(|channel| channel.post_message(&tabs.id.as_str().into()));
+        if let Some(channel) = &tabs.channel {
+            let _ = channel.post_message(&tabs.id.as_str().into());
+        }
     });
+    notify();
 }
 
 /// A hidden tab keeps its stream only while it has a turn to report on.

@@ -7,7 +7,8 @@ pub const CONTEXT_LINES: usize = 3;
 
 /// The state of a passage that started at `start_line`, and the line at which it starts now.
 pub fn locate(passage: &Passage, start_line: usize, now: &[&str]) -> (CitationState, usize) {
-    let (old, length) = (start_line.saturating_sub(1), passage.lines.len());
+    let old = start_line.saturating_sub(1);
+    let length = passage.lines.len();
     let copies: Vec<usize> =
         (0..(now.len() + 1).saturating_sub(length)).filter(|&at| now[at..at + length] == passage.lines).collect();
     let sides = |at: usize| {
@@ -80,7 +81,8 @@ mod tests {
 
     #[test]
     fn a_line_at_the_edge_has_moved_when_lines_come_on_both_sides() {
-        let (file, now) = (["a", "b", "c", "d"].map(String::from), ["new", "a", "new", "b", "c", "new", "d", "new"]);
+        let file = ["a", "b", "c", "d"].map(String::from);
+        let now = ["new", "a", "new", "b", "c", "new", "d", "new"];
         assert_eq!(locate(&passage(&file, 0, 1), 1, &now), (CitationState::Moved, 2));
         assert_eq!(locate(&passage(&file, 3, 1), 4, &now), (CitationState::Moved, 7));
     }
@@ -95,7 +97,8 @@ mod tests {
             edits in prop::collection::vec((0..3, 0..40_usize), 0..8),
         ) {
             let file: Vec<String> = (0..30).map(|n| if n % 4 == 3 { "}".into() } else { format!("line {n}") }).collect();
-            let (cited, mut now) = (passage(&file, at, length), file.iter().cloned().zip(0..).collect::<Vec<_>>());
+            let cited = passage(&file, at, length);
+            let mut now = file.iter().cloned().zip(0..).collect::<Vec<_>>();
             for (kind, place) in edits {
                 let place = place % now.len();
                 match kind {

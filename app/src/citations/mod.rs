@@ -34,7 +34,8 @@ fn number(text: &str) -> Option<(usize, &str)> {
 
 /// In prose a path ends at a space or an unmatched bracket, and is ASCII unless spaces set it off.
 pub fn find(text: &str) -> Vec<Mention<'_>> {
-    let (mut found, mut floor) = (Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut floor = 0;
     for (colon, _) in text.match_indices(':') {
         if let Some(mention) = text.get(floor..colon).and_then(|before| mention_at(text, colon, before)) {
             floor = mention.range.end;
@@ -53,7 +54,8 @@ pub fn find_in_code(code: &str) -> Vec<Mention<'_>> {
         let head = &code[..only.range.start];
         let is_in_a_folder = head.split(' ').next().is_some_and(|first| first.contains('/'));
         if is_in_a_folder && !head.contains([':', '=', '"', '\'']) {
-            (only.path, only.range.start) = (&code[..head.len() + only.path.len()], 0);
+            only.path = &code[..head.len() + only.path.len()];
+            only.range.start = 0;
         }
     }
     found
@@ -76,7 +78,8 @@ fn mention_at<'a>(text: &'a str, colon: usize, before: &'a str) -> Option<Mentio
     let (start_line, mut rest) = number(&text[colon + 1..])?;
     let mut end_line = start_line;
     if let Some((end, after)) = rest.strip_prefix(['-', '–']).and_then(number) {
-        (end_line, rest) = (end, after);
+        end_line = end;
+        rest = after;
     }
     let is_version = rest.strip_prefix('.').and_then(number).is_some();
     if is_version || rest.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_' || c == '/') {

@@ -42,7 +42,8 @@ fn mentions<'a>(event: &'a Event<'_>, closers: &[Option<&str>]) -> (&'a str, Vec
 
 /// Each is an anchor without a target, and so plain text until the server has vouched for it.
 fn with_anchors(text: &str, mentions: &[Mention<'_>]) -> String {
-    let (mut html, mut done) = (String::new(), 0);
+    let mut html = String::new();
+    let mut done = 0;
     for Mention { range, .. } in mentions {
         let label = escape(&text[range.clone()]);
         html += &format!("{}<a data-cite=\"{label}\">{label}</a>", escape(&text[done..range.start]));
@@ -64,7 +65,8 @@ pub fn to_html(text: &str) -> String {
 /// What may be citations, as `data-cite` has them, each once.
 #[cfg(feature = "ssr")]
 pub fn citations(text: &str) -> Vec<String> {
-    let (mut labels, mut known) = (Vec::new(), std::collections::HashSet::new());
+    let mut labels = Vec::new();
+    let mut known = std::collections::HashSet::new();
     if !citations::find(text).is_empty() {
         render(text, |label| labels.extend(known.insert(label.to_owned()).then(|| label.to_owned())));
     }
@@ -72,7 +74,8 @@ pub fn citations(text: &str) -> Vec<String> {
 }
 
 fn render(text: &str, mut cited: impl FnMut(&str)) -> String {
-    let (text, mut closers) = (prose::normalise(text), Vec::new());
+    let text = prose::normalise(text);
+    let mut closers = Vec::new();
     let events = TextMergeStream::new(parser(&text)).filter_map(|event| match event {
         Event::InlineMath(source) => formula(&source, "math inline"),
         Event::DisplayMath(source) => formula(&source, "math"),

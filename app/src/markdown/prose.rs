@@ -15,7 +15,8 @@ pub fn normalise(text: &str) -> Cow<'_, str> {
             Event::Code(_) | Event::InlineHtml(_) | Event::Start(Tag::CodeBlock(_) | Tag::HtmlBlock | Tag::Link { .. })
         )
     };
-    let (mut output, mut done) = (String::with_capacity(text.len()), 0);
+    let mut output = String::with_capacity(text.len());
+    let mut done = 0;
     for (_, range) in Parser::new(text).into_offset_iter().filter(|(event, _)| is_verbatim(event)) {
         if let Some(before) = text.get(done..range.start) {
             maths::mark(&keep_underscores(before), &mut output);
@@ -29,7 +30,8 @@ pub fn normalise(text: &str) -> Cow<'_, str> {
 
 /// `pkg/__init__.py:2` has no word in bold.
 fn keep_underscores(prose: &str) -> String {
-    let (mut kept, mut done) = (String::new(), 0);
+    let mut kept = String::new();
+    let mut done = 0;
     for mention in citations::find(prose).into_iter().filter(|mention| mention.path.matches("__").count() > 1) {
         kept += &prose[done..mention.range.start];
         kept += &prose[mention.range.clone()].replace('_', "\\_");

@@ -43,7 +43,9 @@ impl MarkdownStream {
         let whole_lines = &open[..open.rfind('\n').map_or(0, |at| at + 1)];
         let (last_start, fence) = last_block(whole_lines);
         self.frozen_to += last_start;
-        (self.drawn_to, self.shown_to, self.fence) = (text.len(), text.len(), fence);
+        self.drawn_to = text.len();
+        self.shown_to = text.len();
+        self.fence = fence;
         Patch::Blocks { frozen: to_html(&open[..last_start]), tail: to_html(&open[last_start..]) }
     }
 
@@ -53,7 +55,9 @@ impl MarkdownStream {
             return Patch::Whole(to_html(text));
         }
         let frozen = to_html(&text[self.frozen_to..]);
-        (self.frozen_to, self.drawn_to, self.shown_to) = (text.len(), text.len(), text.len());
+        self.frozen_to = text.len();
+        self.drawn_to = text.len();
+        self.shown_to = text.len();
         Patch::Blocks { frozen, tail: String::new() }
     }
 
@@ -65,7 +69,8 @@ impl MarkdownStream {
 
 /// Where the line of the last top-level block starts, and its mark if it is an unclosed fence.
 fn last_block(text: &str) -> (usize, Option<char>) {
-    let (mut depth, mut last) = (0, (0, None));
+    let mut depth = 0;
+    let mut last = (0, None);
     for (event, range) in parser(text).into_offset_iter() {
         if depth == 0 {
             let source = &text[range.clone()];
@@ -94,7 +99,8 @@ mod tests {
         let cuts = (0..text.len()).step_by(step).map(|at| text.floor_char_boundary(at));
         let mut patches: Vec<Patch> = cuts.map(|at| stream.advance(&text[..at])).collect();
         patches.push(stream.finish(text));
-        let (mut page, mut work) = (String::new(), 0);
+        let mut page = String::new();
+        let mut work = 0;
         for patch in patches {
             match patch {
                 Patch::Blocks { frozen, tail } => {

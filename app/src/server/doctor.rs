@@ -1,11 +1,11 @@
 //! Checking that a set-up can work, without starting a server.
 
+use super::checkout::{Checkout, SandboxSettings};
 use super::config::Config;
 use super::data_dir::DataDir;
 use super::store::Store;
 use models::Models;
-use sandbox::Sandbox;
-use std::sync::Arc;
+
 use workspace::Workspace;
 
 /// Each part's name, and what is so or what is wrong. The config has been read by now.
@@ -44,7 +44,7 @@ pub async fn examine(
 
 async fn store(data: &DataDir) -> anyhow::Result<String> {
     data.create()?;
-    let store = Store::open(data.path()).await?;
+    let store = Store::open(data.path(), support::Clock::default()).await?;
     if let Some(damage) = store.damage().await? {
         anyhow::bail!("It is damaged ({damage}). Restore a backup.");
     }
@@ -58,11 +58,13 @@ async fn store(data: &DataDir) -> anyhow::Result<String> {
 async fn sandbox(config: &Config, helper: &process::Helper) -> Result<String, String> {
     // Not in the data folder, where a server may be using its own.
     let scratch = tempfile::tempdir().map_err(|error| error.to_string())?;
-    let workspace = Arc::new(Workspace::new(config.workspace.clone(), Vec::new()));
-    let sandbox = Sandbox::new(config.sandbox_enabled, workspace, scratch.path(), helper.clone())
-        .map_err(|error| error.to_string())?;
-    sandbox.missing().await.map_or_else(
-        || Ok(if config.sandbox_enabled { "starts" } else { "switched off in the config" }.to_owned()),
-        Err,
-    )
+    let workspace = Workspace::new(config.workspace.clone(), Vec::new());
+    let settings = SandboxSettings { enabled: config.sandbox_enabled, pass_env: Vec::new() };
+    let checkout =
+        Checkout::open(workspace, scratch.path(), settings, helper.clone()).map_err(|error| error.to_string())?;
+    match checkout.missing_sandbox().await {
+        Some(reason) => Err(reason),
+        None if config.sandbox_enabled => Ok("starts".to_owned()),
+        None => Ok("switched off in the config".to_owned()),
+    }
 }

@@ -1,7 +1,7 @@
 //! A conversation as a Markdown document.
 
-use crate::transcript::{Item, ItemBody};
-use protocol::{CitationDetail, CitationState};
+use crate::transcript::{Item, ItemBody, ToolCall};
+use protocol::{CitationDetail, CitationState, ItemId};
 
 /// In a fence that nothing in the text can close.
 fn fenced(language: &str, text: &str) -> String {
@@ -18,39 +18,41 @@ fn citation(CitationDetail { citation, then, .. }: &CitationDetail) -> String {
 }
 
 pub fn markdown(title: &str, items: &[Item], citations: &[CitationDetail]) -> String {
-    let block = |item: &Item| match &item.body {
+    let mut blocks = vec![format!("# {title}")];
+    blocks.extend(items.iter().filter_map(|item| block(item, citations)));
+    blocks.join("\n\n") + "\n"
+}
+
+fn block(item: &Item, citations: &[CitationDetail]) -> Option<String> {
+    match &item.body {
         ItemBody::User { text, attachments, .. } if !text.is_empty() || !attachments.is_empty() => {
-            let attached: String =
-                attachments.iter().map(|attachment| format!("\n\nAttached: `{}`", attachment.name)).collect();
-            Some(format!("## You\n\n{text}{attached}"))
+            let mut block = format!("## You\n\n{text}");
+            for attachment in attachments {
+                block += &format!("\n\nAttached: `{}`", attachment.name);
+            }
+            Some(block)
         }
         ItemBody::Assistant(_) => {
-            let own =
-                citations.iter().filter(|detail| item.id.strip_prefix("message-") == Some(&detail.citation.message_id));
+            let mut block = format!("## Codumentor\n\n{}", item.said()?);
+            let own = citations.iter().filter(|detail| ItemId::of_message(&detail.citation.message_id) == item.id);
             let cited: Vec<String> = own.map(citation).collect();
-            let cited =
-                if cited.is_empty() { String::new() } else { format!("\n\n### Citations\n\n{}", cited.join("\n\n")) };
-            Some(format!("## Codumentor\n\n{}{cited}", item.said()?))
+            if !cited.is_empty() {
+                block += &format!("\n\n### Citations\n\n{}", cited.join("\n\n"));
+            }
+            Some(block)
         }
-        ItemBody::Tool(call) => {
-            let target =
-                ["command", "pattern", "path", "task"].into_iter().find_map(|name| call.arguments[name].as_str());
-            let status = call.status.map_or("unfinished".to_owned(), |status| format!("{status:?}").to_lowercase());
-            let diff = call.diff.as_ref().map(|diff| format!("\n\n{}", fenced("diff", diff))).unwrap_or_default();
-            Some(
-                fenced(
-                    "",
-                    &format!(
-                        "{} {} ({status})",
-                        call.name,
-                        target.map_or_else(|| call.arguments.to_string(), str::to_owned)
-                    ),
-                ) + &diff,
-            )
-        }
+        ItemBody::Tool(call) => Some(tool_call(call)),
         ItemBody::Failed(failure) => Some(format!("*{}*", failure.message)),
         ItemBody::Cancelled => Some("*Stopped.*".to_owned()),
         _ => None,
-    };
-    std::iter::once(format!("# {title}")).chain(items.iter().filter_map(block)).collect::<Vec<_>>().join("\n\n") + "\n"
+    }
+}
+
+fn tool_call(call: &ToolCall) -> String {
+    let status = call.status.map_or("unfinished".to_owned(), |status| format!("{status:?}").to_lowercase());
+    let line = fenced("", &format!("{} {} ({status})", call.name, call.heading.target));
+    match &call.diff {
+        Some(diff) => format!("{line}\n\n{}", fenced("diff", diff)),
+        None => line,
+    }
 }

@@ -43,20 +43,24 @@ pub fn lines<'a>(language: &str, code: &'a str) -> Option<impl Iterator<Item = S
         "golang" => "go".to_owned(),
         other => other.to_owned(),
     };
-    let (mut state, mut stack) = (ParseState::new(SYNTAXES.find_syntax_by_token(&language)?), ScopeStack::new());
+    let mut state = ParseState::new(SYNTAXES.find_syntax_by_token(&language)?);
+    let mut stack = ScopeStack::new();
     Some(code.split_inclusive('\n').map(move |line| {
         let operations = if line.len() > MAX_LINE_BYTES {
             Vec::new()
         } else {
             state.parse_line(line, &SYNTAXES).unwrap_or_default()
         };
-        let (mut html, mut from, mut class) = (String::new(), 0, class_of(&stack));
+        let mut html = String::new();
+        let mut from = 0;
+        let mut class = class_of(&stack);
         for (at, operation) in &operations {
             let _ = stack.apply(operation);
             let next = class_of(&stack);
             if next != class {
                 push_span(&mut html, class, line.get(from..*at).unwrap_or_default());
-                (from, class) = (from.max(*at), next);
+                from = from.max(*at);
+                class = next;
             }
         }
         push_span(&mut html, class, line.get(from..).unwrap_or_default());
@@ -75,4 +79,12 @@ fn push_span(html: &mut String, class: &str, text: &str) {
     } else {
         *html += &format!("<span class=\"{class}\">{}</span>", escape(text));
     }
+}
+
+/// A block's HTML, or `None` where it stays plain.
+pub fn block(block: &protocol::CodeBlock) -> Option<String> {
+    if block.code.len() > protocol::limits::HIGHLIGHT_BLOCK_BYTES {
+        return None;
+    }
+    Some(lines(&block.language, &block.code)?.collect())
 }

@@ -7,10 +7,10 @@ use serde_json::Value;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "ssr", derive(utoipa::ToSchema))]
 pub struct Item {
-    pub id: String,
+    pub id: ItemId,
     /// Of the event that opened it; items are ordered and paged by this.
     pub seq: i64,
-    pub turn_id: Option<String>,
+    pub turn_id: Option<TurnId>,
     pub at: Millis,
     #[serde(flatten)]
     pub body: ItemBody,
@@ -66,11 +66,12 @@ pub enum AnswerState {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "ssr", derive(utoipa::ToSchema))]
 pub struct ToolCall {
-    pub call_id: String,
+    pub call_id: CallId,
     pub name: String,
     pub arguments: Value,
+    pub heading: Heading,
     /// The call whose sub-agent made this one.
-    pub parent: Option<String>,
+    pub parent: Option<CallId>,
     pub file: Option<String>,
     pub awaits_approval: bool,
     pub running_since: Option<Millis>,
@@ -87,33 +88,34 @@ pub struct ToolCall {
 
 impl Item {
     /// The id of the item that `event` opens or changes.
-    pub fn id_for(event: &Event) -> Option<String> {
+    pub fn id_for(event: &Event) -> Option<ItemId> {
         use EventBody::*;
-        let tool = |call_id: &str| Some(format!("call-{call_id}"));
+        let tool = |call_id| Some(ItemId::of_call(call_id));
+        let of_its_own = || Some(format!("event-{}", event.seq).into());
         match &event.body {
             AssistantDelta { message_id, .. }
             | AssistantReasoning { message_id, .. }
             | AssistantCompleted { message_id, .. }
             | CitationsChecked { message_id, .. }
-            | AssistantReplaced { message_id } => Some(format!("message-{message_id}")),
+            | AssistantReplaced { message_id } => Some(ItemId::of_message(message_id)),
             ToolStarted { call_id, .. }
             | ToolRunning { call_id, .. }
             | ToolOutput { call_id, .. }
             | PermissionResolved { call_id, .. } => tool(call_id),
             ToolCompleted(completion) => tool(&completion.call_id),
             PermissionRequested(request) => tool(&request.call_id),
-            TurnChanges(_) | TurnUndone { .. } => Some(format!("changes-{}", event.turn_id.as_deref()?)),
-            Plugin(own) => Some(match own.data.get("event_group_id").filter(|group| !group.is_null()) {
-                Some(group) => format!("plugin-{}.{group}", own.plugin_id()),
-                None => format!("event-{}", event.seq),
-            }),
+            TurnChanges(_) | TurnUndone { .. } => Some(format!("changes-{}", event.turn_id.as_ref()?).into()),
+            Plugin(own) => match own.data.get("event_group_id").filter(|group| !group.is_null()) {
+                Some(group) => Some(format!("plugin-{}.{group}", own.plugin_id()).into()),
+                None => of_its_own(),
+            },
             TurnStarted { .. }
             | TurnSteered { .. }
             | TurnResumed {}
             | TurnFailed(_)
             | TurnCancelled { withdrawn: false }
             | ContextCompacted(_)
-            | Notice { .. } => Some(format!("event-{}", event.seq)),
+            | Notice { .. } => of_its_own(),
             Titled { .. }
             | Configured { .. }
             | TurnQueued { .. }
@@ -126,11 +128,12 @@ impl Item {
             | FolderSet { .. }
             | FilesChanged(_)
             | Granted { .. }
-            | GrantRevoked { .. } => None,
+            | GrantRevoked { .. }
+            | Unknown { .. } => None,
         }
     }
 
-    pub(super) fn open(id: String, event: &Event) -> Option<Self> {
+    pub(super) fn open(id: ItemId, event: &Event) -> Option<Self> {
         use EventBody::*;
         let body = match &event.body {
             TurnStarted(message) | TurnSteered { message, .. } => ItemBody::User {
@@ -144,10 +147,11 @@ impl Item {
             TurnFailed(failure) => ItemBody::Failed(failure.clone()),
             TurnCancelled { .. } => ItemBody::Cancelled,
             AssistantDelta { .. } | AssistantReasoning { .. } => ItemBody::Assistant(Answer::default()),
-            ToolStarted { call_id, name, arguments, parent } => ItemBody::Tool(Box::new(ToolCall {
+            ToolStarted { call_id, name, arguments, heading, parent } => ItemBody::Tool(Box::new(ToolCall {
                 call_id: call_id.clone(),
                 name: name.clone(),
                 arguments: arguments.clone(),
+                heading: heading.clone().unwrap_or_else(|| Heading::plain(name, arguments)),
                 parent: parent.clone(),
                 ..ToolCall::default()
             })),
@@ -165,7 +169,8 @@ impl Item {
             (ItemBody::Assistant(answer), body) => answer.apply(body),
             (ItemBody::Tool(call), _) => call.apply(event),
             (ItemBody::Plugin(merged), EventBody::Plugin(latest)) => {
-                (merged.event_type, self.at) = (latest.event_type.clone(), event.at);
+                merged.event_type = latest.event_type.clone();
+                self.at = event.at;
                 merged.data.extend(latest.data.clone());
             }
             (ItemBody::Changes { summary, .. }, EventBody::TurnChanges(latest)) => summary.clone_from(latest),

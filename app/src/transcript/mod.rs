@@ -8,15 +8,29 @@ mod tests;
 pub use item::*;
 pub use status::*;
 
-use protocol::Event;
+use protocol::{ConversationId, Event, ItemId};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
+
+/// Which items a snapshot holds.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Window {
+    Newest,
+    Before(i64),
+    After(i64),
+    /// From the start of this turn on; the newest if there is no such turn.
+    Turn(protocol::TurnId),
+}
+
+/// Raise this whenever the same events would fold to another status or to other items. The store then folds each
+/// conversation again when it is next opened.
+pub const FOLD_VERSION: i64 = 2;
 
 /// A conversation as of `last_seq`, with a window of its items.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "ssr", derive(utoipa::ToSchema))]
 pub struct Snapshot {
-    pub id: String,
+    pub id: ConversationId,
     pub last_seq: i64,
     pub items: Vec<Item>,
     pub has_older: bool,
@@ -58,7 +72,7 @@ pub enum Effect {
 /// A window of a transcript. An event touches one item at most, and finds it in constant time.
 pub struct Items<Cell> {
     cells: Vec<Cell>,
-    positions: HashMap<String, usize>,
+    positions: HashMap<ItemId, usize>,
     /// The window stops short of the end, so new items fall outside it.
     has_newer: bool,
 }
@@ -103,7 +117,7 @@ impl<Cell: ItemCell> Items<Cell> {
         *self = joined;
     }
 
-    pub fn has(&self, id: &str) -> bool {
+    pub fn has(&self, id: &ItemId) -> bool {
         self.positions.contains_key(id)
     }
 

@@ -1,7 +1,8 @@
 //! Everything about a conversation but its items: what runs, what waits, what was granted.
 
 use protocol::{
-    Activity, Decision, Event, EventBody, Mode, PermissionRequest, TitleSource, Usage, UserMessage, Waiting,
+    Activity, CallId, Decision, Event, EventBody, MessageId, Mode, PermissionRequest, RequestId, TitleSource, TurnId,
+    Usage, UserMessage, Waiting,
 };
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +15,7 @@ pub struct Status {
     pub mode: Mode,
     pub model: Option<String>,
     pub turns: u32,
-    pub active_turn_id: Option<String>,
+    pub active_turn_id: Option<TurnId>,
     /// How often the active turn went on by itself after a restart.
     pub resumes: u32,
     /// Nobody will answer the active turn's requests for approval.
@@ -23,7 +24,7 @@ pub struct Status {
     pub has_changes: bool,
     /// The name of the attached local folder.
     pub folder: Option<String>,
-    pub open_message_id: Option<String>,
+    pub open_message_id: Option<MessageId>,
     pub open_calls: Vec<OpenCall>,
     pub waiting: Option<Waiting>,
     pub pending_permissions: Vec<PermissionRequest>,
@@ -38,7 +39,7 @@ pub struct Status {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "ssr", derive(utoipa::ToSchema))]
 pub struct OpenCall {
-    pub call_id: String,
+    pub call_id: CallId,
     pub running: bool,
     /// It is a sub-agent's.
     pub nested: bool,
@@ -60,7 +61,7 @@ pub struct CallAnswer {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "ssr", derive(utoipa::ToSchema))]
 pub struct QueuedTurn {
-    pub turn_id: String,
+    pub turn_id: TurnId,
     #[serde(flatten)]
     pub message: UserMessage,
     pub steer: bool,
@@ -73,6 +74,11 @@ impl Status {
             (Some(_), true) => Activity::Running,
             (Some(_), false) => Activity::Waiting,
         }
+    }
+
+    /// The window of the conversation's model: what is `configured`, or else what the latest reply said.
+    pub fn window(&self, configured: Option<u64>) -> Option<u64> {
+        configured.or(self.usage.and_then(|usage| usage.context_window))
     }
 
     /// Says whether anything may have changed, so that the page can pass over deltas.
@@ -90,7 +96,8 @@ impl Status {
                 }
             }
             TurnStarted(message) => {
-                (self.unattended, self.has_changes) = (message.unattended, false);
+                self.unattended = message.unattended;
+                self.has_changes = false;
                 self.unqueue(event.turn_id.as_ref());
                 self.active_turn_id.clone_from(&event.turn_id);
                 self.turns += 1;
@@ -101,17 +108,18 @@ impl Status {
                 self.waiting = None;
             }
             TurnCancelled { withdrawn: true } => self.unqueue(event.turn_id.as_ref()),
-            TurnCompleted {} | TurnCancelled { .. } | TurnFailed(_) => {
-                (self.active_turn_id, self.waiting, self.resumes) = (None, None, 0);
-            }
+            TurnCompleted {} | TurnCancelled { .. } | TurnFailed(_) => self.end_turn(),
+            Unknown { .. } if event.body.ends_turn() && event.turn_id == self.active_turn_id => self.end_turn(),
             AssistantDelta { message_id, .. } | AssistantReasoning { message_id, .. } => {
                 if self.open_message_id.as_ref() == Some(message_id) {
                     return false;
                 }
-                (self.open_message_id, self.waiting) = (Some(message_id.clone()), None);
+                self.open_message_id = Some(message_id.clone());
+                self.waiting = None;
             }
             AssistantCompleted { usage, .. } => {
-                (self.open_message_id, self.waiting) = (None, None);
+                self.open_message_id = None;
+                self.waiting = None;
                 if let Some(usage) = usage {
                     self.total_usage.add(*usage);
                     self.usage = Some(*usage);
@@ -154,17 +162,28 @@ impl Status {
             | HistoryImported { .. }
             | TurnChanges(_)
             | TurnUndone { .. }
-            | Plugin(_) => return false,
+            | Plugin(_)
+            | Unknown { .. } => return false,
         }
         true
     }
 
-    fn unqueue(&mut self, turn_id: Option<&String>) {
+    /// Nothing of a turn stays open, even where the event that closed it cannot be read.
+    fn end_turn(&mut self) {
+        self.active_turn_id = None;
+        self.waiting = None;
+        self.resumes = 0;
+        self.open_message_id = None;
+        self.open_calls.clear();
+        self.pending_permissions.clear();
+    }
+
+    fn unqueue(&mut self, turn_id: Option<&TurnId>) {
         self.queue.retain(|queued| Some(&queued.turn_id) != turn_id);
     }
 
-    fn open_call(&mut self, call_id: &str) -> Option<&mut OpenCall> {
-        self.open_calls.iter_mut().find(|call| call.call_id == call_id)
+    fn open_call(&mut self, call_id: &CallId) -> Option<&mut OpenCall> {
+        self.open_calls.iter_mut().find(|call| call.call_id == *call_id)
     }
 
     fn grant(&mut self, rules: &[String]) {
@@ -175,8 +194,8 @@ impl Status {
         }
     }
 
-    fn resolve(&mut self, request_id: &str, decision: Decision, why: String, note: Option<String>) {
-        let Some(at) = self.pending_permissions.iter().position(|request| request.request_id == request_id) else {
+    fn resolve(&mut self, request_id: &RequestId, decision: Decision, why: String, note: Option<String>) {
+        let Some(at) = self.pending_permissions.iter().position(|request| request.request_id == *request_id) else {
             return;
         };
         let request = self.pending_permissions.remove(at);

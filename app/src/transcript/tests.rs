@@ -5,8 +5,8 @@ use serde_json::json;
 
 fn request(n: u8) -> Box<PermissionRequest> {
     Box::new(PermissionRequest {
-        request_id: format!("r{n}"),
-        call_id: format!("c{n}"),
+        request_id: format!("r{n}").into(),
+        call_id: format!("c{n}").into(),
         permission_type: PermissionType::FileWrite,
         target: "a.txt".into(),
         diff: Some("+a".into()),
@@ -22,13 +22,14 @@ fn request(n: u8) -> Box<PermissionRequest> {
 
 fn body(kind: u8, n: u8, text: String) -> EventBody {
     use EventBody::*;
-    let (message_id, call_id) = (format!("m{n}"), format!("c{n}"));
+    let message_id = MessageId::from(format!("m{n}"));
+    let call_id = CallId::from(format!("c{n}"));
     let usage = Some(Usage { input_tokens: 7, cached_tokens: 2, output_tokens: 3, context_window: Some(100) });
     let message = UserMessage { text: text.clone(), ..UserMessage::default() };
     match kind {
         0 => TurnStarted(message),
         1 => TurnQueued { message, steer: n == 0 },
-        2 => TurnSteered { queued_turn_id: format!("t{n}"), message },
+        2 => TurnSteered { queued_turn_id: format!("t{n}").into(), message },
         23 => Plugin(PluginEvent {
             event_type: format!("plugin.a.{}", text.len()),
             data: serde_json::from_value(json!({ "event_group_id": n, text: 1 })).unwrap(),
@@ -42,7 +43,13 @@ fn body(kind: u8, n: u8, text: String) -> EventBody {
         7 => AssistantReasoning { message_id, text },
         8 => AssistantCompleted { message_id, usage, replay: None },
         9 => AssistantReplaced { message_id },
-        10 => ToolStarted { call_id, name: "Read".into(), arguments: json!({ "path": text }), parent: None },
+        10 => ToolStarted {
+            call_id,
+            name: "Read".into(),
+            arguments: json!({ "path": text }),
+            heading: None,
+            parent: None,
+        },
         11 => ToolRunning { call_id, why: text, diff: None },
         12 => ToolOutput { call_id, text },
         13 => ToolCompleted(ToolCompletion::new(&call_id, ToolStatus::Success, text).into()),
@@ -50,7 +57,7 @@ fn body(kind: u8, n: u8, text: String) -> EventBody {
         15 => PermissionRequested(request(n)),
         16 => {
             let decision = Decision::AllowConversation;
-            PermissionResolved { request_id: format!("r{n}"), call_id, decision, why: text, note: None }
+            PermissionResolved { request_id: format!("r{n}").into(), call_id, decision, why: text, note: None }
         }
         17 => GrantRevoked { rule: "Write(*.txt)".into() },
         18 => ContextCompacted(Compaction::Summary { before_seq: 1, summary: text }),
@@ -63,8 +70,12 @@ fn body(kind: u8, n: u8, text: String) -> EventBody {
 }
 
 fn events(steps: Vec<(u8, u8, String)>) -> Vec<Event> {
-    let event =
-        |(seq, (kind, n, text))| Event { seq, turn_id: Some(format!("t{n}")), at: seq, body: body(kind, n, text) };
+    let event = |(seq, (kind, n, text))| Event {
+        seq,
+        turn_id: Some(format!("t{n}").into()),
+        at: seq,
+        body: body(kind, n, text),
+    };
     (1..).zip(steps).map(event).collect()
 }
 

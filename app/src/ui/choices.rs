@@ -1,9 +1,9 @@
 //! A list to choose from while typing in a field, by arrow keys or pointer.
 
-use crate::browser::{self, api};
+use crate::api;
+use crate::browser;
 use crate::markdown::escape;
 use leptos::prelude::*;
-use protocol::{PathList, encode};
 use std::sync::Arc;
 
 #[derive(Clone)]
@@ -29,7 +29,7 @@ impl Choice {
 }
 
 pub async fn find_paths(typed: &str) -> Vec<String> {
-    api::get::<PathList>(&format!("/ui/files?q={}", encode(typed))).await.unwrap_or_default().paths
+    api::code::find(typed.to_owned()).await.unwrap_or_default().paths
 }
 
 #[derive(Clone, Copy)]
@@ -74,7 +74,8 @@ impl Choices {
 
     /// Says whether the key was the list's.
     pub fn take_key(self, event: &web_sys::KeyboardEvent) -> bool {
-        let (count, active) = (self.list.read_untracked().len(), self.active.get_untracked());
+        let count = self.list.read_untracked().len();
+        let active = self.active.get_untracked();
         match event.key().as_str() {
             _ if count == 0 || browser::is_composing(event) => return false,
             key @ ("ArrowDown" | "ArrowUp") => {

@@ -1,10 +1,12 @@
 //! The HTML around the app, which only the server renders.
 
+use super::frame::page_title;
 use super::login::{Login, LoginForm};
-use super::session::Boot;
 use super::shell::App;
+use super::state::{Boot, theme_key};
 use leptos::prelude::*;
-use protocol::BasePath;
+use leptos_router::location::RequestUrl;
+use protocol::{BasePath, Route};
 
 #[derive(Clone)]
 pub struct Head {
@@ -19,10 +21,6 @@ pub struct Head {
 /// Before the first paint, and long before the WASM has loaded.
 const SCROLL_TO_ANSWER: &str = "{const marked=document.querySelector('.marked'),all=document.querySelector('.transcript');\
     marked?marked.scrollIntoView():all?.scrollTo(0,all.scrollHeight)}";
-
-pub fn theme_key(instance: &str) -> String {
-    format!("codumentor:{instance}:theme")
-}
 
 fn page(head: Head, title: String, in_head: AnyView, body: AnyView) -> AnyView {
     let Head { base, assets, instance, nonce, .. } = head;
@@ -47,10 +45,15 @@ fn page(head: Head, title: String, in_head: AnyView, body: AnyView) -> AnyView {
     .into_any()
 }
 
-pub fn app_page(head: Head, boot: Boot) -> AnyView {
-    let (assets, nonce) = (&head.assets, head.nonce.clone());
+pub fn app_page(head: Head, boot: Boot, route: &Route) -> AnyView {
+    // A proxy has taken its prefix off the request, but the router goes by the address in the browser.
+    provide_context(RequestUrl::new(&boot.base.url(&route.path())));
+    let assets = &head.assets;
+    let nonce = head.nonce.clone();
     let start = format!(
-        "import init,{{hydrate}}from'{assets}/frontend.js';globalThis.codumentorImport=url=>import(url);await init({{module_or_path:'{assets}/frontend.wasm'}});hydrate()"
+        "import init,{{hydrate}}from'{assets}/frontend.js';\
+         globalThis.codumentorImport=url=>import(url);\
+         await init({{module_or_path:'{assets}/frontend.wasm'}});hydrate()"
     );
     let reload = head.watch.as_ref().map(|options| {
         format!(
@@ -64,7 +67,7 @@ pub fn app_page(head: Head, boot: Boot) -> AnyView {
         <script type="module" nonce=nonce.clone() inner_html=start></script>
         {reload.map(|script| view! { <script nonce=head.nonce.clone() inner_html=script></script> })}
     };
-    let title = super::shell::page_title(boot.snapshot.as_ref().map_or("", |snapshot| &snapshot.status.title));
+    let title = page_title(boot.snapshot.as_ref().map_or("", |snapshot| &snapshot.status.title));
     let json = serde_json::to_string(&boot).unwrap_or_default();
     let body = view! {
         <App boot />

@@ -2,22 +2,27 @@
 
 mod approval;
 mod attachments;
+mod bundles;
 mod chat;
 mod choices;
 mod code;
 mod document;
+mod draft;
 mod each;
+mod frame;
+mod highlight;
 mod login;
 mod pages;
-mod session;
+
 mod settings;
 mod shell;
+mod state;
 mod transcript;
 mod widgets;
 
 pub use document::{Head, app_page, login_page};
 pub use login::LoginForm;
-pub use session::Boot;
+pub use state::Boot;
 
 /// Brings to life the page that the server rendered.
 #[cfg(feature = "hydrate")]

@@ -47,7 +47,8 @@ fn texts(words: &[Word]) -> Vec<&str> {
 
 impl ShellJudge<'_> {
     fn script(&mut self) {
-        let (script, whole) = (script::parse(self.source), (0, self.source.len()));
+        let script = script::parse(self.source);
+        let whole = (0, self.source.len());
         if script.is_opaque {
             self.unknowable(whole, "This cannot be parsed with certainty");
             self.permission(&self.kinds.clone(), None, whole);
@@ -79,7 +80,8 @@ impl ShellJudge<'_> {
     }
 
     fn command(&mut self, command: &Command) {
-        let (span, words) = (command.span, texts(&command.words));
+        let span = command.span;
+        let words = texts(&command.words);
         let unwrapped = Unwrapped::of_words(&command.words[command.assignments..]);
         let is_opaque = unwrapped.is_opaque;
         let arrival = match &command.words[..] {

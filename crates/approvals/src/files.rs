@@ -49,7 +49,8 @@ impl Policy {
         if let Some(denial) = self.denial(RuleKind::Read, path) {
             return denial;
         }
-        let (is_outside, is_secret) = (self.is_outside(path), self.workspace.is_secret(path.real()));
+        let is_outside = self.is_outside(path);
+        let is_secret = self.workspace.is_secret(path.real());
         if !is_outside && !is_secret {
             return Finding::new(Verdict::Allow, "Reading the workspace needs no approval");
         }

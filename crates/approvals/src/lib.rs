@@ -226,8 +226,8 @@ impl Policy {
         let finding =
             denial.or_else(|| self.owner_only(&format!("{name} runs outside the sandbox")).filter(|_| !is_shared));
         let finding = finding.or_else(|| naming(&self.allow).map(|rule| Finding::allowed_by(&rule)));
-        let (exact, server) =
-            (name.to_lowercase(), name.split("__").take(2).collect::<Vec<_>>().join("__").to_lowercase());
+        let exact = name.to_lowercase();
+        let server = name.split("__").take(2).collect::<Vec<_>>().join("__").to_lowercase();
         let suggestions = suggest::Suggestions { similar: Some(exact.clone()), patterns: vec![exact, server] };
         finding.unwrap_or_else(|| self.undecided(format!("No rule allows {name}"))).suggesting(suggestions)
     }

@@ -21,7 +21,8 @@ struct Globs(GlobSet, Vec<usize>);
 
 impl Globs {
     fn new(patterns: Vec<(usize, String)>, verdict: Verdict) -> Self {
-        let (mut set, mut rules) = (GlobSetBuilder::new(), Vec::new());
+        let mut set = GlobSetBuilder::new();
+        let mut rules = Vec::new();
         for (rule, pattern) in patterns {
             // A folder stands for all that is in it; to allow, only one that is named outright.
             let is_named = !pattern.rsplit('/').next().unwrap_or_default().contains('*');
@@ -52,7 +53,9 @@ impl Globs {
 
 impl PathRules {
     pub fn new<'a>(rules: impl Iterator<Item = &'a Rule>, kind: RuleKind, verdict: Verdict) -> Self {
-        let (mut relative, mut absolute, mut outside) = (Vec::new(), Vec::new(), Vec::new());
+        let mut relative = Vec::new();
+        let mut absolute = Vec::new();
+        let mut outside = Vec::new();
         for (position, rule) in rules.enumerate().filter(|(_, rule)| rule.kind() == kind) {
             let pattern = rule.specifier().unwrap_or("**");
             if let Some(rest) = pattern.strip_prefix("~/") {

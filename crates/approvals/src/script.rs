@@ -63,7 +63,8 @@ pub fn parse(source: &str) -> Script {
     while let Some((node, reads_pipe, in_chain)) = stack.pop() {
         reader.visit(node, reads_pipe);
         if let Some(command) = reader.script.commands.last_mut().filter(|_| in_chain && node.kind() == "command") {
-            let (before, after) = (source[..node.start_byte()].trim_end(), source[node.end_byte()..].trim_start());
+            let before = source[..node.start_byte()].trim_end();
+            let after = source[node.end_byte()..].trim_start();
             command.gates_the_rest = (before.is_empty() || before.ends_with("&&")) && after.starts_with("&&");
         }
         // The grammar puts a whole list inside its last command's redirect or pipe.
@@ -100,8 +101,8 @@ impl Reader<'_> {
     }
 
     fn visit(&mut self, node: Node<'_>, reads_pipe: bool) {
-        let (span, text) =
-            ((node.start_byte(), node.end_byte()), self.source.get(node.byte_range()).unwrap_or_default().trim_start());
+        let span = (node.start_byte(), node.end_byte());
+        let text = self.source.get(node.byte_range()).unwrap_or_default().trim_start();
         let named = || node.named_children(&mut node.walk()).collect::<Vec<_>>();
         match node.kind() {
             "command" => self.command(node, reads_pipe),
@@ -254,7 +255,8 @@ fn substitutions(text: &str) -> usize {
 }
 
 fn unescape(text: &str, is_escapable: impl Fn(char) -> bool) -> String {
-    let (mut plain, mut chars) = (String::new(), text.chars().peekable());
+    let mut plain = String::new();
+    let mut chars = text.chars().peekable();
     while let Some(c) = chars.next() {
         match chars.next_if(|&next| c == '\\' && is_escapable(next)) {
             Some('\n') => {}

@@ -69,7 +69,8 @@ impl Scratch {
 
 #[test]
 fn the_table_of_cases() {
-    let (scratch, file) = (scratch(), serde_json::from_str::<Value>(include_str!("cases.json")).unwrap());
+    let scratch = scratch();
+    let file = serde_json::from_str::<Value>(include_str!("cases.json")).unwrap();
     let cases = file["cases"].as_array().unwrap();
     assert_eq!(cases.len(), 73);
     for case in cases {
@@ -184,7 +185,8 @@ fn a_request_marks_the_part_that_asks_and_offers_rules_for_it() {
 
 #[test]
 fn a_module_and_a_file_get_rules_from_narrow_to_broad() {
-    let (scratch, none) = (scratch(), || inputs(&[], &[], false));
+    let scratch = scratch();
+    let none = || inputs(&[], &[], false);
     assert_eq!(scratch.shell(none(), "python -m pytest -x").similar(), ["Shell(python -m pytest:*)"]);
     let offered = |path| scratch.judge(none(), "Write", &json!({ "path": path, "content": "" })).suggestions();
     assert_eq!(offered("src/main.rs"), ["Write(src/main.rs)", "Write(src/**)", "Write(*.rs)", "Write(**)"]);
@@ -286,7 +288,8 @@ fn wrapping_or_chaining_never_frees_a_denied_command() {
 
 #[test]
 fn adding_a_deny_rule_never_allows_more() {
-    let (scratch, one) = (scratch(), |of: &'static [&'static str]| prop::sample::select(of));
+    let scratch = scratch();
+    let one = |of: &'static [&'static str]| prop::sample::select(of);
     proptest!(seeded::config(400), |(
         command in one(&COMMANDS), wraps in some(&WRAPS, 2), allow in some(&RULES, 4), deny in some(&RULES, 2), added in one(&RULES), auto: bool,
     )| {

@@ -30,7 +30,11 @@ pub fn extract(bytes: &[u8]) -> Result<Extracted, String> {
 
 fn convert(parts: [&str; 5]) -> Result<Extracted, String> {
     let [document, styles, numbering, footnotes, endnotes] = parts.map(|xml| Document::parse(xml).map_err(damaged));
-    let (document, styles, numbering, footnotes, endnotes) = (document?, styles?, numbering?, footnotes?, endnotes?);
+    let document = document?;
+    let styles = styles?;
+    let numbering = numbering?;
+    let footnotes = footnotes?;
+    let endnotes = endnotes?;
     let body = child(document.root_element(), "body").ok_or_else(|| damaged("it has no text part"))?;
     let mut writer = Writer {
         styles: by_attribute(styles.root_element(), "style", "styleId"),

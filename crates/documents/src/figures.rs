@@ -57,7 +57,8 @@ fn mermaid(source: &str) -> Result<String, String> {
 }
 
 fn dot(source: &str) -> Result<String, String> {
-    let (mut builder, mut svg) = (GraphBuilder::new(), SVGWriter::new());
+    let mut builder = GraphBuilder::new();
+    let mut svg = SVGWriter::new();
     let explain = |error: String| {
         if error == "port" {
             "An edge needs one node at each end; a -> {b c} is not supported.".to_owned()

@@ -24,7 +24,8 @@ pub fn extract(bytes: &[u8]) -> Result<Extracted, String> {
             pages.iter().zip(1..).filter(|(page, _)| is_wanted(page)).map(|(_, number): (_, u32)| number.to_string());
         numbers.collect::<Vec<_>>()
     };
-    let (broken, blank) = (numbers(Option::is_none), numbers(|page| page.as_ref().is_some_and(Vec::is_empty)));
+    let broken = numbers(Option::is_none);
+    let blank = numbers(|page| page.as_ref().is_some_and(Vec::is_empty));
     if broken.len() == pages.len() {
         return Err("it is damaged: none of its pages can be read. Export it again".to_owned());
     }
@@ -104,7 +105,8 @@ impl OutputDev for Reader {
         let size = font_size * (place.m11 * place.m22 - place.m12 * place.m21).abs().sqrt();
         // Along the baseline, so that a page may lie on its side.
         let (sin, cos) = place.m12.atan2(place.m11).sin_cos();
-        let (x, y) = (place.m31 * cos + place.m32 * sin, place.m31 * sin - place.m32 * cos);
+        let x = place.m31 * cos + place.m32 * sin;
+        let y = place.m31 * sin - place.m32 * cos;
         let is_ligature = |c| matches!(c, '\u{fb00}'..='\u{fdff}' | '\u{fe70}'..='\u{fefc}');
         let text: String = if text.contains(is_ligature) { text.nfkc().collect() } else { text.replace('\0', "") };
         // Its line will be turned round, but the letters of one glyph are in order already.

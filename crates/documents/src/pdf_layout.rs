@@ -36,16 +36,19 @@ impl Block {
     }
 
     fn absorb(&mut self, below: &Self) {
-        (self.left, self.right, self.bottom) = (self.left.min(below.left), self.right.max(below.right), below.bottom);
+        self.left = self.left.min(below.left);
+        self.right = self.right.max(below.right);
+        self.bottom = below.bottom;
         self.lines.extend_from_slice(&below.lines);
     }
 }
 
 fn blocks(pieces: Vec<Piece>) -> Vec<Block> {
-    let (mut blocks, mut pieces) = (Vec::<Block>::new(), pieces.into_iter().peekable());
+    let mut blocks = Vec::<Block>::new();
+    let mut pieces = pieces.into_iter().peekable();
     while let Some(piece) = pieces.next() {
-        let (text, starts_row) =
-            (in_reading_order(piece.text.trim()), pieces.peek().is_some_and(|next| piece.is_beside(next)));
+        let text = in_reading_order(piece.text.trim());
+        let starts_row = pieces.peek().is_some_and(|next| piece.is_beside(next));
         // A line that starts left of a row's last cell is not that cell's.
         let is_after_row =
             matches!(&blocks[..], [.., before, last] if before.is_beside(last) && piece.left < before.right);
@@ -61,8 +64,9 @@ fn blocks(pieces: Vec<Piece>) -> Vec<Block> {
         };
         match blocks.last_mut().filter(goes_on) {
             Some(block) => {
-                (block.left, block.right, block.bottom) =
-                    (block.left.min(piece.left), block.right.max(piece.right), piece.y);
+                block.left = block.left.min(piece.left);
+                block.right = block.right.max(piece.right);
+                block.bottom = piece.y;
                 block.lines.push(text);
             }
             None => blocks.push(Block {
@@ -86,7 +90,8 @@ struct Row {
 }
 
 fn rows(blocks: Vec<Block>) -> Vec<Row> {
-    let (mut rows, mut blocks) = (Vec::<Row>::new(), blocks.into_iter().peekable());
+    let mut rows = Vec::<Row>::new();
+    let mut blocks = blocks.into_iter().peekable();
     while let Some(block) = blocks.next() {
         let starts_row = blocks.peek().is_some_and(|next| {
             block.is_beside(next)
@@ -129,7 +134,9 @@ pub fn markdown(pieces: Vec<Piece>, body_size: f64) -> String {
         }
         (cells, ..) => cells.len() > 1,
     };
-    let (places, mut indents, mut parts) = (Vec::from_iter(0..rows.len()), Vec::new(), Vec::new());
+    let places = Vec::from_iter(0..rows.len());
+    let mut indents = Vec::new();
+    let mut parts = Vec::new();
     for group in places.chunk_by(|&a, &b| is_tabular(a) && is_tabular(b) && rows[b].cells[0].top > rows[a].cells[0].top)
     {
         match group {

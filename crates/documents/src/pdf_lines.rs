@@ -71,10 +71,12 @@ pub fn mend(pieces: &[Piece], body_size: f64) -> Vec<Piece> {
     let is_leftwards =
         |a: &Piece, b: &Piece| a.is_level_with(b) && b.left < a.left && (a.left - b.right).abs() < a.size;
     let pieces: Vec<Piece> = pieces.chunk_by(is_leftwards).map(Piece::joined).collect();
-    let (mut runs, mut mended, mut was_whole) =
-        (pieces.chunk_by(Piece::is_beside).peekable(), Vec::<Piece>::new(), false);
+    let mut runs = pieces.chunk_by(Piece::is_beside).peekable();
+    let mut mended = Vec::<Piece>::new();
+    let mut was_whole = false;
     while let Some(run) = runs.next() {
-        let (first, last) = (&run[0], &run[run.len() - 1]);
+        let first = &run[0];
+        let last = &run[run.len() - 1];
         let below = runs.peek().filter(|run| run.len() == 1).map(|run| &run[0]);
         let is_justified = mended.last().filter(|_| was_whole).into_iter().chain(below).any(|line| {
             (line.y - first.y).abs() < 1.6 * first.size

@@ -20,8 +20,8 @@ fn spell_out_widths(document: &mut Document) {
             .ok()?
             .as_array()
             .ok()?;
-        let (mut items, mut widths) =
-            (list.iter().map(|item| document.dereference(item).map_or(item, |(_, item)| item)), Vec::new());
+        let mut items = list.iter().map(|item| document.dereference(item).map_or(item, |(_, item)| item));
+        let mut widths = Vec::new();
         while let (Some(first), Some(second)) = (items.next(), items.next()) {
             let run = match second {
                 Object::Array(_) => second.clone(),

@@ -102,7 +102,8 @@ impl Endpoint {
     }
 
     pub async fn whole_reply(&self, prompt: &Prompt<'_>) -> Result<(Pieces, Reply), ModelError> {
-        let (mut stream, mut pieces) = (self.stream(prompt).await?, Pieces::default());
+        let mut stream = self.stream(prompt).await?;
+        let mut pieces = Pieces::default();
         loop {
             if let Some(reply) = stream.read(&mut pieces).await? {
                 return Ok((pieces, reply));
@@ -125,7 +126,8 @@ impl Endpoint {
             if response.status().is_success() {
                 return Ok(response);
             }
-            let (status, headers) = (response.status().as_u16(), response.headers().clone());
+            let status = response.status().as_u16();
+            let headers = response.headers().clone();
             Err(ModelError::of_response(status, &headers, &read_at_most(response, 100_000).await))
         };
         tokio::time::timeout(patience, exchange).await.unwrap_or_else(|_| Err(ModelError::stalled(patience)))

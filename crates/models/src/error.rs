@@ -170,7 +170,8 @@ impl ModelError {
 
     /// The code, cause and remedy.
     fn describe(&self, endpoint: &Endpoint) -> (&'static str, String, &'static str) {
-        let (name, url) = (&endpoint.name, &endpoint.base_url);
+        let name = &endpoint.name;
+        let url = &endpoint.base_url;
         let (code, cause, remedy) = match self.kind {
             ErrorKind::Unreachable => (
                 "model_unreachable",

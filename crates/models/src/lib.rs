@@ -18,7 +18,7 @@ pub use error::{ErrorKind, ModelError};
 pub use registry::{ModelConfig, Models, SetupError};
 pub use stream::ReplyStream;
 
-use protocol::{ImageRef, Provider, Replay, Usage, limits};
+use protocol::{CallId, ImageRef, Provider, Replay, Usage, limits};
 use serde_json::{Value, json};
 use std::collections::HashMap;
 use wires::{Parser, Wire};
@@ -57,7 +57,7 @@ pub struct AssistantMessage {
 
 #[derive(Clone, Debug)]
 pub struct Exchange {
-    pub id: String,
+    pub id: CallId,
     pub name: String,
     /// Null where the model's were not valid JSON.
     pub arguments: Value,
@@ -119,7 +119,7 @@ impl RequestedCall {
 }
 
 impl Exchange {
-    pub fn new(id: String, name: String, arguments: Value) -> Self {
+    pub fn new(id: CallId, name: String, arguments: Value) -> Self {
         Self { id, name, arguments, result: String::new(), is_error: false, image: None }
     }
 

@@ -128,7 +128,8 @@ impl Entry {
 impl Models {
     pub fn new(configured: Vec<(String, ModelConfig)>, folder: &Path, helper: Helper) -> Self {
         let configured = configured.into_iter().map(|(id, model)| Entry { id, model, api_key: None }).collect();
-        let (file, local) = (folder.join("models.json"), Local::new(folder.join("models"), helper));
+        let file = folder.join("models.json");
+        let local = Local::new(folder.join("models"), helper);
         Self { configured, file, saving: Mutex::default(), facts: Mutex::default(), local }
     }
 
@@ -197,7 +198,8 @@ impl Models {
     }
 
     async fn endpoint(&self, entry: Entry) -> Result<Endpoint, Failure> {
-        let (mut key, model) = (entry.key(), entry.model);
+        let mut key = entry.key();
+        let model = entry.model;
         if let (None, Some(name)) = (&key, &model.api_key_env) {
             let message = format!(
                 "The variable {name}, which should hold the API key, is not set. Set it and restart Codumentor."
@@ -207,7 +209,8 @@ impl Models {
         let mut base_url = model.base_url();
         if model.provider.is_local() {
             let server = self.local.serve(&model).await.map_err(|reason| Failure::error("local_model", reason))?;
-            (base_url, key) = (server.base_url, Some(server.key));
+            base_url = server.base_url;
+            key = Some(server.key);
         }
         Ok(Endpoint {
             wire: model.wire().map_err(|reason| Failure::error("no_model", reason))?,

@@ -8,7 +8,8 @@ const OPENAI: &Provider = &Provider::OPENAI;
 const ANTHROPIC: &Provider = &Provider::ANTHROPIC;
 
 fn decode(provider: &Provider, body: &[u8], step: usize) -> (Pieces, Result<Reply, ModelError>) {
-    let (mut decoder, mut pieces) = (Decoder::new(wires::find(provider).unwrap().parser()), Pieces::default());
+    let mut decoder = Decoder::new(wires::find(provider).unwrap().parser());
+    let mut pieces = Pieces::default();
     let mut chunks = body.chunks(step).map(Some).chain([None]);
     let reply = chunks.find_map(|chunk| decoder.push(chunk, &mut pieces).transpose()).unwrap();
     (pieces, reply)
@@ -117,8 +118,8 @@ fn chat_separates_reasoning() {
 
 #[test]
 fn chat_knows_an_end_from_a_cut() {
-    let (text, half) =
-        ([json!({"content": "a"})], [call(json!({"id": "a", "function": {"name": "A", "arguments": "{\"n"}}))]);
+    let text = [json!({"content": "a"})];
+    let half = [call(json!({"id": "a", "function": {"name": "A", "arguments": "{\"n"}}))];
     check(CHAT, &deltas(&text, ""), json!("CutOff"));
     check(CHAT, &deltas(&text, "data: {\"choi"), json!("CutOff"));
     check(CHAT, &deltas(&text, "data: [DONE]\n\n"), json!({"text": "a"}));

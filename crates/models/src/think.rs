@@ -40,7 +40,8 @@ impl ThinkTags {
                 return pieces.reasoning.extend(self.held.drain(..partial.unwrap_or(self.held.len())));
             };
             pieces.reasoning.extend(self.held.drain(..end));
-            (self.held, self.state) = (self.held[CLOSE.len()..].to_owned(), State::AfterThinking);
+            self.held = self.held[CLOSE.len()..].to_owned();
+            self.state = State::AfterThinking;
         }
         if self.state == State::AfterThinking {
             self.held = self.held.trim_start().to_owned();

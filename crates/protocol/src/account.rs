@@ -1,5 +1,6 @@
 //! Who is asking.
 
+use crate::{Millis, TokenId, UserId};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -16,14 +17,9 @@ pub enum Role {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct User {
-    pub id: i64,
+    pub id: UserId,
     pub name: String,
     pub role: Role,
-}
-
-impl User {
-    /// Every store starts with this user, whom the owner's token signs in.
-    pub const OWNER_ID: i64 = 1;
 }
 
 impl Role {
@@ -42,6 +38,13 @@ pub struct NewUser {
     pub name: String,
     pub role: Role,
     pub password: String,
+}
+
+/// The password stays out of logs.
+impl std::fmt::Debug for NewUser {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("NewUser").field("name", &self.name).field("role", &self.role).finish_non_exhaustive()
+    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -63,10 +66,10 @@ pub struct TokenParams {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct ApiToken {
-    pub id: String,
+    pub id: TokenId,
     pub user: String,
     pub label: String,
-    pub created_at: super::Millis,
+    pub created_at: Millis,
     /// Only in the answer that made it.
     pub secret: Option<String>,
 }

@@ -1,12 +1,12 @@
 //! Requests and answers of the conversation routes.
 
-use super::{Event, Millis, Mode};
+use super::{AttachmentId, ConversationId, Event, Millis, Mode, TurnId};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct ConversationSummary {
-    pub id: String,
+    pub id: ConversationId,
     pub title: String,
     pub created_at: Millis,
     pub updated_at: Millis,
@@ -50,7 +50,7 @@ pub struct TurnParams {
     pub idempotency_key: Option<String>,
     /// The ids of uploaded files.
     #[serde(default)]
-    pub attachments: Vec<String>,
+    pub attachments: Vec<AttachmentId>,
     /// Nobody will answer a request for approval, so what would ask is denied.
     #[serde(default)]
     pub unattended: bool,
@@ -65,7 +65,7 @@ pub struct ShareParams {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct TurnResponse {
-    pub turn_id: String,
+    pub turn_id: TurnId,
 }
 
 /// Changes a queued message.

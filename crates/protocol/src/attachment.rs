@@ -1,6 +1,6 @@
 //! Attached files, and the folder on the user's own computer.
 
-use super::ImageRef;
+use super::{AttachmentId, FolderJobId, ImageRef};
 use serde::{Deserialize, Serialize};
 
 /// The tools reach what is not in the workspace under these names.
@@ -12,7 +12,7 @@ pub const CLIENT_FILESYSTEM: &str = "client_filesystem";
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Attachment {
-    pub id: String,
+    pub id: AttachmentId,
     /// No other attachment of the conversation has it.
     pub name: String,
     /// Of the file as it was uploaded.
@@ -74,7 +74,7 @@ pub enum FolderCall {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct FolderJob {
-    pub id: String,
+    pub id: FolderJobId,
     pub call: FolderCall,
 }
 
@@ -113,4 +113,14 @@ pub struct FolderMatch {
     pub path: String,
     pub line: u64,
     pub text: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
+pub struct Piece {
+    pub name: String,
+    /// Of the whole file.
+    pub size: u32,
+    /// Where this piece goes. Pieces are sent in order.
+    pub offset: u32,
 }

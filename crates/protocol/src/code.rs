@@ -1,5 +1,6 @@
 //! Citations, and the code that they open.
 
+use crate::MessageId;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,7 +17,7 @@ pub enum CitationState {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Citation {
-    pub message_id: String,
+    pub message_id: MessageId,
     /// As the answer has it.
     pub label: String,
     pub path: String,

@@ -2,7 +2,7 @@
 //! copies of every event's code, which the page would have to download.
 
 use super::{EventBody, PluginEvent};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 use serde_json::{Map, Value};
 
 /// docs/api.md lists the types, and the data of each.
@@ -19,9 +19,25 @@ impl Envelope {
         if let EventBody::Plugin(PluginEvent { event_type, data }) = body {
             return Ok(Self { r#type: event_type.clone(), data: data.clone().into() });
         }
+        if let EventBody::Unknown { event_type } = body {
+            return Ok(Self { r#type: event_type.clone(), data: Map::new().into() });
+        }
         let tagged = Map::deserialize(EventBody::serialize(body, serde_json::value::Serializer)?)?;
         let (r#type, data) = tagged.into_iter().next().unwrap_or_default();
         Ok(Self { r#type, data })
+    }
+
+    pub fn into_body(self) -> EventBody {
+        let event_type = self.r#type;
+        match self.data {
+            Value::Object(data) if event_type.starts_with("plugin.") => {
+                EventBody::Plugin(PluginEvent { event_type, data })
+            }
+            data => {
+                let tagged = Map::from_iter([(event_type.clone(), data)]);
+                EventBody::deserialize(Value::Object(tagged)).unwrap_or(EventBody::Unknown { event_type })
+            }
+        }
     }
 }
 
@@ -33,12 +49,6 @@ impl Serialize for EventBody {
 
 impl<'de> Deserialize<'de> for EventBody {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Envelope { r#type, data } = Envelope::deserialize(deserializer)?;
-        match data {
-            Value::Object(data) if r#type.starts_with("plugin.") => {
-                Ok(Self::Plugin(PluginEvent { event_type: r#type, data }))
-            }
-            data => Self::deserialize(Value::Object(Map::from_iter([(r#type, data)]))).map_err(de::Error::custom),
-        }
+        Envelope::deserialize(deserializer).map(Envelope::into_body)
     }
 }

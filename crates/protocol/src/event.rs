@@ -8,7 +8,7 @@ use serde_json::Value;
 #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Event {
     pub seq: i64,
-    pub turn_id: Option<String>,
+    pub turn_id: Option<TurnId>,
     pub at: Millis,
     #[serde(flatten)]
     #[cfg_attr(feature = "schema", schema(value_type = super::envelope::Envelope))]
@@ -37,7 +37,7 @@ pub enum EventBody {
     /// A queued message joined the running turn, and will not have a turn of its own.
     #[serde(rename = "turn.steered")]
     TurnSteered {
-        queued_turn_id: String,
+        queued_turn_id: TurnId,
         #[serde(flatten)]
         message: UserMessage,
     },
@@ -52,44 +52,45 @@ pub enum EventBody {
     TurnFailed(Failure),
 
     #[serde(rename = "assistant.delta")]
-    AssistantDelta { message_id: String, text: String },
+    AssistantDelta { message_id: MessageId, text: String },
     #[serde(rename = "assistant.reasoning")]
-    AssistantReasoning { message_id: String, text: String },
+    AssistantReasoning { message_id: MessageId, text: String },
     #[serde(rename = "assistant.completed")]
-    AssistantCompleted { message_id: String, usage: Option<Usage>, replay: Option<Replay> },
+    AssistantCompleted { message_id: MessageId, usage: Option<Usage>, replay: Option<Replay> },
     /// The reply broke off, and the model will be asked again.
     #[serde(rename = "assistant.replaced")]
-    AssistantReplaced { message_id: String },
+    AssistantReplaced { message_id: MessageId },
     #[serde(rename = "model.waiting")]
     ModelWaiting(Waiting),
     /// By a sub-agent or a side job.
     #[serde(rename = "model.used")]
     ModelUsed(Usage),
     #[serde(rename = "citations.checked")]
-    CitationsChecked { message_id: String, citations: Vec<CheckedCitation> },
+    CitationsChecked { message_id: MessageId, citations: Vec<CheckedCitation> },
 
-    /// The model asked for a call. `arguments` is null where they were not valid JSON.
+    /// The model asked for a call. `arguments` is null where they were not valid JSON, or nested too deep.
     #[serde(rename = "tool.started")]
     ToolStarted {
-        call_id: String,
+        call_id: CallId,
         name: String,
         arguments: Value,
+        heading: Option<Heading>,
         /// The call that started the sub-agent which asked.
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        parent: Option<String>,
+        parent: Option<CallId>,
     },
     /// Stored before the call has any effect.
     #[serde(rename = "tool.running")]
-    ToolRunning { call_id: String, why: String, diff: Option<String> },
+    ToolRunning { call_id: CallId, why: String, diff: Option<String> },
     #[serde(rename = "tool.output")]
-    ToolOutput { call_id: String, text: String },
+    ToolOutput { call_id: CallId, text: String },
     #[serde(rename = "tool.completed")]
     ToolCompleted(Box<ToolCompletion>),
 
     #[serde(rename = "permission.requested")]
     PermissionRequested(Box<PermissionRequest>),
     #[serde(rename = "permission.resolved")]
-    PermissionResolved { request_id: String, call_id: String, decision: Decision, why: String, note: Option<String> },
+    PermissionResolved { request_id: RequestId, call_id: CallId, decision: Decision, why: String, note: Option<String> },
     #[serde(rename = "permission.granted")]
     Granted { rules: Vec<String> },
     #[serde(rename = "permission.revoked")]
@@ -119,6 +120,9 @@ pub enum EventBody {
 
     #[serde(skip)]
     Plugin(PluginEvent),
+    /// An event that this version cannot read. It stays in the log as it is, and every fold passes over it.
+    #[serde(skip)]
+    Unknown { event_type: String },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -232,9 +236,8 @@ pub enum ToolStatus {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct ToolCompletion {
-    pub call_id: String,
+    pub call_id: CallId,
     pub status: ToolStatus,
     /// What the model is told.
     pub result: String,
@@ -249,12 +252,23 @@ pub struct ToolCompletion {
     pub image: Option<ImageRef>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub blocked: Option<SandboxBlock>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shown: Vec<Shown>,
 }
 
 impl ToolCompletion {
-    pub fn new(call_id: &str, status: ToolStatus, result: impl Into<String>) -> Self {
-        let (call_id, result) = (call_id.to_owned(), result.into());
-        Self { call_id, status, result, summary: String::new(), file: None, seen: None, image: None, blocked: None }
+    pub fn new(call_id: &CallId, status: ToolStatus, result: impl Into<String>) -> Self {
+        Self {
+            call_id: call_id.clone(),
+            status,
+            result: result.into(),
+            summary: String::new(),
+            file: None,
+            seen: None,
+            image: None,
+            blocked: None,
+            shown: Vec::new(),
+        }
     }
 }
 
@@ -302,6 +316,13 @@ pub enum Compaction {
 
 impl EventBody {
     pub fn ends_turn(&self) -> bool {
-        matches!(self, Self::TurnCompleted {} | Self::TurnCancelled { withdrawn: false } | Self::TurnFailed(_))
+        match self {
+            Self::TurnCompleted {} | Self::TurnCancelled { withdrawn: false } | Self::TurnFailed(_) => true,
+            // A turn whose ending is damaged must not seem to run for ever.
+            Self::Unknown { event_type } => {
+                matches!(event_type.as_str(), "turn.completed" | "turn.failed" | "turn.cancelled")
+            }
+            _ => false,
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Plugins as a page sees them, and memories.
 
-use super::Millis;
+use super::{ConversationId, MemoryId, Millis, TurnId};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -115,12 +115,12 @@ pub struct RenderResponse {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Memory {
-    pub id: i64,
+    pub id: MemoryId,
     pub text: String,
     /// A preference of the user's, and not a fact about the repository.
     pub is_preference: bool,
-    pub conversation_id: String,
-    pub turn_id: String,
+    pub conversation_id: ConversationId,
+    pub turn_id: TurnId,
     pub at: Millis,
 }
 

@@ -1,6 +1,6 @@
 //! What turns changed on disk, undoing that, and finding and forking what was said.
 
-use super::Millis;
+use super::{ConversationId, Millis, TurnId};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,8 +74,8 @@ pub struct ForkParams {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct SearchHit {
-    pub conversation_id: String,
-    pub turn_id: String,
+    pub conversation_id: ConversationId,
+    pub turn_id: TurnId,
     pub title: String,
     pub at: Millis,
     /// Text, in three parts: before the match, the match, and after it.

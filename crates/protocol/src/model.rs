@@ -88,13 +88,6 @@ pub static PRESETS: [Preset; 10] = [
 /// As `owner/repository/file.gguf` on huggingface.co. docs/models.md gives the reasons.
 pub const DEFAULT_LOCAL_MODEL: &str = "unsloth/Qwen3.5-4B-GGUF/Qwen3.5-4B-Q4_K_M.gguf";
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
-pub struct LocalParams {
-    /// A file on huggingface.co or on the server.
-    pub name: String,
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct LocalStatus {

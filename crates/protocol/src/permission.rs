@@ -1,5 +1,6 @@
 //! Approvals: the request, the answer, and the rules.
 
+use crate::{CallId, ConversationId, RequestId};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,8 +16,8 @@ pub enum PermissionType {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct PermissionRequest {
-    pub request_id: String,
-    pub call_id: String,
+    pub request_id: RequestId,
+    pub call_id: CallId,
     pub permission_type: PermissionType,
     /// The whole command, or the path.
     pub target: String,
@@ -97,7 +98,7 @@ pub struct TryParams {
     pub tool: String,
     pub arguments: serde_json::Value,
     /// Whose grants and mode count.
-    pub conversation_id: Option<String>,
+    pub conversation_id: Option<ConversationId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! The page's addresses, and the prefix that a reverse proxy puts before every URL.
 
+use crate::{ConversationId, TurnId};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
@@ -45,16 +46,16 @@ pub enum Route {
     /// Goes to the last conversation, or a new one.
     Home,
     Conversation {
-        id: String,
-        turn: Option<String>,
+        id: ConversationId,
+        turn: Option<TurnId>,
     },
     Extensions,
     Deleted,
 }
 
 impl Route {
-    pub fn conversation(id: &str) -> Self {
-        Self::Conversation { id: id.to_owned(), turn: None }
+    pub fn conversation(id: &ConversationId) -> Self {
+        Self::Conversation { id: id.clone(), turn: None }
     }
 
     pub fn parse(path: &str) -> Option<Self> {
@@ -66,8 +67,8 @@ impl Route {
             [] => Some(Self::Home),
             ["extensions"] => Some(Self::Extensions),
             ["deleted"] => Some(Self::Deleted),
-            ["c", id] => Some(Self::conversation(id)),
-            ["c", id, "t", turn] => Some(Self::Conversation { id: id.to_owned(), turn: Some(turn.to_owned()) }),
+            ["c", id] => Some(Self::conversation(&id.into())),
+            ["c", id, "t", turn] => Some(Self::Conversation { id: id.into(), turn: Some(turn.into()) }),
             _ => None,
         }
     }
@@ -82,7 +83,7 @@ impl Route {
         }
     }
 
-    pub fn conversation_id(&self) -> Option<&str> {
+    pub fn conversation_id(&self) -> Option<&ConversationId> {
         if let Self::Conversation { id, .. } = self { Some(id) } else { None }
     }
 }

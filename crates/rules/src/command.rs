@@ -48,7 +48,8 @@ impl CommandPattern {
         if self.allows(words) {
             return true;
         }
-        let (wanted, given) = (Arguments::of(&own[1..]), Arguments::of(arguments));
+        let wanted = Arguments::of(&own[1..]);
+        let given = Arguments::of(arguments);
         let open_ended = self.is_prefix || own.iter().any(|word| word.contains(WILDCARD));
         let has_flags = wanted.flags.iter().all(|flag| given.flags.iter().any(|other| glob(flag, other)));
         if !has_flags || !(open_ended || wanted.flags.len() == given.flags.len()) {
@@ -61,7 +62,8 @@ impl CommandPattern {
     }
 
     fn covers(&self, pattern: &[&str], words: &[&str]) -> bool {
-        let (pattern, words) = (pattern.join(&GAP.to_string()), words.join(&GAP.to_string()));
+        let pattern = pattern.join(&GAP.to_string());
+        let words = words.join(&GAP.to_string());
         glob(&pattern, &words) || (self.is_prefix && glob(&format!("{pattern}{GAP}{WILDCARD}"), &words))
     }
 }
@@ -76,7 +78,8 @@ struct Arguments<'a> {
 impl<'a> Arguments<'a> {
     fn of(words: &[&'a str]) -> Self {
         let mut parsed = Self { flags: BTreeSet::new(), operands: Vec::new(), leading_values: 0 };
-        let (mut after_flag, mut flags_ended) = (false, false);
+        let mut after_flag = false;
+        let mut flags_ended = false;
         for &word in words {
             let is_flag = !flags_ended && word.len() > 1 && word.starts_with('-');
             if !is_flag {
@@ -113,7 +116,9 @@ fn glob(pattern: &str, text: &str) -> bool {
 /// Splits as a shell would. A quoted `*` is a plain star, and a quoted colon becomes U+0002 so
 /// that the caller can tell it from a misplaced `:*`.
 fn split_words(text: &str) -> Result<Vec<String>, String> {
-    let (mut words, mut word, mut quote) = (Vec::new(), None::<String>, None);
+    let mut words = Vec::new();
+    let mut word = None::<String>;
+    let mut quote = None;
     let literal = |c: char| if c == ':' { '\u{2}' } else { c };
     let mut chars = text.chars();
     while let Some(c) = chars.next() {
@@ -164,7 +169,8 @@ mod tests {
             ("git push --force:*", "git push origin", false, false),
             ("npm run test\\:*x", "npm run test:unix", true, true),
         ] {
-            let (pattern, words) = (CommandPattern::parse(specifier).unwrap(), command.split(' ').collect::<Vec<_>>());
+            let pattern = CommandPattern::parse(specifier).unwrap();
+            let words = command.split(' ').collect::<Vec<_>>();
             assert_eq!((pattern.allows(&words), pattern.denies(&words)), (allows, denies), "{specifier} on {command}");
         }
     }

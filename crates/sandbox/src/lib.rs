@@ -18,6 +18,7 @@ use seatbelt as platform;
 
 use approvals::Policy;
 use process::Helper;
+use protocol::ConversationId;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -72,8 +73,8 @@ impl Sandbox {
     }
 
     /// What a command of this conversation may see, as of now. Blocks while it scans the workspace.
-    pub fn layout(&self, policy: &Policy, conversation: &str, revealed: &[PathBuf]) -> io::Result<Layout> {
-        let mut layout = Layout::bare(&self.workspace, self.temporary_folder(conversation)?);
+    pub fn layout(&self, policy: &Policy, conversation: &ConversationId, revealed: &[PathBuf]) -> io::Result<Layout> {
+        let mut layout = Layout::bare(&self.workspace, self.temporary_folder(conversation.as_str())?);
         layout.add_caches();
         layout.add_git(&self.workspace);
         if !policy.is_owners() {
@@ -89,8 +90,8 @@ impl Sandbox {
         platform::command(&self.helper, &self.folder, layout, script)
     }
 
-    pub async fn forget(&self, conversation: &str) {
-        let _ = tokio::fs::remove_dir_all(self.folder.join("tmp").join(conversation)).await;
+    pub async fn forget(&self, conversation: &ConversationId) {
+        let _ = tokio::fs::remove_dir_all(self.folder.join("tmp").join(conversation.as_str())).await;
     }
 
     fn temporary_folder(&self, conversation: &str) -> io::Result<PathBuf> {

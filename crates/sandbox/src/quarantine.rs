@@ -41,7 +41,8 @@ fn runnable_parts(git: &Path) -> Vec<PathBuf> {
         let key = line.split('=').next().unwrap_or_default().trim();
         line.is_empty() || is_section || PLAIN_GIT_KEYS.split_whitespace().any(|plain| plain == key)
     };
-    let (config, hooks) = (git.join("config"), git.join("hooks"));
+    let config = git.join("config");
+    let hooks = git.join("hooks");
     let has_plain_config = config.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() < 100_000)
         && std::fs::read_to_string(&config).is_ok_and(|text| text.lines().map(str::trim).all(is_plain));
     let is_sample = |entry: std::fs::DirEntry| entry.path().extension().is_some_and(|ending| ending == "sample");

@@ -28,8 +28,9 @@ impl Scanner {
         let mut cache = self.0.lock();
         let rules = policy.path_denials();
         let mut known = if cache.0 == rules { std::mem::take(&mut cache.1) } else { HashMap::new() };
-        let (mut listings, mut found, mut folders) =
-            (HashMap::with_capacity(known.len()), Vec::new(), vec![root.to_owned()]);
+        let mut listings = HashMap::with_capacity(known.len());
+        let mut found = Vec::new();
+        let mut folders = vec![root.to_owned()];
         let now = support::system_millis() / 1000;
         while let Some(folder) = folders.pop() {
             let Ok(metadata) = folder.symlink_metadata() else { continue };
@@ -54,7 +55,8 @@ fn list(folder: &Path, stamp: Option<(u64, i64, i64)>, policy: &Policy) -> Optio
     use approvals::Exposure;
     let mut listing = Listing { stamp, folders: Vec::new(), restricted: Vec::new() };
     for entry in folder.read_dir().ok()?.flatten() {
-        let (name, path) = (entry.file_name(), entry.path());
+        let name = entry.file_name();
+        let path = entry.path();
         if name == ".git" {
             listing.restricted.push(name);
         } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {

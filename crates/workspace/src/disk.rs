@@ -68,7 +68,8 @@ impl WorkspacePath {
         if !entry.is_link() {
             return self.replace(&entry.bytes, Some(Permissions::from_mode(entry.mode)));
         }
-        let (folder, partial) = (self.folder(true)?, partial_name());
+        let folder = self.folder(true)?;
+        let partial = partial_name();
         fs::symlinkat(&entry.bytes[..], &folder, &partial)?;
         Ok(fs::renameat(&folder, &partial, &folder, self.file_name())?)
     }
@@ -89,7 +90,8 @@ impl WorkspacePath {
     fn replace(&self, bytes: &[u8], permissions: Option<Permissions>) -> io::Result<()> {
         let folder = self.folder(true)?;
         let old = self.open_in(&folder).and_then(|file| file.metadata()).ok();
-        let (partial, permissions) = (partial_name(), permissions.or(old.as_ref().map(|old| old.permissions())));
+        let partial = partial_name();
+        let permissions = permissions.or(old.as_ref().map(|old| old.permissions()));
         let mode = Mode::from_raw_mode(if permissions.is_some() { 0o600 } else { 0o666 });
         let mut file =
             File::from(fs::openat(&folder, &partial, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | NO_LINKS, mode)?);

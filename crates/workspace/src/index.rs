@@ -61,9 +61,10 @@ impl Workspace {
 
     /// The paths that fit what was typed, the best first. Blocks.
     pub fn fuzzy(self: &Arc<Self>, typed: &str, most: usize) -> Vec<String> {
-        let (paths, pattern) =
-            (self.paths(), Pattern::new(typed, CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy));
-        let (mut matcher, mut buffer) = (Matcher::new(Config::DEFAULT.match_paths()), Vec::new());
+        let paths = self.paths();
+        let pattern = Pattern::new(typed, CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy);
+        let mut matcher = Matcher::new(Config::DEFAULT.match_paths());
+        let mut buffer = Vec::new();
         let mut score = |path: &str| pattern.score(Utf32Str::new(path, &mut buffer), &mut matcher);
         let mut scored: Vec<(_, usize, &str)> =
             paths.iter().filter_map(|path| Some((Reverse(score(path)?), path.len(), path.as_str()))).collect();

@@ -118,9 +118,11 @@ impl Workspace {
                 "under {root} it must be plain names, with / between them and no “..”"
             )));
         }
-        let (within, shown) = (names.join("/"), [&[root], &names[..]].concat().join("/"));
+        let within = names.join("/");
+        let shown = [&[root], &names[..]].concat().join("/");
         // Named as if it were in the workspace, so that deny rules hold for it as they do there.
-        let (named, real) = (self.root.join(&within), self.root.join(&shown));
+        let named = self.root.join(&within);
+        let real = self.root.join(&shown);
         Ok(WorkspacePath {
             named,
             real,
@@ -178,7 +180,9 @@ pub fn real_path(path: &Path) -> io::Result<PathBuf> {
         return Ok(real);
     }
     let parts = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
-    let (mut real, mut rest, mut links) = (PathBuf::new(), parts(path), 0);
+    let mut real = PathBuf::new();
+    let mut rest = parts(path);
+    let mut links = 0;
     while let Some(part) = rest.pop() {
         real = normalise(&real.join(part));
         if let Ok(target) = real.read_link() {

@@ -1,92 +1,102 @@
-//! Running the calls of a reply: reads side by side, everything else one at a time and in order.
+//! Running calls: each through the gate, with its intent on disk before its effect, and then its one result.
 
-use super::compaction::result_limit;
-use super::history::History;
-use super::turn::{Flow, Turn};
+use super::ending::{Flow, unless_cancelled};
+use super::gate::{Clearance, Cleared, Gate};
+use super::hooks::Hooks;
 use crate::server::plugins::Hook;
-use crate::server::tools::{self, Call, Change};
-use crate::transcript::Status;
+use crate::server::store::Result;
+use crate::server::tools::{self, Change, Workbench};
+use futures::future::join_all;
 use models::Exchange;
-use protocol::{EventBody, ToolCompletion, ToolStatus};
+use protocol::{CallId, EventBody, ToolCompletion, ToolStatus};
 use serde_json::json;
-use std::collections::HashMap;
 use std::sync::Arc;
 use tokio::sync::Semaphore;
 
-const PARALLEL_READS: usize = 8;
+const PARALLEL_CALLS: usize = 8;
 
-/// What the calls of one batch share.
-pub struct Batch {
-    pub seen: Arc<HashMap<String, String>>,
-    pub max_bytes: usize,
-    /// They are a sub-agent's.
-    pub is_nested: bool,
-    slots: Semaphore,
+#[derive(Clone)]
+pub struct CallRunner {
+    pub gate: Gate,
+    pub hooks: Hooks,
 }
 
-impl Batch {
-    pub fn nested(&self) -> Self {
-        Self { seen: Arc::default(), max_bytes: self.max_bytes, is_nested: true, slots: Semaphore::new(PARALLEL_READS) }
+enum Attempt {
+    Ran(ToolCompletion),
+    NotRun(ToolCompletion),
+}
+
+pub fn new_call_id() -> CallId {
+    format!("call_{}", support::random_text(14)).into()
+}
+
+/// The event that opens a call. `parent` is the call whose sub-agent made it.
+pub fn started(call: &Exchange, parent: Option<CallId>) -> EventBody {
+    EventBody::ToolStarted {
+        call_id: call.id.clone(),
+        name: call.name.clone(),
+        arguments: call.arguments.clone(),
+        heading: Some(tools::heading(&call.name, &call.arguments)),
+        parent,
     }
 }
 
-impl Turn {
-    /// Runs the next batch of open calls.
-    pub async fn run_calls(&self, status: &Status, history: &History) -> Flow<()> {
-        let is_open = |call: &&Exchange| status.open_calls.iter().any(|open| open.call_id == call.id);
-        let open: Vec<&Exchange> = history.calls().iter().filter(is_open).collect();
-        let count = open.iter().take_while(|call| tools::only_reads(&call.name)).count().max(1);
-        let calls =
-            open.get(..count).ok_or_else(|| crate::api::ApiError::internal("an open call is not in the history"))?;
-
-        let batch = Batch {
-            seen: Arc::new(history.seen.clone()),
-            max_bytes: result_limit(self.app.window(status)),
-            is_nested: false,
-            slots: Semaphore::new(PARALLEL_READS),
-        };
-        let outcomes = futures::future::join_all(calls.iter().map(|call| self.run_call(call, &batch))).await;
-        outcomes.into_iter().find_map(Result::err).map_or(Ok(()), Err)
+impl CallRunner {
+    /// Runs the calls side by side, and gives their results in order. Each is seen through, whatever ends the others.
+    pub async fn run_together(&self, calls: &[&Exchange], bench: Workbench) -> Flow<Vec<ToolCompletion>> {
+        let bench = Arc::new(bench);
+        let slots = Semaphore::new(PARALLEL_CALLS);
+        let outcomes = join_all(calls.iter().map(|call| self.run(call, &bench, &slots))).await;
+        outcomes.into_iter().collect()
     }
 
-    pub async fn run_call(&self, exchange: &Exchange, batch: &Batch) -> Flow<ToolCompletion> {
-        let mut has_run = false;
-        let mut completion = match self.unless_cancelled(self.clear(exchange, batch)).await?? {
-            Err(refusal) => *refusal,
-            Ok(cleared) => {
-                let _slot = batch.slots.acquire().await;
-                let failed = |error| ToolCompletion::new(&exchange.id, ToolStatus::Error, error);
-                let is_stale = |change: &Change| {
-                    cleared.approved_digest.as_ref().is_some_and(|digest| *digest != change.base_digest)
-                };
-                match cleared.call.plan(&cleared.context).await {
-                    Err(error) => failed(error),
-                    Ok(Some(change)) if is_stale(&change) => failed(Change::stale(change.path.shown())),
-                    Ok(change) => {
-                        // An approved diff is in the request already.
-                        let diff = change
-                            .as_ref()
-                            .filter(|_| cleared.approved_digest.is_none())
-                            .map(|change| change.diff.clone());
-                        self.append([EventBody::ToolRunning { call_id: exchange.id.clone(), why: cleared.why, diff }])
-                            .await?;
-                        has_run = true;
-                        match cleared.call {
-                            Call::Explore(task) => self.explore(&exchange.id, task, batch).await,
-                            call => call.run(change, cleared.context).await,
-                        }
-                    }
-                }
+    async fn run(&self, call: &Exchange, bench: &Arc<Workbench>, slots: &Semaphore) -> Flow<ToolCompletion> {
+        let attempt = match unless_cancelled(&bench.cancel, self.gate.clear(call, bench)).await?? {
+            Clearance::Refused { status, result } => Attempt::NotRun(ToolCompletion::new(&call.id, status, result)),
+            Clearance::Cleared(cleared) => {
+                let _slot = slots.acquire().await;
+                attempt(*cleared).await?
             }
         };
-        completion.result.extend(tools::unused_arguments(&exchange.name, &exchange.arguments).filter(|_| has_run));
-        // What a sub-agent has read, the agent has not.
-        completion.seen.take_if(|_| batch.is_nested);
-        self.append([EventBody::ToolCompleted(completion.clone().into())]).await?;
-        if has_run {
-            let details = || json!({ "tool": exchange.describe(), "result": { "status": completion.status, "text": completion.result } });
-            self.unless_cancelled(self.hooks(Hook::AfterTool, details)).await??;
+        match attempt {
+            Attempt::NotRun(completion) => {
+                bench.turn.append([EventBody::ToolCompleted(completion.clone().into())]).await?;
+                Ok(completion)
+            }
+            Attempt::Ran(mut completion) => {
+                completion.result.extend(tools::unused_arguments(&call.name, &call.arguments));
+                // What a sub-agent has read, the agent has not.
+                if bench.is_sub_agents() {
+                    completion.seen = None;
+                }
+                bench.turn.append([EventBody::ToolCompleted(completion.clone().into())]).await?;
+                let details = || {
+                    let result = json!({ "status": completion.status, "text": completion.result });
+                    json!({ "tool": call.describe(), "result": result })
+                };
+                unless_cancelled(&bench.cancel, self.hooks.run(Hook::AfterTool, details)).await??;
+                Ok(completion)
+            }
         }
-        Ok(completion)
     }
+}
+
+async fn attempt(cleared: Cleared) -> Result<Attempt> {
+    let Cleared { call, context, why, approved_digest } = cleared;
+    let call_id = context.call_id.clone();
+    let not_run = |error| Ok(Attempt::NotRun(ToolCompletion::new(&call_id, ToolStatus::Error, error)));
+    let prepared = match call.prepare(&context).await {
+        Ok(prepared) => prepared,
+        Err(error) => return not_run(error),
+    };
+    let diff = match (prepared.change(), approved_digest) {
+        (Some(change), Some(digest)) if digest != change.base_digest => {
+            return not_run(Change::stale(change.path.shown()));
+        }
+        (Some(change), None) => Some(change.diff.clone()),
+        // An approved diff is in the request already.
+        _ => None,
+    };
+    context.bench.turn.append([EventBody::ToolRunning { call_id, why, diff }]).await?;
+    Ok(Attempt::Ran(prepared.run(context).await))
 }

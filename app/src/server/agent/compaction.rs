@@ -1,10 +1,10 @@
 //! Keeping a history within the model's window: old tool output goes first, then earlier turns are
 //! summarised, in as many requests as it takes.
 
+use super::ending::Flow;
 use super::history::{History, size};
-use super::reply::Retries;
-use super::turn::{Flow, Turn};
-use crate::server::Result;
+use super::link::{ModelLink, Retries};
+use crate::server::store::Result;
 use crate::server::tools::MAX_RESULT_BYTES;
 use models::{Endpoint, ErrorKind, Message};
 use protocol::{Compaction, EventBody};
@@ -15,9 +15,10 @@ const BYTES_PER_TOKEN: f64 = 3.3;
 const OLD_RESULT_BYTES: usize = 200;
 const MIN_CHUNK_BYTES: usize = 500;
 
-const INSTRUCTION: &str = "Summarise this part of a conversation between a developer and a coding assistant, so that the \
-    assistant can go on without it. Keep the developer's goals and constraints, decisions, what was changed, what was found \
-    (with path:line), and what is left to do. Merge in the summary so far, if there is one. Answer with the summary alone";
+const INSTRUCTION: &str = "Summarise this part of a conversation between a developer and a coding assistant, so that \
+    the assistant can go on without it. Keep the developer's goals and constraints, decisions, what was changed, what \
+    was found (with path:line), and what is left to do. Merge in the summary so far, if there is one. Answer with the \
+    summary alone";
 
 fn bytes_per_token(history: &History) -> f64 {
     let counted = history.counted.map(|(bytes, tokens)| (bytes + history.fixed_bytes) as f64 / tokens.max(1) as f64);
@@ -35,10 +36,14 @@ pub fn result_limit(window: Option<u64>) -> usize {
     window.map_or(MAX_RESULT_BYTES, |tokens| (tokens as usize).clamp(1000, MAX_RESULT_BYTES))
 }
 
-impl Turn {
+pub struct Compactor {
+    pub link: ModelLink,
+}
+
+impl Compactor {
     pub async fn cut(&self, history: &mut History, compaction: Compaction) -> Result<()> {
-        self.append([EventBody::ContextCompacted(compaction)]).await?;
-        self.catch_up(history).await
+        self.link.turn.append([EventBody::ContextCompacted(compaction)]).await?;
+        history.catch_up(&self.link.turn.log).await
     }
 
     pub async fn keep_within_window(&self, endpoint: &Endpoint, history: &mut History) -> Flow<()> {
@@ -56,7 +61,7 @@ impl Turn {
         window: Option<u64>,
     ) -> Flow<bool> {
         let before = history.bytes();
-        let has_images = history.messages.iter().any(|message| !message.images().is_empty());
+        let has_images = history.has_images();
         let refused = ((before + history.fixed_bytes) as f64 / bytes_per_token(history)) as u64;
         // Without a figure, all we know is that this was too much. An image may have been, by its bytes.
         if let Some(window) =
@@ -73,7 +78,8 @@ impl Turn {
 
     /// Aims well under `budget`, so that the next step need not cut again and spoil the cache.
     async fn shrink(&self, endpoint: &Endpoint, history: &mut History, budget: usize) -> Flow<()> {
-        let (target, last_seq) = (budget * 2 / 3, history.seqs.last().copied().unwrap_or(0));
+        let target = budget * 2 / 3;
+        let last_seq = history.seqs.last().copied().unwrap_or(0);
         if history.messages.last().is_some_and(|last| matches!(last, Message::User { .. }) && size(last) > target)
             && history.has_long_attachment(last_seq + 1, OLD_RESULT_BYTES)
         {
@@ -103,7 +109,7 @@ impl Turn {
         if history.bytes() <= target || history.seqs[..kept_from].iter().all(|&seq| seq == 0) {
             return Ok(());
         }
-        self.say_waiting("Summarising earlier turns to make room…".to_owned(), None).await?;
+        self.link.say_waiting("Summarising earlier turns to make room…".to_owned(), None).await?;
         let mut summary = self.summarise(endpoint, &history.messages[..kept_from], budget).await?;
         if let Some(request) = unkept_request(history, kept_from) {
             summary += &format!("{REQUEST_MARK}{}", clip(request, budget / 6));
@@ -125,24 +131,29 @@ impl Turn {
 
     async fn summarise(&self, endpoint: &Endpoint, messages: &[Message], budget: usize) -> Flow<String> {
         let transcript: String = messages.iter().map(as_text).collect();
-        let (mut rest, mut summary, mut retries) = (transcript.as_str(), String::new(), Retries::default());
+        let mut rest = transcript.as_str();
+        let mut summary = String::new();
+        let mut retries = Retries::default();
         let mut chunk_bytes = (budget * 2 / 3).max(MIN_CHUNK_BYTES);
         while !rest.is_empty() {
             let (chunk, after) = rest.split_at(rest.floor_char_boundary(chunk_bytes));
-            let (so_far, words) = (clip(&summary, chunk_bytes / 3), (chunk_bytes / 24).clamp(40, 800));
+            let so_far = clip(&summary, chunk_bytes / 3);
+            let words = (chunk_bytes / 24).clamp(40, 800);
             let request = format!(
-                "{INSTRUCTION}, in at most {words} words.\n\n<summary>\n{so_far}\n</summary>\n\n<part>\n{chunk}\n</part>"
+                "{INSTRUCTION}, in at most {words} words.\n\n\
+                 <summary>\n{so_far}\n</summary>\n\n<part>\n{chunk}\n</part>"
             );
-            match self.unless_cancelled(endpoint.complete(request)).await? {
+            match self.link.unless_cancelled(endpoint.complete(request)).await? {
                 Ok((text, usage)) => {
-                    self.append(usage.map(EventBody::ModelUsed)).await?;
+                    self.link.turn.append(usage.map(EventBody::ModelUsed)).await?;
                     // A model that says nothing must not erase the part.
-                    (summary, rest) = (if text.is_empty() { so_far + chunk } else { text }, after);
+                    summary = if text.is_empty() { so_far + chunk } else { text };
+                    rest = after;
                 }
                 Err(error) if matches!(error.kind, ErrorKind::Overflow(_)) && chunk_bytes > MIN_CHUNK_BYTES => {
                     chunk_bytes /= 2
                 }
-                Err(error) => self.wait_to_retry(endpoint, &error, &mut retries).await?,
+                Err(error) => self.link.wait_to_retry(endpoint, &error, &mut retries).await?,
             }
         }
         Ok(clip(&summary, (budget / 5).max(OLD_RESULT_BYTES)))
@@ -188,5 +199,52 @@ fn as_text(message: &Message) -> String {
             });
             format!("Assistant: {}\n{}\n", clip(&reply.text, 20_000), calls.collect::<String>())
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use models::AssistantMessage;
+
+    /// Each of `messages` is `u` for the user's or `a` for the model's, and its size in hundreds of bytes.
+    fn history(messages: &str) -> History {
+        let mut history = History::default();
+        for (seq, word) in (1..).zip(messages.split(' ')) {
+            let text = format!("{seq:080}") + &"x".repeat(100 * (word[1..].parse::<usize>().unwrap() - 1));
+            history.seqs.push(seq);
+            history.messages.push(match &word[..1] {
+                "u" => Message::User { text, images: Vec::new() },
+                _ => Message::Assistant(AssistantMessage { text, ..AssistantMessage::default() }),
+            });
+        }
+        history
+    }
+
+    #[track_caller]
+    fn check(messages: &str, target: usize, first: usize, restates_request: bool) {
+        let history = history(messages);
+        assert_eq!(first_kept(&history, target), first);
+        assert_eq!(unkept_request(&history, first).is_some(), restates_request);
+    }
+
+    #[test]
+    fn a_summary_leaves_the_newest_whole_turns() {
+        check("u1 a1 u1 a1 u1", 1000, 0, false);
+        check("u1 a1 u1 a1 u1", 800, 2, false);
+        check("u1 a9 u1 a1 u1", 1000, 2, false);
+        check("u1 a1 u9", 400, 2, false);
+    }
+
+    #[test]
+    fn a_cut_within_a_turn_restates_its_request() {
+        check("u1 a3 a3 a1", 400, 3, true);
+        check("u1 a1 a9", 400, 3, true);
+    }
+
+    #[test]
+    fn a_result_may_take_about_a_third_of_a_small_window() {
+        let limits = [None, Some(10), Some(4096), Some(200_000)].map(result_limit);
+        assert_eq!(limits, [MAX_RESULT_BYTES, 1000, 4096, MAX_RESULT_BYTES]);
     }
 }

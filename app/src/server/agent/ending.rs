@@ -1,14 +1,16 @@
 //! Ending a turn: every open call gets its result, the turn its one ending, and the next its start.
 
-use super::turn::Turn;
-use crate::api::ApiError;
-use crate::server::store::Draft;
+use crate::server::store::{Draft, StoreError};
 use crate::transcript::{OpenCall, QueuedTurn, Status};
-use protocol::{Decision, Event, EventBody, Failure, PermissionRequest, ToolCompletion, ToolStatus, UserMessage};
-use std::time::Duration;
+use protocol::{Decision, EventBody, Failure, PermissionRequest, ToolCompletion, ToolStatus, TurnId, UserMessage};
+use tokio_util::sync::CancellationToken;
 
-const INTERRUPTED: &str = "[Interrupted: the server stopped while this was running. Its effect is unknown, and it was \
-    not run again. Check the state of things before you go on.]";
+const DISK_FULL: &str = "disk_full";
+const INTERRUPTED: &str = "[Interrupted: the server stopped while this was running. Its effect is unknown, and it \
+    was not run again. Check the state of things before you go on.]";
+
+/// An ending, good or bad, leaves the loop the way an error does.
+pub type Flow<T> = Result<T, Ending>;
 
 #[derive(Clone)]
 pub struct Ending {
@@ -29,10 +31,15 @@ impl From<Failure> for Ending {
     }
 }
 
-impl From<ApiError> for Ending {
-    fn from(error: ApiError) -> Self {
-        Failure::error(&error.code, error.message).into()
+impl From<StoreError> for Ending {
+    fn from(error: StoreError) -> Self {
+        let code = if error == StoreError::DiskFull { DISK_FULL } else { "internal" };
+        Failure::error(code, error.to_string()).into()
     }
+}
+
+pub async fn unless_cancelled<T>(cancel: &CancellationToken, work: impl Future<Output = T>) -> Flow<T> {
+    cancel.run_until_cancelled(work).await.ok_or_else(Ending::cancelled)
 }
 
 pub fn start(queued: &QueuedTurn, status: &Status) -> Draft {
@@ -49,7 +56,8 @@ pub fn abandoned(call: &OpenCall) -> EventBody {
 }
 
 fn unanswered(request: &PermissionRequest) -> EventBody {
-    let (request_id, call_id) = (request.request_id.clone(), request.call_id.clone());
+    let request_id = request.request_id.clone();
+    let call_id = request.call_id.clone();
     EventBody::PermissionResolved {
         request_id,
         call_id,
@@ -59,47 +67,93 @@ fn unanswered(request: &PermissionRequest) -> EventBody {
     }
 }
 
-pub fn closing(turn_id: &str, ending: Ending, status: &Status) -> Vec<Draft> {
-    if status.active_turn_id.as_deref() != Some(turn_id) {
+pub fn closing(turn_id: &TurnId, ending: Ending, status: &Status) -> Vec<Draft> {
+    if status.active_turn_id.as_ref() != Some(turn_id) {
         return Vec::new();
     }
+    let failure = if let EventBody::TurnFailed(failure) = &ending.body { Some(failure) } else { None };
     // A pause is for the user to decide on, and a full disk would fail each message in turn.
-    let holds_queue =
-        matches!(&ending.body, EventBody::TurnFailed(failure) if failure.can_continue || failure.code == "disk_full");
-    let has_failed = matches!(ending.body, EventBody::TurnFailed(_));
-    let next = status.queue.iter().find(|queued| queued.steer).or(status.queue.first()).filter(|_| !holds_queue);
-    // What the user stopped stays as it is. What broke off is no answer to build on.
-    let partial =
-        status.open_message_id.clone().filter(|_| ending.last_events.is_empty()).map(|message_id| match has_failed {
-            false => EventBody::AssistantCompleted { message_id, usage: None, replay: None },
-            true => EventBody::AssistantReplaced { message_id },
+    let holds_queue = failure.is_some_and(|failure| failure.can_continue || failure.code == DISK_FULL);
+
+    let mut bodies = ending.last_events;
+    if bodies.is_empty()
+        && let Some(message_id) = status.open_message_id.clone()
+    {
+        // What the user stopped stays as it is. What broke off is no answer to build on.
+        bodies.push(match failure {
+            None => EventBody::AssistantCompleted { message_id, usage: None, replay: None },
+            Some(_) => EventBody::AssistantReplaced { message_id },
         });
-    let bodies = ending
-        .last_events
-        .into_iter()
-        .chain(partial)
-        .chain(status.pending_permissions.iter().map(unanswered))
-        .chain(status.open_calls.iter().map(abandoned))
-        .chain([ending.body]);
-    bodies.map(|body| Draft::of_turn(turn_id, body)).chain(next.map(|queued| start(queued, status))).collect()
+    }
+    bodies.extend(status.pending_permissions.iter().map(unanswered));
+    bodies.extend(status.open_calls.iter().map(abandoned));
+    bodies.push(ending.body);
+
+    let mut drafts: Vec<Draft> = bodies.into_iter().map(|body| Draft::of_turn(turn_id, body)).collect();
+    let next = status.queue.iter().find(|queued| queued.steer).or(status.queue.first());
+    if !holds_queue && let Some(next) = next {
+        drafts.push(start(next, status));
+    }
+    drafts
 }
 
-/// Keeps trying, since a turn without an ending would be a spinner for ever.
-pub async fn record(turn: &Turn, mut ending: Ending) -> Vec<Event> {
-    if turn.status().await.is_ok_and(|status| status.has_changes) {
-        let _ = crate::server::checkpoints::conclude(&turn.app, &turn.conversation, &turn.id).await;
+#[cfg(test)]
+pub mod tests {
+    use super::*;
+    use protocol::Envelope;
+    use serde_json::{Value, json};
+
+    /// The status of the running turn `t`, with some of its fields as JSON.
+    pub fn running(mut fields: Value) -> Status {
+        fields["active_turn_id"] = "t".into();
+        serde_json::from_value(fields).unwrap()
     }
-    let mut pause = Duration::ZERO;
-    loop {
-        let (id, attempt) = (turn.id.clone(), ending.clone());
-        match turn.app.store.transact(turn.conversation.key, move |status| Ok(closing(&id, attempt, status))).await {
-            Ok(events) => return events,
-            Err(error) if error.status == 404 => return Vec::new(),
-            Err(error) if !pause.is_zero() => ending = error.into(),
-            Err(_) => {}
-        }
-        turn.app.store.release_reserve().await;
-        tokio::time::sleep(pause).await;
-        pause = Duration::from_secs(2);
+
+    /// Each draft's turn and type, and its status or code if it has one.
+    pub fn outline(drafts: &[Draft]) -> Vec<String> {
+        let line = |draft: &Draft| {
+            let Envelope { r#type, data } = Envelope::of(&draft.body).unwrap();
+            let detail = data["status"].as_str().or(data["code"].as_str()).unwrap_or_default();
+            format!("{} {type} {detail}", draft.turn_id.as_ref().unwrap()).trim_end().to_owned()
+        };
+        drafts.iter().map(line).collect()
+    }
+
+    #[track_caller]
+    fn check(fields: &Value, ending: Ending, expected: &[&str]) {
+        assert_eq!(outline(&closing(&"t".into(), ending, &running(fields.clone()))), expected);
+    }
+
+    #[test]
+    fn a_stopped_reply_stays_and_a_broken_one_is_set_aside() {
+        let streaming = json!({ "open_message_id": "m" });
+        check(&streaming, Ending::cancelled(), &["t assistant.completed", "t turn.cancelled"]);
+        check(&streaming, StoreError::Internal.into(), &["t assistant.replaced", "t turn.failed internal"]);
+    }
+
+    #[test]
+    fn each_open_call_gets_its_result() {
+        let calls = json!({ "open_calls": [
+            { "call_id": "a", "running": true, "nested": false },
+            { "call_id": "b", "running": false, "nested": false },
+        ] });
+        let expected = ["t tool.completed interrupted", "t tool.completed cancelled", "t turn.cancelled"];
+        check(&calls, Ending::cancelled(), &expected);
+    }
+
+    #[test]
+    fn the_queue_goes_on_unless_the_turn_paused_or_the_disk_is_full() {
+        let queue = json!({ "queue": [
+            { "turn_id": "first", "text": "", "mode": "work", "steer": false },
+            { "turn_id": "urgent", "text": "", "mode": "work", "steer": true },
+        ] });
+        check(&queue, Ending::cancelled(), &["t turn.cancelled", "urgent turn.started"]);
+        check(&queue, Failure::paused("step_limit", "").into(), &["t turn.failed step_limit"]);
+        check(&queue, StoreError::DiskFull.into(), &["t turn.failed disk_full"]);
+    }
+
+    #[test]
+    fn a_turn_that_has_ended_gets_no_second_ending() {
+        assert_eq!(closing(&"earlier".into(), Ending::cancelled(), &running(json!({}))), []);
     }
 }

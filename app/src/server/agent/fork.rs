@@ -1,53 +1,58 @@
 //! Going on from an earlier point of a conversation, in a new one.
 
-use super::commands::{check_text, send};
-use crate::api::ApiError;
-use crate::server::store::{Conversation, Draft};
-use crate::server::{App, Result};
-use protocol::*;
-
+use super::error::{CommandError, Result};
+use super::{Agent, check_text};
+use crate::server::store::{Draft, Log};
 use crate::transcript::Status;
+use protocol::{ConversationSummary, EventBody, TitleSource, TurnId, TurnParams, limits};
 use std::sync::Arc;
 
-pub async fn fork(
-    app: &Arc<App>,
-    from: &Conversation,
-    turn_id: &str,
-    text: Option<String>,
-) -> Result<ConversationSummary> {
-    text.as_deref().map(check_text).transpose()?;
-    let ((start, end), (status, _)) =
-        (app.store.turn_span(from.key, turn_id).await?, app.store.status(from.key).await?);
-    let is_running = text.is_none() && status.active_turn_id.as_deref() == Some(turn_id);
-    let (EventBody::TurnStarted(message), false) = (start.body, is_running) else {
-        return Err(ApiError::new(409, "turn_running", "That turn has not ended. Wait for it or stop it, then fork."));
-    };
-    let (last_seq, files_seq) = if text.is_some() { (start.seq - 1, start.seq) } else { (end, end) };
-    let (fork, summary) = app.store.fork(from, last_seq, files_seq).await?;
-    let stem: String = status.title.trim_end_matches(" (fork)").chars().take(limits::TITLE_CHARS - 10).collect();
-    let title = format!("{stem} (fork)");
-    let (titled, configured) = (
-        EventBody::Titled { title: title.clone(), source: TitleSource::User },
-        EventBody::Configured { mode: status.mode, model: status.model },
-    );
-    let tidy = move |copied: &Status| {
-        let withdrawn = copied
-            .queue
-            .iter()
-            .map(|queued| Draft::of_turn(&queued.turn_id, EventBody::TurnCancelled { withdrawn: true }));
-        // A grant that has been revoked since does not come back, and the folder's handle is the original's.
-        let revoked = copied
-            .grants
-            .iter()
-            .filter(|rule| !status.grants.contains(rule))
-            .map(|rule| EventBody::GrantRevoked { rule: rule.clone() });
-        let detached = copied.folder.as_ref().map(|_| EventBody::FolderSet { name: None });
-        Ok(withdrawn.chain(revoked.chain(detached).chain([titled, configured]).map(Draft::of_conversation)).collect())
-    };
-    app.store.transact(fork.key, tidy).await?;
-    if let Some(text) = text {
-        let attachments = message.attachments.into_iter().map(|attachment| attachment.id).collect();
-        send(app, &fork, TurnParams { text, attachments, ..TurnParams::default() }).await?;
+impl Agent {
+    /// The fork ends with the turn, or has `text` in place of its message.
+    pub async fn fork(
+        self: &Arc<Self>,
+        from: &Log,
+        turn_id: &TurnId,
+        text: Option<String>,
+    ) -> Result<ConversationSummary> {
+        if let Some(text) = &text {
+            check_text(text)?;
+        }
+        let (start, end) = from.turn_span(turn_id).await?;
+        let original = from.status().await?;
+        let EventBody::TurnStarted(message) = start.body else { return Err(CommandError::TurnRunning) };
+        if text.is_none() && original.active_turn_id.as_ref() == Some(turn_id) {
+            return Err(CommandError::TurnRunning);
+        }
+        let (fork, summary) =
+            if text.is_some() { from.fork(start.seq - 1, start.seq).await? } else { from.fork(end, end).await? };
+        let stem: String = original.title.trim_end_matches(" (fork)").chars().take(limits::TITLE_CHARS - 10).collect();
+        let title = format!("{stem} (fork)");
+        let own_title = title.clone();
+        fork.transact(move |copied| part_from(&original, copied, own_title)).await?;
+        if let Some(text) = text {
+            let attachments = message.attachments.into_iter().map(|attachment| attachment.id).collect();
+            self.send(&fork, TurnParams { text, attachments, ..TurnParams::default() }).await?;
+        }
+        Ok(ConversationSummary { title, ..summary })
     }
-    Ok(ConversationSummary { title, ..summary })
+}
+
+/// The events that make a copied log a conversation of its own.
+fn part_from(original: &Status, copied: &Status, title: String) -> Vec<Draft> {
+    let mut drafts = Vec::new();
+    for queued in &copied.queue {
+        drafts.push(Draft::of_turn(&queued.turn_id, EventBody::TurnCancelled { withdrawn: true }));
+    }
+    // A grant that has been revoked since does not come back.
+    for rule in copied.grants.iter().filter(|rule| !original.grants.contains(rule)) {
+        drafts.push(Draft::of_conversation(EventBody::GrantRevoked { rule: rule.clone() }));
+    }
+    // The folder's handle is the original's.
+    if copied.folder.is_some() {
+        drafts.push(Draft::of_conversation(EventBody::FolderSet { name: None }));
+    }
+    drafts.push(Draft::of_conversation(EventBody::Titled { title, source: TitleSource::User }));
+    drafts.push(Draft::of_conversation(EventBody::Configured { mode: original.mode, model: original.model.clone() }));
+    drafts
 }

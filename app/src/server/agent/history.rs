@@ -8,6 +8,8 @@ use std::collections::HashMap;
 use support::clip;
 
 const ASK_MODE: &str = "\n\n(Ask mode: for this message you can only read. Write, Edit and Shell are refused.)";
+const OUTPUT_LIMIT: &str =
+    "Your last reply reached the limit on output, and no call in it ran. Work in smaller pieces.";
 /// What an image counts for in the size of a history.
 const IMAGE_BYTES: usize = 5000;
 
@@ -60,6 +62,17 @@ impl History {
         &self.messages[self.messages.len().saturating_sub(count)..]
     }
 
+    pub fn replies(&self) -> impl Iterator<Item = &AssistantMessage> {
+        self.messages.iter().filter_map(|message| match message {
+            Message::Assistant(reply) => Some(reply),
+            Message::User { .. } => None,
+        })
+    }
+
+    pub fn has_images(&self) -> bool {
+        self.messages.iter().any(|message| !message.images().is_empty())
+    }
+
     /// The calls of the latest reply.
     pub fn calls(&self) -> &[Exchange] {
         if let Some(Message::Assistant(reply)) = self.messages.last() { &reply.calls } else { &[] }
@@ -70,46 +83,59 @@ impl History {
         let seq = event.seq;
         self.last_seq = seq;
         match event.body {
-EventBody::TurnStarted(message) | EventBody::TurnSteered { message, .. } if !message.is_empty() => self.push_message(seq, message, texts),
-// A history must not end with the model's own words.
-EventBody::TurnStarted(_) if !self.news.is_empty() || matches!(self.messages.last(), Some(Message::Assistant(reply)) if reply.calls.is_empty()) => {
-self.push_message(seq, UserMessage { text: "Continue from where you stopped.".to_owned(), ..UserMessage::default() }, texts);
-}
-EventBody::HistoryImported { messages } => {
-for ImportedMessage { role, text } in messages.into_iter().filter(|message| !message.text.trim().is_empty()) {
-match role.as_str() {
-"assistant" if !self.messages.is_empty() => self.push(seq, Message::Assistant(AssistantMessage { text, ..AssistantMessage::default() })),
-"user" => self.push_message(seq, UserMessage { text, ..UserMessage::default() }, Vec::new()),
-_ => self.news.push(format!("From the client, as {role}: {text}")),
-}
-}
-}
-EventBody::ContextAdded { source, text } => self.add_context(format!("From the plugin {source}: {text}")),
-EventBody::FolderSet { name: Some(name) } => self.news.push(format!("The user attached the folder “{name}” on their own computer. Read, Grep, Glob, Write and Edit reach it as {LOCAL_ROOT}/; Shell does not.")),
-EventBody::FolderSet { name: None } => self.news.push(format!("The folder {LOCAL_ROOT}/ is no longer attached.")),
-EventBody::TurnUndone { redo, outcome, .. } => {
-let (did, files) = (if redo { "brought back" } else { "undid" }, clip(&outcome.reverted.join(", "), 2000));
-self.news.push(format!("The user {did} the changes that an earlier turn made to: {files}. Read them again before you rely on them."));
-}
-EventBody::ToolStarted { parent: Some(_), .. } => {}
-EventBody::AssistantDelta { text, .. } => self.streaming(seq).text += &text,
+            EventBody::TurnStarted(message) | EventBody::TurnSteered { message, .. } if !message.is_empty() => {
+                self.push_message(seq, message, texts)
+            }
+            EventBody::TurnStarted(_) => self.pick_up(seq),
+            EventBody::HistoryImported { messages } => self.import(seq, messages),
+            EventBody::ContextAdded { source, text } => self.add_context(format!("From the plugin {source}: {text}")),
+            EventBody::FolderSet { name } => self.news.push(folder_news(name)),
+            EventBody::TurnUndone { redo, outcome, .. } => self.news.push(undo_news(redo, &outcome)),
+            EventBody::ToolStarted { parent: Some(_), .. } => {}
+            EventBody::AssistantDelta { text, .. } => self.streaming(seq).text += &text,
             EventBody::AssistantReasoning { text, .. } => self.streaming(seq).reasoning += &text,
             EventBody::AssistantReplaced { .. } => self.streaming = None,
             EventBody::AssistantCompleted { usage, replay, .. } => {
                 self.counted = usage.map(|usage| (self.bytes(), usage.input_tokens));
                 self.streaming(seq).replay = replay;
             }
-            EventBody::ToolStarted { call_id, name, arguments, .. } => self.streaming(seq).calls.push(Exchange::new(call_id, name, arguments)),
-// Another model counts otherwise.
+            EventBody::ToolStarted { call_id, name, arguments, .. } => {
+                self.streaming(seq).calls.push(Exchange::new(call_id, name, arguments))
+            }
+            // Another model counts otherwise.
             EventBody::Configured { .. } => self.counted = None,
             EventBody::ToolCompleted(completion) => self.complete(*completion),
             EventBody::ContextCompacted(compaction) => self.cut(compaction),
             EventBody::TurnFailed(failure) if failure.code == "output_limit" => {
                 self.close_reply();
-                self.news.push("Your last reply reached the limit on output, and no call in it ran. Work in smaller pieces.".to_owned());
+                self.news.push(OUTPUT_LIMIT.to_owned());
             }
-body if body.ends_turn() => self.close_reply(),
+            body if body.ends_turn() => self.close_reply(),
             _ => {}
+        }
+    }
+
+    /// For Retry and Continue, which bring no message.
+    fn pick_up(&mut self, seq: i64) {
+        // A history must not end with the model's own words.
+        let ends_with_answer =
+            matches!(self.messages.last(), Some(Message::Assistant(reply)) if reply.calls.is_empty());
+        if ends_with_answer || !self.news.is_empty() {
+            let text = "Continue from where you stopped.".to_owned();
+            self.push_message(seq, UserMessage { text, ..UserMessage::default() }, Vec::new());
+        }
+    }
+
+    fn import(&mut self, seq: i64, messages: Vec<ImportedMessage>) {
+        for ImportedMessage { role, text } in messages {
+            match role.as_str() {
+                _ if text.trim().is_empty() => {}
+                "assistant" if !self.messages.is_empty() => {
+                    self.push(seq, Message::Assistant(AssistantMessage { text, ..AssistantMessage::default() }));
+                }
+                "user" => self.push_message(seq, UserMessage { text, ..UserMessage::default() }, Vec::new()),
+                _ => self.news.push(format!("From the client, as {role}: {text}")),
+            }
         }
     }
 
@@ -173,7 +199,8 @@ body if body.ends_turn() => self.close_reply(),
             && let Some(call) = reply.calls.iter_mut().find(|call| call.id == completion.call_id)
         {
             // A hook may have added context to it already.
-            (call.result, call.image) = (completion.result + &call.result, completion.image);
+            call.result = completion.result + &call.result;
+            call.image = completion.image;
             call.is_error = completion.status != ToolStatus::Success;
         }
     }
@@ -214,7 +241,8 @@ body if body.ends_turn() => self.close_reply(),
             for call in &mut reply.calls {
                 match compaction {
                     Compaction::ToolOutput { before_seq, max_bytes } if *seq < before_seq => {
-                        (call.result, call.image) = (clip(&call.result, max_bytes), None);
+                        call.result = clip(&call.result, max_bytes);
+                        call.image = None;
                     }
                     Compaction::Images if call.image.take().is_some() => {
                         call.result += " It cannot be shown: the model refused it."
@@ -226,6 +254,24 @@ body if body.ends_turn() => self.close_reply(),
         self.counted = None;
         self.bytes = self.messages.iter().rev().skip(1).map(size).sum();
     }
+}
+
+fn folder_news(name: Option<String>) -> String {
+    match name {
+        Some(name) => format!(
+            "The user attached the folder “{name}” on their own computer. Read, Grep, Glob, Write and Edit reach it \
+             as {LOCAL_ROOT}/; Shell does not."
+        ),
+        None => format!("The folder {LOCAL_ROOT}/ is no longer attached."),
+    }
+}
+
+fn undo_news(redo: bool, outcome: &UndoOutcome) -> String {
+    let did = if redo { "brought back" } else { "undid" };
+    let files = clip(&outcome.reverted.join(", "), 2000);
+    format!(
+        "The user {did} the changes that an earlier turn made to: {files}. Read them again before you rely on them."
+    )
 }
 
 fn write_out(attached: &mut [(Attachment, String, usize)]) -> String {

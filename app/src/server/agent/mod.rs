@@ -1,22 +1,70 @@
 //! The agent: commands in, events out. It knows no HTTP and no SQL, and keeps no state that the log
 //! does not have, which is why a turn can go on after a crash.
 
+mod answers;
 mod calls;
+mod catch_up;
 mod commands;
 mod compaction;
 mod ending;
+mod error;
 mod explore;
 mod fork;
 mod gate;
 mod history;
-mod jobs;
+mod hooks;
+mod instructions;
+mod link;
+pub mod memory;
 mod recovery;
-mod reply;
+mod runner;
 mod setting;
+mod side_jobs;
+mod step;
 mod title;
 mod turn;
 
-pub use commands::{answer, cancel, change_queued, check_text, checked, configure, permit, revoke, send, stop_all};
-pub use fork::fork;
-pub use jobs::Jobs;
-pub use recovery::recover;
+pub use commands::check_text;
+pub use error::CommandError;
+
+use super::attachments::{Attachments, LocalFolders};
+use super::checkout::Checkouts;
+use super::plugins::Plugins;
+use super::policies::Policies;
+use super::store::Store;
+use super::tasks::Tasks;
+use models::Models;
+use runner::Cancels;
+use side_jobs::SideJobs;
+use std::path::PathBuf;
+use std::sync::Arc;
+use support::Clock;
+
+/// What the agent makes each turn's own parts from.
+pub struct Parts {
+    pub store: Store,
+    pub checkouts: Checkouts,
+    pub policies: Policies,
+    pub models: Arc<Models>,
+    pub plugins: Arc<Plugins>,
+    pub attachments: Arc<Attachments>,
+    pub folders: Arc<LocalFolders>,
+    pub tasks: Tasks,
+    pub clock: Clock,
+    pub max_steps: u32,
+    /// Holds the time at which a turn was last known to run: a long command can be silent for an hour.
+    pub alive_file: PathBuf,
+}
+
+/// Takes users' commands, and starts the turns that they lead to.
+pub struct Agent {
+    parts: Parts,
+    cancels: Cancels,
+    side_jobs: Arc<SideJobs>,
+}
+
+impl Agent {
+    pub fn new(parts: Parts) -> Arc<Self> {
+        Arc::new(Self { parts, cancels: Cancels::default(), side_jobs: Arc::default() })
+    }
+}

@@ -1,63 +1,71 @@
 //! What becomes of the turns that were running when the server last stopped.
 
-use super::{ending, jobs};
-use crate::server::store::{Conversation, Draft};
-use crate::server::{App, Result, checkpoints, now, tools};
-use protocol::{Changes, EventBody, Failure, Millis};
-
+use super::turn::Start;
+use super::{Agent, ending};
+use crate::server::store::{Draft, Log, Result};
+use crate::server::tools;
 use crate::transcript::Status;
+use protocol::{CallId, Changes, EventBody, Failure, Millis};
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 const RESUME_WITHIN: Millis = 10 * 60 * 1000;
 const MAX_RESUMES: u32 = 3;
-/// Holds the time at which a turn was last known to run: a long command can be silent for an hour.
-const ALIVE_FILE: &str = "alive";
+const ALIVE_EVERY: Duration = Duration::from_secs(30);
 
-pub(super) async fn keep_alive(app: &App) -> Infallible {
-    loop {
-        tokio::time::sleep(Duration::from_secs(30)).await;
-        let _ = tokio::fs::write(app.data.path().join(ALIVE_FILE), now().to_string()).await;
-    }
-}
-
-pub async fn recover(app: &Arc<App>) -> Result<()> {
-    let alive_at = std::fs::read_to_string(app.data.path().join(ALIVE_FILE)).ok().and_then(|text| text.parse().ok());
-    for conversation in app.store.conversations_at_work().await? {
-        let (_, last_event_at) = app.store.last_event(conversation.key).await?;
-        let is_recent = now() - last_event_at.max(alive_at.unwrap_or(0)) < RESUME_WITHIN && !conversation.deleted;
-        let (status, _) = app.store.status(conversation.key).await?;
-        let _ = own_up_to_lost_changes(app, &conversation, &status).await;
-        let interrupted = status.active_turn_id;
-        let recover = || app.store.transact(conversation.key, move |status| Ok(after_restart(status, is_recent)));
-        if recover().await.is_err() {
-            app.store.release_reserve().await;
-            recover().await?;
+impl Agent {
+    /// Runs beside each turn.
+    pub(super) async fn keep_alive(&self) -> Infallible {
+        let clock = &self.parts.clock;
+        loop {
+            clock.sleep(ALIVE_EVERY).await;
+            let _ = tokio::fs::write(&self.parts.alive_file, clock.now().to_string()).await;
         }
-        let (status, _) = app.store.status(conversation.key).await?;
-        match (status.active_turn_id, interrupted) {
-            (Some(turn_id), _) => jobs::run_turn(app, &conversation, turn_id, super::turn::Start::Resumed),
-            (None, Some(turn_id)) => drop(checkpoints::conclude(app, &conversation, &turn_id).await),
+    }
+
+    /// A conversation that cannot be recovered holds up neither the others nor the start.
+    pub async fn recover(self: &Arc<Self>) -> Result<()> {
+        let alive = std::fs::read_to_string(&self.parts.alive_file).unwrap_or_default();
+        let alive_at = alive.parse().unwrap_or(0);
+        for log in self.parts.store.logs_at_work().await? {
+            if self.recover_one(&log, alive_at).await.is_ok() {
+                continue;
+            }
+            self.parts.store.release_reserve().await;
+            if let Err(error) = self.recover_one(&log, alive_at).await {
+                tracing::error!(
+                    "The conversation {} was not recovered, and is tried again at the next start. {error}",
+                    log.id()
+                );
+            }
+        }
+        Ok(())
+    }
+
+    async fn recover_one(self: &Arc<Self>, log: &Log, alive_at: Millis) -> Result<()> {
+        let (_, last_event_at) = log.last_event().await?;
+        let silence = self.parts.clock.now() - last_event_at.max(alive_at);
+        let is_recent = silence < RESUME_WITHIN && !log.conversation().deleted;
+        let before = log.status().await?;
+        let _ = own_up_to_lost_changes(log, &before).await;
+        log.transact(move |status| after_restart(status, is_recent)).await?;
+        match (log.status().await?.active_turn_id, before.active_turn_id) {
+            (Some(turn_id), _) => self.run_turn(log.of_turn(turn_id), Start::Resumed),
+            (None, Some(turn_id)) => drop(self.parts.checkouts.of(log).journal().conclude(&log.of_turn(turn_id)).await),
             (None, None) => {}
         }
+        Ok(())
     }
-    Ok(())
 }
 
 /// What a call changed before the crash cannot be told from what was changed by hand since.
-async fn own_up_to_lost_changes(app: &App, conversation: &Conversation, status: &Status) -> Result<()> {
-    for call in status.open_calls.iter().filter(|call| call.running) {
-        let item = app.store.item(conversation.key, &format!("call-{}", call.call_id)).await?;
-        if item.as_ref().and_then(|item| item.tool()).is_some_and(|call| !tools::only_reads(&call.name)) {
-            let changes =
-                Changes { files: Vec::new(), unsaved: vec!["Whatever the interrupted call changed".to_owned()] };
-            app.store
-                .append(
-                    conversation.key,
-                    vec![Draft { turn_id: status.active_turn_id.clone(), body: EventBody::FilesChanged(changes) }],
-                )
-                .await?;
+async fn own_up_to_lost_changes(log: &Log, status: &Status) -> Result<()> {
+    for open in status.open_calls.iter().filter(|call| call.running) {
+        if log.call(&open.call_id).await?.is_some_and(|call| !tools::only_reads(&call.name)) {
+            let unsaved = vec!["Whatever the interrupted call changed".to_owned()];
+            let body = EventBody::FilesChanged(Changes { files: Vec::new(), unsaved });
+            log.append(vec![Draft { turn_id: status.active_turn_id.clone(), body }]).await?;
         }
     }
     Ok(())
@@ -67,7 +75,7 @@ fn after_restart(status: &Status, is_recent: bool) -> Vec<Draft> {
     let Some(turn_id) = &status.active_turn_id else { return Vec::new() };
     // Waiting costs nothing, so an approval keeps its turn however long ago it asked.
     // A sub-agent's history is not in the log, so it ends, and its requests with it.
-    let is_asked = |id: &str| status.pending_permissions.iter().any(|request| request.call_id == id);
+    let is_asked = |id: &CallId| status.pending_permissions.iter().any(|request| request.call_id == *id);
     let is_waiting = status.open_calls.iter().any(|call| !call.nested && is_asked(&call.call_id));
     // Nobody is left to read what an API client asked for.
     let is_recent = is_recent && !status.unattended;
@@ -85,10 +93,66 @@ fn after_restart(status: &Status, is_recent: bool) -> Vec<Draft> {
     let lost = status.open_calls.iter().filter(|call| {
         call.running || call.nested || (was_running && call.answer.is_none() && !is_asked(&call.call_id))
     });
-    let partial = status.open_message_id.clone().map(|message_id| EventBody::AssistantReplaced { message_id });
-    let bodies = partial
-        .into_iter()
-        .chain(lost.map(ending::abandoned))
-        .chain((!is_waiting).then_some(EventBody::TurnResumed {}));
-    bodies.map(|body| Draft::of_turn(turn_id, body)).collect()
+    let mut bodies = Vec::new();
+    if let Some(message_id) = status.open_message_id.clone() {
+        bodies.push(EventBody::AssistantReplaced { message_id });
+    }
+    bodies.extend(lost.map(ending::abandoned));
+    if !is_waiting {
+        bodies.push(EventBody::TurnResumed {});
+    }
+    bodies.into_iter().map(|body| Draft::of_turn(turn_id, body)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::server::agent::ending::tests::{outline, running};
+    use serde_json::{Value, json};
+
+    const RECENT: bool = true;
+    const LONG_AGO: bool = false;
+
+    #[track_caller]
+    fn check(fields: Value, is_recent: bool, expected: &[&str]) {
+        assert_eq!(outline(&after_restart(&running(fields), is_recent)), expected);
+    }
+
+    fn asking(nested: bool) -> Value {
+        json!({
+            "open_calls": [{ "call_id": "a", "running": false, "nested": nested }],
+            "pending_permissions": [{
+                "request_id": "r", "call_id": "a", "permission_type": "file_read", "target": ".env",
+                "network": false, "unsandboxed": false, "concerns": [], "similar": [], "suggestions": [],
+            }],
+        })
+    }
+
+    #[test]
+    fn only_a_recent_turn_that_someone_follows_goes_on_by_itself() {
+        check(json!({}), RECENT, &["t turn.resumed"]);
+        check(json!({ "resumes": 2 }), RECENT, &["t turn.resumed"]);
+        check(json!({}), LONG_AGO, &["t turn.failed interrupted"]);
+        check(json!({ "resumes": 3 }), RECENT, &["t turn.failed interrupted"]);
+        check(json!({ "unattended": true }), RECENT, &["t turn.failed interrupted"]);
+    }
+
+    #[test]
+    fn half_a_reply_is_set_aside() {
+        check(json!({ "open_message_id": "m" }), RECENT, &["t assistant.replaced", "t turn.resumed"]);
+    }
+
+    #[test]
+    fn a_call_that_ran_is_not_run_again_and_takes_the_later_ones_along() {
+        let call = |id: &str, running: bool| json!({ "call_id": id, "running": running, "nested": false });
+        let expected = ["t tool.completed interrupted", "t tool.completed cancelled", "t turn.resumed"];
+        check(json!({ "open_calls": [call("a", true), call("b", false)] }), RECENT, &expected);
+        check(json!({ "open_calls": [call("b", false)] }), RECENT, &["t turn.resumed"]);
+    }
+
+    #[test]
+    fn an_approval_waits_for_ever_unless_it_is_a_sub_agents() {
+        check(asking(false), LONG_AGO, &[]);
+        check(asking(true), RECENT, &["t tool.completed cancelled", "t turn.resumed"]);
+    }
 }

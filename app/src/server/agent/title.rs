@@ -1,11 +1,14 @@
 //! A conversation's title: its first words at once, then the model's when it has nothing else to do.
 
-use super::turn::Turn;
-use crate::server::store::Draft;
+use super::side_jobs::{SideJobs, complete};
+use crate::server::store::{Draft, Log};
 use crate::transcript::Status;
+use models::Models;
 use protocol::{EventBody, TitleSource, UserMessage};
 use support::clip;
 
+const INSTRUCTION: &str = "Give a title of at most six words for a conversation that starts with this message. \
+    Answer with the title alone.";
 const MAX_CHARS: usize = 70;
 /// A model that cannot give a title is not asked after every turn.
 const MAX_TRIES: u32 = 3;
@@ -18,40 +21,50 @@ fn tidy(text: &str) -> String {
 }
 
 pub fn provisional(message: &UserMessage) -> Draft {
-    let text = message
-        .attachments
-        .first()
-        .filter(|_| message.text.is_empty())
-        .map_or(&message.text, |attachment| &attachment.name);
+    let text = match message.attachments.first() {
+        Some(attachment) if message.text.is_empty() => &attachment.name,
+        _ => &message.text,
+    };
     Draft::of_conversation(EventBody::Titled { title: tidy(text), source: TitleSource::FirstMessage })
 }
 
-pub async fn improve(turn: &Turn) -> Option<()> {
-    let Turn { app, conversation, .. } = turn;
-    let is_wanted = |status: &Status| status.title_source == TitleSource::FirstMessage && status.turns <= MAX_TRIES;
-    turn.status().await.ok().filter(is_wanted)?;
+pub async fn improve(log: &Log, models: &Models, side_jobs: &SideJobs) {
+    if !is_wanted(log).await {
+        return;
+    }
     let ask = || async {
-        let status = turn.status().await.ok().filter(is_wanted)?;
-        let first =
-            app.store.event_page(conversation.key, 0).await.ok()?.into_iter().find_map(|event| {
-                match event.parse().ok()?.body {
-                    EventBody::TurnStarted(message) => Some(message.text).filter(|text| !text.is_empty()),
-                    _ => None,
-                }
-            })?;
-        let request = format!(
-            "Give a title of at most six words for a conversation that starts with this message. Answer with the title alone.\n\n{}",
-            clip(&first, 1500)
-        );
-        app.models.open(status.model.as_deref()).await.ok()?.complete(request).await.ok()
+        // The user may have named it while this waited.
+        if !is_wanted(log).await {
+            return None;
+        }
+        let request = format!("{INSTRUCTION}\n\n{}", clip(&first_message(log).await?, 1500));
+        complete(models, log, request).await
     };
-    let (answer, usage) = app.jobs.when_idle(ask).await??;
+    let Some((answer, usage)) = side_jobs.when_idle(ask).await else { return };
     let title = tidy(answer.trim_start_matches(['#', '*', ' ']).trim_start_matches("Title:"));
     let title = title.trim_matches(['"', '“', '”', '*', '.', ' ']).to_owned();
     let rename = move |status: &Status| {
-        let is_better = status.title_source == TitleSource::FirstMessage && !title.is_empty();
-        let titled = is_better.then_some(EventBody::Titled { title, source: TitleSource::Model });
-        Ok(usage.map(EventBody::ModelUsed).into_iter().chain(titled).map(Draft::of_conversation).collect())
+        let mut bodies = Vec::from_iter(usage.map(EventBody::ModelUsed));
+        if status.title_source == TitleSource::FirstMessage && !title.is_empty() {
+            bodies.push(EventBody::Titled { title, source: TitleSource::Model });
+        }
+        bodies.into_iter().map(Draft::of_conversation).collect()
     };
-    app.store.transact(conversation.key, rename).await.ok().map(drop)
+    let _ = log.transact(rename).await;
+}
+
+async fn is_wanted(log: &Log) -> bool {
+    let Ok(status) = log.status().await else { return false };
+    status.title_source == TitleSource::FirstMessage && status.turns <= MAX_TRIES
+}
+
+async fn first_message(log: &Log) -> Option<String> {
+    for event in log.event_page(0).await.ok()? {
+        if let EventBody::TurnStarted(message) = event.parse().ok()?.body
+            && !message.text.is_empty()
+        {
+            return Some(message.text);
+        }
+    }
+    None
 }

@@ -1,28 +1,35 @@
 //! The loop of one turn: run the open calls, ask the model, and again.
 
-use super::ending::Ending;
+use super::calls::CallRunner;
+use super::compaction::result_limit;
+use super::ending::{Ending, Flow, unless_cancelled};
 use super::history::History;
-use super::reply::Step;
-use crate::server::store::{Conversation, Draft};
-use crate::server::{App, Result};
+use super::hooks::Hooks;
+use super::memory::Memories;
+use super::setting::{Briefing, Setting};
+use super::step::{ModelStep, Step};
+use crate::server::plugins::Hook;
+use crate::server::store::{StoreError, TurnLog};
+use crate::server::tools::{self, Workbench};
+use crate::transcript::Status;
 use models::{Exchange, Message};
 use protocol::{EventBody, Failure};
-
-use crate::transcript::Status;
+use serde_json::json;
 use std::convert::Infallible;
-use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
-#[derive(Clone)]
 pub struct Turn {
-    pub app: Arc<App>,
-    pub conversation: Conversation,
-    pub id: String,
+    pub log: TurnLog,
     pub cancel: CancellationToken,
+    pub briefing: Briefing,
+    pub step: ModelStep,
+    pub calls: CallRunner,
+    /// Each reply's calls get a copy, brought up to date.
+    pub bench: Workbench,
+    pub hooks: Hooks,
+    pub memories: Memories,
+    pub max_steps: u32,
 }
-
-/// An ending, good or bad, leaves the loop the way an error does.
-pub type Flow<T> = Result<T, Ending>;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Start {
@@ -38,96 +45,91 @@ impl Turn {
     }
 
     async fn steps(&self, start: Start) -> Flow<Infallible> {
-        let setting = async { self.setting(&self.status().await?).await };
-        let ((mut history, setting), mut steps) = (tokio::try_join!(self.history(), setting)?, 0);
+        let log = &self.log.log;
+        let history = async { Ok(History::load(log).await?) };
+        let (mut history, setting) = tokio::try_join!(history, self.setting())?;
         history.fixed_bytes = setting.bytes();
         if start == Start::Fresh {
             self.open(&history).await?;
         }
+        let mut steps = 0;
         loop {
-            let status = self.status().await?;
+            let status = log.status().await?;
             if status.queue.iter().any(|queued| queued.steer) && status.open_calls.is_empty() {
-                self.take_steering().await?;
+                self.log.transact(steering).await?;
             }
-            self.catch_up(&mut history).await?;
+            history.catch_up(log).await?;
             if self.cancel.is_cancelled() {
                 return Err(Ending::cancelled());
             }
             if !status.open_calls.is_empty() {
-                self.run_calls(&status, &history).await?;
+                self.run_next_calls(&status, &history).await?;
                 continue;
             }
-            if steps >= self.app.config.max_steps {
-                let message = format!("The turn was paused after {steps} steps, in case it is going nowhere.");
-                return Err(Failure::paused("step_limit", message).into());
-            }
-            if goes_in_circles(history.latest_replies(steps as usize)) {
-                return Err(Failure::paused(
-                    "repeated_calls",
-                    "The turn was paused because the model keeps making the same calls.",
-                )
-                .into());
-            }
+            self.check_progress(steps, &history)?;
             steps += 1;
-            if let Step::Last(ending) = self.ask_model(&status, &setting, &mut history).await? {
+            if let Step::Last(ending) = self.step.ask(&status, &setting, &mut history).await? {
                 return Err(ending);
             }
         }
     }
 
-    async fn history(&self) -> Flow<History> {
-        let (store, key) = (&self.app.store, self.conversation.key);
-        let mut history = History::starting_after(store.summarised_seq(key).await?);
-        if history.last_seq > 0 {
-            history.seen = store.seen_files(key, history.last_seq).await?;
-        }
-        self.catch_up(&mut history).await?;
-        Ok(history)
+    async fn setting(&self) -> Flow<Setting> {
+        let status = self.log.log.status().await?;
+        let setting = self.briefing.setting(self.log.log.user(), &status, self.step.window(&status));
+        Ok(unless_cancelled(&self.cancel, setting).await??)
     }
 
-    pub async fn status(&self) -> Result<Status> {
-        Ok(self.app.store.status(self.conversation.key).await?.0)
-    }
-
-    pub async fn append(&self, bodies: impl IntoIterator<Item = EventBody>) -> Result<()> {
-        let drafts: Vec<Draft> = bodies.into_iter().map(|body| Draft::of_turn(&self.id, body)).collect();
-        if !drafts.is_empty() {
-            self.app.store.append(self.conversation.key, drafts).await?;
-        }
-        Ok(())
-    }
-
-    pub async fn catch_up(&self, history: &mut History) -> Result<()> {
-        let events = self.app.store.history_events(self.conversation.key, history.last_seq).await?;
-        for event in events {
-            let mut texts = Vec::new();
-            if let EventBody::TurnStarted(message) | EventBody::TurnSteered { message, .. } = &event.body {
-                for attachment in &message.attachments {
-                    texts.push(self.app.store.attachment(self.conversation.key, &attachment.id).await?.1);
-                }
-            }
-            history.apply(event, texts);
-        }
-        history.close_reply();
-        Ok(())
-    }
-
-    pub async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Flow<T> {
-        self.cancel.run_until_cancelled(work).await.ok_or_else(Ending::cancelled)
-    }
-
-    async fn take_steering(&self) -> Result<()> {
-        let id = self.id.clone();
-        let steer = move |status: &Status| {
-            let steering = status.queue.iter().filter(|queued| queued.steer);
-            let bodies = steering.map(|queued| EventBody::TurnSteered {
-                queued_turn_id: queued.turn_id.clone(),
-                message: queued.message.clone(),
-            });
-            Ok(bodies.map(|body| Draft::of_turn(&id, body)).collect())
+    /// Lets plugins add to the message that starts the turn.
+    async fn open(&self, history: &History) -> Flow<()> {
+        let text = history.request.as_str();
+        unless_cancelled(&self.cancel, self.hooks.run(Hook::TurnStart, || json!({ "text": text }))).await??;
+        let knows = |note: &str| {
+            history.messages.iter().any(|message| matches!(message, Message::User { text, .. } if text.contains(note)))
         };
-        self.app.store.transact(self.conversation.key, steer).await.map(drop)
+        let recalled = self.memories.recall(&self.log.log, text, knows).await?;
+        Ok(self.log.append(recalled).await?)
     }
+
+    /// Reads run side by side, and everything else one at a time and in order.
+    async fn run_next_calls(&self, status: &Status, history: &History) -> Flow<()> {
+        let is_open = |call: &&Exchange| status.open_calls.iter().any(|open| open.call_id == call.id);
+        let open: Vec<&Exchange> = history.calls().iter().filter(is_open).collect();
+        let reads = open.iter().take_while(|call| tools::only_reads(&call.name)).count();
+        let Some(next) = open.get(..reads.max(1)) else {
+            return Err(StoreError::internal("an open call is not in the history").into());
+        };
+        let bench = Workbench {
+            seen: history.seen.clone(),
+            max_bytes: result_limit(self.step.window(status)),
+            ..self.bench.clone()
+        };
+        self.calls.run_together(next, bench).await?;
+        Ok(())
+    }
+
+    fn check_progress(&self, steps: u32, history: &History) -> Flow<()> {
+        if steps >= self.max_steps {
+            let message = format!("The turn was paused after {steps} steps, in case it is going nowhere.");
+            return Err(Failure::paused("step_limit", message).into());
+        }
+        if goes_in_circles(history.latest_replies(steps as usize)) {
+            let message = "The turn was paused because the model keeps making the same calls.";
+            return Err(Failure::paused("repeated_calls", message).into());
+        }
+        Ok(())
+    }
+}
+
+/// The queued messages that were told to join the running turn.
+fn steering(status: &Status) -> Vec<EventBody> {
+    let joining = status.queue.iter().filter(|queued| queued.steer);
+    joining
+        .map(|queued| EventBody::TurnSteered {
+            queued_turn_id: queued.turn_id.clone(),
+            message: queued.message.clone(),
+        })
+        .collect()
 }
 
 /// Whether the newest steps are one, two or three that repeat: three times with the same results,
@@ -148,4 +150,37 @@ fn goes_in_circles(messages: &[Message]) -> bool {
         steps.len() >= period * times && (period..period * times).all(is_repeat)
     };
     (1..=3).any(|period| repeats(period, 3, true) || repeats(period, 6, false))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use models::AssistantMessage;
+
+    /// Each word is a step: its first letter is the call, and the rest its result.
+    #[track_caller]
+    fn check(steps: &str, expected: bool) {
+        let step = |word: &str| {
+            let call = Exchange {
+                result: word[1..].to_owned(),
+                ..Exchange::new("id".into(), word[..1].to_owned(), json!({}))
+            };
+            Message::Assistant(AssistantMessage { calls: vec![call], ..AssistantMessage::default() })
+        };
+        let messages: Vec<Message> = steps.split(' ').map(step).collect();
+        assert_eq!(goes_in_circles(&messages), expected);
+    }
+
+    #[test]
+    fn steps_that_repeat_are_a_circle() {
+        check("a a", false);
+        check("a a a", true);
+        check("a a a b", false);
+        check("a b a b a", false);
+        check("a b a b a b", true);
+        check("a b c a b c a b c", true);
+        check("a b c d a b c d a b c d", false);
+        check("a1 a2 a3 a4 a5", false);
+        check("a1 a2 a3 a4 a5 a6", true);
+    }
 }

@@ -1,15 +1,20 @@
 //! The folder on the user's computer. Each call waits here until a page that holds the folder's
 //! handle takes it; only one page can, so nothing is done twice.
 
-use crate::api::ApiError;
-use crate::server::Result;
+use super::{AttachmentError, Result};
+use crate::server::plugins::Plugins;
+use crate::server::store::{Log, TurnLog};
+use std::sync::Arc;
+
 use base64::{Engine, engine::general_purpose::STANDARD};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use parking_lot::Mutex;
-use protocol::{FolderCall, FolderJob, FolderResult, LOCAL_ROOT};
+use protocol::{
+    CLIENT_FILESYSTEM, ConversationId, EventBody, FolderCall, FolderJob, FolderJobId, FolderResult, LOCAL_ROOT, Waiting,
+};
 use std::path::Path;
 use std::time::Duration;
-use support::new_id;
+use support::{Clock, new_id};
 use tokio::sync::{oneshot, watch};
 use tokio::time::timeout;
 
@@ -17,71 +22,106 @@ use tokio::time::timeout;
 const POLL: Duration = Duration::from_secs(20);
 const BRIEF_POLL: Duration = Duration::from_millis(500);
 const ANSWER_WITHIN: Duration = Duration::from_secs(60);
+/// A page that holds the folder takes a call well within this.
+const USUAL_WAIT: Duration = Duration::from_millis(1500);
 const MAX_ENTRIES: usize = 100_000;
 /// In base64 it still passes a proxy that takes 1 MB.
 pub const MAX_FILE_BYTES: usize = 700_000;
 
+const NO_PAGE: &str = "No page holds the local folder. The user has to open this conversation in the browser where \
+    they attached it, and allow access";
+
 struct Pending {
-    conversation: i64,
-    id: String,
+    conversation: ConversationId,
+    id: FolderJobId,
     /// Until a page takes it.
     call: Option<(FolderCall, oneshot::Sender<()>)>,
     answer: oneshot::Sender<FolderResult>,
 }
 
-#[derive(Default)]
-pub struct Folders {
+pub struct LocalFolders {
+    plugins: Arc<Plugins>,
+    /// How long a turn waits for a page that holds the folder.
+    wait: Duration,
+    clock: Clock,
     pending: Mutex<Vec<Pending>>,
     added: watch::Sender<()>,
 }
 
-impl Folders {
+impl LocalFolders {
+    pub fn new(plugins: Arc<Plugins>, wait: Duration, clock: Clock) -> Self {
+        Self { plugins, wait, clock, pending: Mutex::default(), added: watch::Sender::default() }
+    }
+
+    /// Has a page do the call. A turn waits longer for one than a request does, and says so.
+    pub async fn ask(&self, log: &Log, turn: Option<&TurnLog>, call: FolderCall) -> Result<FolderResult, String> {
+        let is_attached = log.status().await.is_ok_and(|status| status.folder.is_some());
+        if !is_attached || !self.plugins.is_enabled(CLIENT_FILESYSTEM) {
+            return Err("No local folder is attached to this conversation".to_owned());
+        }
+        let patience = async {
+            self.clock.sleep(USUAL_WAIT).await;
+            let Some(turn) = turn else { return };
+            let longer = self.clock.sleep(self.wait);
+            let message = "Waiting for a page that holds the local folder…".to_owned();
+            let _ = turn.append([EventBody::ModelWaiting(Waiting { message, retry_at: None })]).await;
+            longer.await;
+        };
+        self.call(log.id(), call, patience).await
+    }
+
     /// For a page: the next call; or none, after a while or as soon as there is one to ask for.
     /// A request that has waited takes nothing, since its page may have closed unnoticed.
-    pub async fn next(&self, conversation: i64, is_brief: bool) -> Option<FolderJob> {
+    pub async fn next(&self, conversation: &ConversationId, is_brief: bool) -> Option<FolderJob> {
         let mut added = self.added.subscribe();
         let take = |pending: &mut Pending| {
-            let (call, taken) = pending.call.take_if(|_| pending.conversation == conversation)?;
+            let (call, taken) = pending.call.take_if(|_| pending.conversation == *conversation)?;
             taken.send(()).ok().map(|()| FolderJob { id: pending.id.clone(), call })
         };
         let job = self.pending.lock().iter_mut().find_map(take);
         if job.is_none() {
-            let is_ours = |pending: &Pending| pending.conversation == conversation && pending.call.is_some();
+            let is_ours = |pending: &Pending| pending.conversation == *conversation && pending.call.is_some();
             let wait = async { while added.changed().await.is_ok() && !self.pending.lock().iter().any(is_ours) {} };
             let _ = timeout(if is_brief { BRIEF_POLL } else { POLL }, wait).await;
         }
         job
     }
 
-    pub fn answer(&self, conversation: i64, id: &str, result: FolderResult) -> Result<()> {
+    pub fn answer(&self, conversation: &ConversationId, id: &FolderJobId, result: FolderResult) -> Result<()> {
         let found = self
             .pending
             .lock()
-            .extract_if(.., |pending| pending.conversation == conversation && pending.id == id)
+            .extract_if(.., |pending| pending.conversation == *conversation && pending.id == *id)
             .next();
-        let unknown =
-            || ApiError::new(404, "job_not_found", "Nothing waits for that answer any more. Ask for the next job.");
-        found.ok_or_else(unknown).map(|pending| drop(pending.answer.send(result)))
+        let pending = found.ok_or(AttachmentError::JobNotFound)?;
+        let _ = pending.answer.send(result);
+        Ok(())
     }
 
     /// Fails if no page has taken the call when `patience` ends.
-    pub async fn call(
+    async fn call(
         &self,
-        conversation: i64,
+        conversation: &ConversationId,
         call: FolderCall,
         patience: impl Future<Output = ()>,
     ) -> Result<FolderResult, String> {
-        let ((taken, was_taken), (answer, answered)) = (oneshot::channel(), oneshot::channel());
+        let (taken, was_taken) = oneshot::channel();
+        let (answer, answered) = oneshot::channel();
         {
             let mut pending = self.pending.lock();
             pending.retain(|pending| !pending.answer.is_closed());
-            pending.push(Pending { conversation, id: new_id(), call: Some((call, taken)), answer });
+            pending.push(Pending {
+                conversation: conversation.clone(),
+                id: new_id(),
+                call: Some((call, taken)),
+                answer,
+            });
         }
         self.added.send_replace(());
         tokio::select! {
             biased;
             _ = was_taken => {}
-            () = patience => return Err("No page holds the local folder. The user has to open this conversation in the browser where they attached it, and allow access".to_owned()),
+            () = patience => return Err(NO_PAGE.to_owned()),
         }
         let lost = "The page that holds the local folder did not answer, so what it did is unknown";
         let mut result = timeout(ANSWER_WITHIN, answered).await.ok().and_then(|result| result.ok()).ok_or(lost)?;
@@ -118,7 +158,9 @@ where
     let mut level: Vec<String> =
         Path::new(from).ancestors().map(|folder| folder.to_string_lossy().into_owned()).collect();
     level.reverse();
-    let (mut rules, mut found, mut exists) = (Vec::<Gitignore>::new(), Vec::new(), false);
+    let mut rules = Vec::<Gitignore>::new();
+    let mut found = Vec::new();
+    let mut exists = false;
     for _ in 0..max_depth.unwrap_or(64) {
         let mut listings = Vec::new();
         for folders in std::mem::take(&mut level).chunks(50) {

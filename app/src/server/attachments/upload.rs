@@ -1,81 +1,64 @@
 //! A file that arrives in pieces, each small enough for any proxy.
 
-use crate::api::ApiError;
-use crate::server::store::Conversation;
-use crate::server::{App, Result};
-use protocol::{Attachment, limits};
-use std::io::{self, Write};
+use super::{AttachmentError, Attachments, Result, check_size};
+use crate::server::store::Log;
+use protocol::{Attachment, Piece, limits};
+use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 use support::{blocking, digest};
 
-const FOLDER: &str = "uploads";
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 const MAX_UNFINISHED: usize = 100;
 
-#[derive(serde::Deserialize, utoipa::IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct Piece {
-    name: String,
-    /// Of the whole file.
-    size: u32,
-    /// Where this piece goes. Pieces are sent in order.
-    offset: u32,
+impl Attachments {
+    /// Gives the attachment once the file is whole.
+    pub async fn receive(&self, log: &Log, key: &str, piece: Piece, bytes: Vec<u8>) -> Result<Option<Attachment>> {
+        check_size(&piece.name, piece.size.into(), limits::DOCUMENT_BYTES)?;
+        let name = piece.name.clone();
+        let folder = self.uploads.clone();
+        let file_name = digest(format!("{} {key}", log.id()));
+        match blocking(move || append(&folder, &file_name, &piece, &bytes)).await? {
+            Some(whole) => Ok(Some(self.add(log, &name, &whole).await?)),
+            None => Ok(None),
+        }
+    }
+}
+
+/// Gives the whole file with its last piece.
+fn append(folder: &Path, file_name: &str, piece: &Piece, bytes: &[u8]) -> Result<Option<Vec<u8>>> {
+    let path = folder.join(file_name);
+    let size = u64::from(piece.size);
+    let offset = u64::from(piece.offset);
+    let end = offset + bytes.len() as u64;
+    if end > size || offset > path.metadata().map_or(0, |file| file.len()) {
+        return Err(AttachmentError::PieceOutOfOrder);
+    }
+    if offset == 0 && clear_abandoned(folder) >= MAX_UNFINISHED {
+        return Err(AttachmentError::TooManyUploads);
+    }
+    std::fs::create_dir_all(folder)?;
+    let mut file = std::fs::File::options().create(true).append(true).open(&path)?;
+    file.set_len(offset)?;
+    file.write_all(bytes)?;
+    if end < size {
+        return Ok(None);
+    }
+    let whole = std::fs::read(&path)?;
+    std::fs::remove_file(&path)?;
+    Ok(Some(whole))
 }
 
 /// Removes the uploads that nobody goes on with, and counts the others.
-pub fn clear_uploads(data: &Path) -> usize {
-    let is_abandoned = |entry: &std::fs::DirEntry| {
-        entry
-            .metadata()
-            .and_then(|file| file.modified())
-            .is_ok_and(|at| at.elapsed().is_ok_and(|age| age > ABANDONED_AFTER))
-    };
-    let entries = data.join(FOLDER).read_dir().into_iter().flatten().flatten();
-    entries.filter(|entry| !is_abandoned(entry) || std::fs::remove_file(entry.path()).is_err()).count()
-}
-
-/// Gives the attachment once the file is whole.
-pub async fn receive(
-    app: &App,
-    conversation: &Conversation,
-    key: &str,
-    piece: Piece,
-    bytes: Vec<u8>,
-) -> Result<Option<Attachment>> {
-    let Piece { name, size, offset } = piece;
-    let (size, offset) = (u64::from(size), u64::from(offset));
-    if let Some(message) = limits::oversized_file(&name, size, limits::DOCUMENT_BYTES) {
-        return Err(ApiError::too_large(message));
-    }
-    let (data, file_name) = (app.data.path().to_owned(), digest(format!("{} {key}", conversation.id)));
-    let append = move || -> io::Result<Result<Option<Vec<u8>>>> {
-        let (path, end) = (data.join(FOLDER).join(file_name), offset + bytes.len() as u64);
-        if end > size || offset > path.metadata().map_or(0, |file| file.len()) {
-            return Ok(Err(ApiError::new(
-                409,
-                "piece_out_of_order",
-                "That piece does not follow the ones so far. Upload the file again.",
-            )));
+pub(super) fn clear_abandoned(folder: &Path) -> usize {
+    let Ok(entries) = folder.read_dir() else { return 0 };
+    let mut left = 0;
+    for entry in entries.flatten() {
+        let modified = entry.metadata().and_then(|file| file.modified());
+        let is_abandoned = modified.is_ok_and(|at| at.elapsed().is_ok_and(|age| age > ABANDONED_AFTER));
+        if !is_abandoned || std::fs::remove_file(entry.path()).is_err() {
+            left += 1;
         }
-        if offset == 0 && clear_uploads(&data) >= MAX_UNFINISHED {
-            return Ok(Err(ApiError::new(
-                429,
-                "too_many_uploads",
-                "Too many uploads are unfinished. Try again later.",
-            )));
-        }
-        std::fs::create_dir_all(data.join(FOLDER))?;
-        let mut file = std::fs::File::options().create(true).append(true).open(&path)?;
-        file.set_len(offset)?;
-        file.write_all(&bytes)?;
-        (end == size)
-            .then(|| std::fs::read(&path).and_then(|whole| std::fs::remove_file(&path).map(|()| whole)))
-            .transpose()
-            .map(Ok)
-    };
-    match blocking(append).await.map_err(ApiError::internal)?? {
-        Some(whole) => super::add(app, conversation, &name, &whole).await.map(Some),
-        None => Ok(None),
     }
+    left
 }

@@ -2,8 +2,8 @@
 
 mod seen;
 
-use super::Result;
 use super::files::Files;
+use super::store::Result;
 use crate::citations::{CONTEXT_LINES, locate};
 use crate::markdown;
 use approvals::Policy;
@@ -18,13 +18,13 @@ const MAX_STORED_LINES: usize = 2000;
 
 /// Reads each file once, as the rules allow.
 pub struct Checker<'a> {
-    files: Files<'a>,
+    files: &'a Files,
     policy: &'a Policy,
     texts: HashMap<String, Result<Arc<str>, Option<String>>>,
 }
 
 impl<'a> Checker<'a> {
-    pub fn new(files: Files<'a>, policy: &'a Policy) -> Self {
+    pub fn new(files: &'a Files, policy: &'a Policy) -> Self {
         Self { files, policy, texts: HashMap::new() }
     }
 
@@ -32,7 +32,7 @@ impl<'a> Checker<'a> {
     async fn text(&mut self, path: &str) -> Result<Arc<str>, Option<String>> {
         if !self.texts.contains_key(path) {
             let read = async {
-                let path = self.files.app.workspace.resolve(path).map_err(|_| None)?;
+                let path = self.files.workspace().resolve(path).map_err(|_| None)?;
                 self.policy.may_view(&path).map_err(Some)?;
                 let bytes = self.files.read(&path).await.map_err(Some)?.ok_or(None)?;
                 TextFile::decode(&bytes).map(|file| file.text().into()).ok_or(Some("It is a binary file".to_owned()))
@@ -45,10 +45,11 @@ impl<'a> Checker<'a> {
 
     /// The files that a cited path may mean: itself, or else those that end with it.
     async fn meanings(&mut self, cited: &str, seen: &seen::Record) -> Result<Vec<String>> {
-        let (app, key) = (self.files.app, self.files.conversation.key);
-        let Ok(path) = app.workspace.resolve(cited) else { return Ok(Vec::new()) };
+        let workspace = self.files.workspace();
+        let Ok(path) = workspace.resolve(cited) else { return Ok(Vec::new()) };
         // In prose, a name with a space in it is cited by its last word.
-        let (ending, last_word) = (format!("/{}", cited.trim_start_matches("./")), format!(" {cited}"));
+        let ending = format!("/{}", cited.trim_start_matches("./"));
+        let last_word = format!(" {cited}");
         let mut found: Vec<String> =
             seen.paths().filter(|path| path.ends_with(&ending) || path.ends_with(&last_word)).cloned().collect();
         let means_a_seen_one = !cited.contains('/') && found.len() == 1;
@@ -56,29 +57,26 @@ impl<'a> Checker<'a> {
             return Ok(vec![path.shown().to_owned()]);
         }
         if found.is_empty() {
-            let workspace = app.workspace.clone();
-            let attached =
-                app.store.attachment_names(key).await?.into_iter().map(|name| format!("{ATTACHMENTS_ROOT}/{name}"));
-            let all = blocking(move || workspace.paths()).await;
-            found = all
-                .iter()
-                .filter(|path| path.ends_with(&ending))
-                .cloned()
-                .chain(attached.filter(|path| path.ends_with(&ending)))
-                .collect();
-            found.retain(|path| app.workspace.resolve(path).is_ok_and(|path| self.policy.may_view(&path).is_ok()));
+            let listed = workspace.clone();
+            let on_disk = blocking(move || listed.paths()).await;
+            found.extend(on_disk.iter().filter(|path| path.ends_with(&ending)).cloned());
+            let attached = self.files.log.attachment_names().await?;
+            let attached = attached.into_iter().map(|name| format!("{ATTACHMENTS_ROOT}/{name}"));
+            found.extend(attached.filter(|path| path.ends_with(&ending)));
+            found.retain(|path| workspace.resolve(path).is_ok_and(|path| self.policy.may_view(&path).is_ok()));
         }
         Ok(found)
     }
 
     /// The event for a finished answer, if it cites anything.
-    pub async fn check(&mut self, message_id: &str, answer: &str) -> Result<Option<EventBody>> {
+    pub async fn check(&mut self, message_id: &MessageId, answer: &str) -> Result<Option<EventBody>> {
         let mut labels = markdown::citations(answer);
         labels.truncate(MAX_PER_ANSWER);
         if labels.is_empty() {
             return Ok(None);
         }
-        let (record, mut citations) = (seen::Record::load(self.files, &labels).await?, Vec::new());
+        let record = seen::Record::load(self.files, &labels).await?;
+        let mut citations = Vec::new();
         for label in &labels {
             let Some(mention) = crate::citations::find_in_code(label).pop() else { continue };
             let meanings = self.meanings(mention.path, &record).await?;
@@ -90,11 +88,12 @@ impl<'a> Checker<'a> {
                 [] => (mention.path.to_owned(), None),
                 many => (mention.path.to_owned(), Some(format!("{} files have that name", many.len()))),
             };
-            let (start_line, end_line) = (mention.start_line, mention.end_line);
+            let start_line = mention.start_line;
+            let end_line = mention.end_line;
             let text = self.text(&path).await.unwrap_or_default();
             let seen = passage(&record, &path, start_line, end_line, &text.lines().collect::<Vec<_>>());
             let citation = Citation {
-                message_id: message_id.to_owned(),
+                message_id: message_id.clone(),
                 label: label.clone(),
                 path,
                 start_line,
@@ -106,8 +105,7 @@ impl<'a> Checker<'a> {
             checked.citation.state = self.compare(&checked).await.citation.state;
             citations.push(checked);
         }
-        Ok((!citations.is_empty())
-            .then(|| EventBody::CitationsChecked { message_id: message_id.to_owned(), citations }))
+        Ok((!citations.is_empty()).then(|| EventBody::CitationsChecked { message_id: message_id.clone(), citations }))
     }
 
     /// A citation against its file as it is now.
@@ -133,8 +131,8 @@ impl<'a> Checker<'a> {
             (citation.state, citation.start_line) = locate(seen, citation.start_line, &lines);
             citation.end_line = (citation.start_line + seen.lines.len() - 1).min(lines.len().max(1));
         } else if citation.start_line == 0 || citation.end_line > lines.len() {
-            (citation.state, citation.note) =
-                (CitationState::Missing, Some(format!("The file has {}", support::counted(lines.len(), "line"))));
+            citation.state = CitationState::Missing;
+            citation.note = Some(format!("The file has {}", support::counted(lines.len(), "line")));
         } else {
             citation.state = CitationState::Unread;
         }

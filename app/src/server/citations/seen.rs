@@ -1,44 +1,67 @@
-//! Which lines of which files the agent was shown, read back from the transcript.
+//! Which lines of which files the agent was shown, read back from its log.
 
 use crate::server::files::Files;
-use crate::server::tools::{SHORTENED, SKIPPED};
-use crate::server::{Result, attachments};
-use protocol::{ATTACHMENTS_ROOT, ToolStatus};
+use crate::server::store::Result;
 
-use crate::transcript::{ItemBody, ToolCall};
+use crate::server::attachments;
+use protocol::{ATTACHMENTS_ROOT, EventBody, Shown};
+
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 /// Less than this could stand in a command's output by chance.
 const MIN_PRINTED_CHARS: usize = 20;
 
+#[derive(Debug, PartialEq)]
+struct Line {
+    text: String,
+    /// Only its start was shown.
+    is_cut: bool,
+}
+
+impl Line {
+    fn whole(text: &str) -> Self {
+        Self { text: text.to_owned(), is_cut: false }
+    }
+}
+
 #[derive(Default)]
 pub struct Record {
     /// Per path and number, the line as it was last shown, renumbered by the agent's own edits.
-    lines: HashMap<String, BTreeMap<usize, String>>,
+    lines: HashMap<String, BTreeMap<usize, Line>>,
     /// Each command with its output, which gives no numbers if it is one like `cat`.
     printed: Vec<(String, String)>,
-    /// What commands printed as `path:line:text`. A compiler's messages look the same, so it counts only where it is the line.
+    /// What commands printed as `path:line:text`. A compiler's messages look the same, so it counts only where
+    /// it is the line.
     quoted: HashSet<(String, usize, String)>,
 }
 
 impl Record {
     /// Only as far as the files of these citations are concerned.
-    pub async fn load(files: Files<'_>, labels: &[String]) -> Result<Self> {
-        let name = |label: &String| Some(label.rsplit_once(':')?.0.rsplit('/').next()?.to_owned());
-        let names: Vec<String> = labels.iter().filter_map(name).collect();
-        let (store, key, mut record) = (&files.app.store, files.conversation.key, Self::default());
-        for item in store.items_naming(key, &names).await? {
-            match item.body {
-                ItemBody::Tool(call) if call.status == Some(ToolStatus::Success) => record.add_call(*call),
-                ItemBody::User { attachments, .. } => {
-                    for attachment in attachments {
-                        let (path, text) = (
-                            format!("{ATTACHMENTS_ROOT}/{}", attachment.name),
-                            store.attachment(key, &attachment.id).await?.1,
-                        );
-                        attachments::inline_lines(&attachment, &text)
-                            .for_each(|(number, line)| record.add(&path, number, line));
+pub async fn load(files: &Files, labels: &[String]) -> Result<Self> {
+let file_name = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
+let mut names = Vec::new();
+for (cited, _) in labels.iter().filter_map(|label| label.rsplit_once(':')) {
+names.push(file_name(cited));
+// What was read through a link is recorded under the path that the link leads to.
+if let Ok(path) = files.workspace().resolve(cited) { names.push(file_name(path.shown())); }
+}
+let log = &files.log;
+        let mut record = Self::default();
+        for event in log.events_naming(&names).await? {
+            match event.body {
+                EventBody::ToolCompleted(completion) => {
+                    for shown in completion.shown {
+                        record.add_shown(shown, &completion.result);
+                    }
+                }
+                EventBody::TurnStarted(message) | EventBody::TurnSteered { message, .. } => {
+                    for attachment in message.attachments {
+                        let path = format!("{ATTACHMENTS_ROOT}/{}", attachment.name);
+                        let (_, text) = log.attachment(&attachment.id).await?;
+                        for (number, line) in attachments::inline_lines(&attachment, &text) {
+                            record.add(&path, number, Line::whole(line));
+                        }
                     }
                 }
                 _ => {}
@@ -47,55 +70,35 @@ impl Record {
         Ok(record)
     }
 
-    fn add(&mut self, path: &str, number: usize, line: &str) {
-        if !line.starts_with(SKIPPED) {
-            self.lines.entry(path.trim_start_matches("./").to_owned()).or_default().insert(number, line.to_owned());
-        }
+    fn add(&mut self, path: &str, number: usize, line: Line) {
+        self.lines.entry(path.to_owned()).or_default().insert(number, line);
     }
 
-    fn add_call(&mut self, call: ToolCall) {
-        let path = call.file.as_deref().unwrap_or_default();
-        match call.name.as_str() {
-            "Read" => {
-                let numbered = call.output.lines().filter_map(|line| line.split_once('\t'));
-                numbered
-                    .filter_map(|(number, line)| Some((number.parse().ok()?, line)))
-                    .for_each(|(number, line)| self.add(path, number, line));
+    fn add_shown(&mut self, shown: Shown, result: &str) {
+        match shown {
+            Shown::Lines { path, first_line, text } => {
+                self.lines.entry(path).or_default().extend((first_line..).zip(text.lines().map(Line::whole)));
             }
-            "Write" => {
-                let lines = call.arguments["content"].as_str().unwrap_or_default().lines().map(str::to_owned);
-                self.lines.insert(path.to_owned(), (1..).zip(lines).collect());
+            Shown::LineStart { path, line, text } => self.add(&path, line, Line { text, is_cut: true }),
+            Shown::Written { path, text } => {
+                self.lines.insert(path, (1..).zip(text.lines().map(Line::whole)).collect());
             }
-            "Edit" => self.add_edit(path, call.diff.as_deref().unwrap_or_default()),
-            "Outline" => {
-                let mut path = "";
-                for line in call.output.lines() {
-                    match line
-                        .split_once('\t')
-                        .and_then(|(range, text)| Some((range.split('-').next()?.parse().ok()?, text)))
-                    {
-                        Some((number, text)) => self.add(path, number, text),
-                        None => path = line,
-                    }
+            Shown::Edited { path, diff } => self.add_edit(&path, &diff),
+            Shown::Output { command } => {
+                for (path, number, text) in matches(result) {
+                    self.quoted.insert((path.trim_start_matches("./").to_owned(), number, text.to_owned()));
                 }
+                self.printed.push((command, result.to_owned()));
             }
-            "Grep" => matches(&call.output).for_each(|(path, number, text)| self.add(path, number, text)),
-            "Shell" => {
-                self.quoted.extend(
-                    matches(&call.output).map(|(path, number, text)| {
-                        (path.trim_start_matches("./").to_owned(), number, text.to_owned())
-                    }),
-                );
-                self.printed.push((call.arguments["command"].as_str().unwrap_or_default().to_owned(), call.output));
-            }
-            _ => {}
         }
     }
 
     /// The agent wrote the added lines, and knows where the others went.
     fn add_edit(&mut self, path: &str, diff: &str) {
         let mut old = self.lines.remove(path).unwrap_or_default().into_iter().peekable();
-        let (mut lines, mut old_number, mut new_number) = (BTreeMap::new(), 1, 1);
+        let mut lines = BTreeMap::new();
+        let mut old_number = 1;
+        let mut new_number = 1;
         for line in diff.lines() {
             let (mark, text) = line.split_at(line.ceil_char_boundary(1));
             let hunk_start =
@@ -104,7 +107,7 @@ impl Record {
             while let Some((number, text)) = old.next_if(|(number, _)| *number < old_number + kept) {
                 lines.extend((number >= old_number).then(|| (number - old_number + new_number, text)));
             }
-            lines.extend((mark == "+").then(|| (new_number, text.to_owned())));
+            lines.extend((mark == "+").then(|| (new_number, Line::whole(text))));
             old_number += kept + usize::from(mark == "-");
             new_number += kept + usize::from(mark == "+");
         }
@@ -129,8 +132,10 @@ impl Record {
             return Some(now.to_owned());
         }
         let seen = self.lines.get(path)?.get(&number)?;
-        let whole = seen.rsplit_once(SHORTENED).and_then(|(start, _)| now.filter(|now| now.starts_with(start)));
-        Some(whole.unwrap_or(seen).to_owned())
+        match now {
+            Some(now) if seen.is_cut && now.starts_with(&seen.text) => Some(now.to_owned()),
+            _ => Some(seen.text.clone()),
+        }
     }
 
     /// Whether a command that names the file printed just these lines, bare or after their numbers.
@@ -181,8 +186,8 @@ mod tests {
         let old: String = (1..=30).map(|number| format!("line {number}\n")).collect();
         let new = old.replace("line 5\n", "five\nand more\n").replace("line 20\n", "");
         let mut record = Record::default();
-        (1..).zip(old.lines()).for_each(|(number, line)| record.add("a", number, line));
+        (1..).zip(old.lines()).for_each(|(number, line)| record.add("a", number, Line::whole(line)));
         record.add_edit("a", &diff(&old, &new));
-        assert_eq!(record.lines["a"], (1..).zip(new.lines().map(String::from)).collect());
+        assert_eq!(record.lines["a"], (1..).zip(new.lines().map(Line::whole)).collect());
     }
 }

@@ -1,12 +1,11 @@
 //! Attached files, and the local folder.
 
-use super::Shared;
-use super::conversations::done;
-use super::extract::{Body, Caller, Last, Own, Query, Readable};
-use crate::api::ApiError;
-use crate::server::Result;
-use crate::server::attachments::{self, Piece};
-use crate::server::store::{Conversation, Draft, attachment_not_found};
+use super::done;
+use super::site::Shared;
+use super::site::extract::{Body, Caller, Last, Own, Query, Readable};
+use crate::error::{ApiError, Result};
+use crate::server::attachments;
+use crate::server::store::{Draft, Log, StoreError};
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::multipart::{Multipart, MultipartError, MultipartRejection};
@@ -35,20 +34,18 @@ pub struct Upload {
 )]
 pub async fn upload(
     site: Shared,
-    Own(conversation): Own,
+    Own(log): Own,
     form: Result<Multipart, MultipartRejection>,
 ) -> Result<Json<Attachment>> {
-    attachments::check_enabled(&site.app)?;
-    let (mut form, broken) =
-        (form.map_err(|rejection| unreceived(rejection.status()))?, |error: MultipartError| unreceived(error.status()));
+    site.app.attachments.check_enabled()?;
+    let mut form = form.map_err(|rejection| unreceived(rejection.status()))?;
+    let broken = |error: MultipartError| unreceived(error.status());
     while let Some(field) = form.next_field().await.map_err(broken)? {
         if field.name() == Some("file") {
             let name = attachments::tidy_name(field.file_name().unwrap_or_default());
             let Upload { file } = Upload { file: field.bytes().await.map_err(broken)? };
-            if let Some(message) = limits::oversized_file(&name, file.len() as u64, limits::DOCUMENT_BYTES) {
-                return Err(ApiError::too_large(message));
-            }
-            return attachments::add(&site.app, &conversation, &name, &file).await.map(Json);
+            attachments::check_size(&name, file.len() as u64, limits::DOCUMENT_BYTES)?;
+            return Ok(Json(site.app.attachments.add(&log, &name, &file).await?));
         }
     }
     Err(unreceived(StatusCode::BAD_REQUEST))
@@ -57,20 +54,20 @@ pub async fn upload(
 /// Attach a file piece by piece, under a key of the caller's choice
 #[utoipa::path(
     put, path = "/ui/conversations/{id}/uploads/{key}",
-    params(Piece), request_body(content_type = "application/octet-stream"), responses((status = OK, body = UploadResponse))
+    params(Piece), request_body(content_type = "application/octet-stream"),
+    responses((status = OK, body = UploadResponse))
 )]
 pub async fn upload_piece(
     site: Shared,
-    Own(conversation): Own,
+    Own(log): Own,
     Last(key): Last,
     Query(piece): Query<Piece>,
     bytes: Result<Bytes, BytesRejection>,
 ) -> Result<Json<UploadResponse>> {
-    attachments::check_enabled(&site.app)?;
+    site.app.attachments.check_enabled()?;
     let bytes = bytes.map_err(|rejection| unreceived(rejection.status()))?;
-    Ok(Json(UploadResponse {
-        attachment: attachments::receive(&site.app, &conversation, &key, piece, bytes.into()).await?,
-    }))
+    let attachment = site.app.attachments.receive(&log, &key, piece, bytes.into()).await?;
+    Ok(Json(UploadResponse { attachment }))
 }
 
 #[derive(serde::Deserialize, utoipa::IntoParams)]
@@ -83,11 +80,12 @@ pub struct ViewQuery {
 }
 
 /// Those who read a shared conversation get only what has been sent.
-async fn visible(site: &Shared, user: &User, conversation: &Conversation, id: &str) -> Result<(Attachment, String)> {
-    let (store, key) = (&site.app.store, conversation.key);
-    let found = store.attachment(key, id).await?;
-    let is_visible = user.id == conversation.user || store.sent_attachment_names(key).await?.contains(&found.0.name);
-    is_visible.then_some(found).ok_or_else(attachment_not_found)
+async fn visible(user: &User, log: &Log, id: &AttachmentId) -> Result<(Attachment, String)> {
+    let (attachment, text) = log.attachment(id).await?;
+    if user.id != log.user() && !log.sent_attachment_names().await?.contains(&attachment.name) {
+        return Err(StoreError::AttachmentNotFound.into());
+    }
+    Ok((attachment, text))
 }
 
 /// Get what the model gets of an attachment
@@ -98,15 +96,12 @@ async fn visible(site: &Shared, user: &User, conversation: &Conversation, id: &s
 pub async fn view(
     site: Shared,
     Caller(user): Caller,
-    Readable(conversation): Readable,
-    Last(id): Last,
+    Readable(log): Readable,
+    Last(id): Last<AttachmentId>,
     Query(query): Query<ViewQuery>,
 ) -> Result<Json<AttachmentView>> {
-    let (mut attachment, text) = visible(&site, &user, &conversation, &id).await?;
-    let share = attachments::inline_bytes(
-        attachments::window(&site.app, &conversation).await?,
-        query.among.unwrap_or(1) as usize,
-    );
+    let (mut attachment, text) = visible(&user, &log, &id).await?;
+    let share = site.app.attachments.inline_bytes(&log, query.among.unwrap_or(1) as usize).await?;
     attachment.inline_bytes = query.inline_bytes.map_or(share, |bytes| bytes as usize);
     Ok(Json(AttachmentView { text: attachments::for_model(&attachment, &text), attachment }))
 }
@@ -116,15 +111,11 @@ pub async fn view(
     get, path = "/ui/conversations/{id}/attachments/{attachment_id}/image",
     responses((status = OK, content_type = "image/*"))
 )]
-pub async fn image(
-    site: Shared,
-    Caller(user): Caller,
-    Readable(conversation): Readable,
-    Last(id): Last,
-) -> Result<Response> {
-    let image = visible(&site, &user, &conversation, &id).await?.0.image.ok_or_else(attachment_not_found)?;
-    Ok(([(header::CONTENT_TYPE, image.media_type)], site.app.store.blob(conversation.key, &image.digest).await?)
-        .into_response())
+pub async fn image(Caller(user): Caller, Readable(log): Readable, Last(id): Last<AttachmentId>) -> Result<Response> {
+    let (attachment, _) = visible(&user, &log, &id).await?;
+    let image = attachment.image.ok_or(StoreError::AttachmentNotFound)?;
+    let bytes = log.blob(&image.digest).await?;
+    Ok(([(header::CONTENT_TYPE, image.media_type)], bytes).into_response())
 }
 
 /// Remove an attachment that has not been sent
@@ -132,8 +123,9 @@ pub async fn image(
     delete, path = "/ui/conversations/{id}/attachments/{attachment_id}",
     responses((status = OK, body = Empty))
 )]
-pub async fn remove(site: Shared, Own(conversation): Own, Last(id): Last) -> Result<Json<Empty>> {
-    site.app.store.remove_attachment(conversation.key, &id).await.map(done)
+pub async fn remove(Own(log): Own, Last(id): Last<AttachmentId>) -> Result<Json<Empty>> {
+    log.remove_attachment(&id).await?;
+    done()
 }
 
 /// Attach or detach the local folder
@@ -141,10 +133,13 @@ pub async fn remove(site: Shared, Own(conversation): Own, Last(id): Last) -> Res
     put, path = "/ui/conversations/{id}/folder",
     request_body = FolderParams, responses((status = OK, body = Empty))
 )]
-pub async fn set_folder(site: Shared, Own(conversation): Own, Body(params): Body<FolderParams>) -> Result<Json<Empty>> {
-    params.name.as_ref().map(|_| attachments::check_enabled(&site.app)).transpose()?;
+pub async fn set_folder(site: Shared, Own(log): Own, Body(params): Body<FolderParams>) -> Result<Json<Empty>> {
+    if params.name.is_some() {
+        site.app.attachments.check_enabled()?;
+    }
     let body = EventBody::FolderSet { name: params.name.as_deref().map(attachments::tidy_name) };
-    site.app.store.append(conversation.key, vec![Draft::of_conversation(body)]).await.map(|_| done(()))
+    log.append(vec![Draft::of_conversation(body)]).await?;
+    done()
 }
 
 #[derive(serde::Deserialize, utoipa::IntoParams)]
@@ -155,14 +150,16 @@ pub struct JobQuery {
 }
 
 /// Take a call on the local folder, or wait up to 20 seconds for one to ask again for
-#[utoipa::path(post, path = "/ui/conversations/{id}/folder/jobs", params(JobQuery), responses((status = OK, body = FolderWork)))]
-pub async fn next_job(site: Shared, Own(conversation): Own, Query(query): Query<JobQuery>) -> Result<Json<FolderWork>> {
-    let is_attached = site.app.store.status(conversation.key).await?.0.folder.is_some();
-    is_attached
-        .then_some(())
-        .ok_or_else(|| ApiError::new(409, "no_folder", "No local folder is attached. Attach one first."))?;
-    let next = site.app.folders.next(conversation.key, query.brief == Some(true));
-    Ok(Json(FolderWork { job: site.app.shutdown.run_until_cancelled(next).await.flatten() }))
+#[utoipa::path(
+    post, path = "/ui/conversations/{id}/folder/jobs",
+    params(JobQuery), responses((status = OK, body = FolderWork))
+)]
+pub async fn next_job(site: Shared, Own(log): Own, Query(query): Query<JobQuery>) -> Result<Json<FolderWork>> {
+    if log.status().await?.folder.is_none() {
+        return Err(ApiError::new(409, "no_folder", "No local folder is attached. Attach one first."));
+    }
+    let next = site.app.folders.next(log.id(), query.brief == Some(true));
+    Ok(Json(FolderWork { job: site.app.tasks.shutdown.run_until_cancelled(next).await.flatten() }))
 }
 
 /// Answer a call on the local folder
@@ -172,9 +169,10 @@ pub async fn next_job(site: Shared, Own(conversation): Own, Query(query): Query<
 )]
 pub async fn finish_job(
     site: Shared,
-    Own(conversation): Own,
-    Last(id): Last,
+    Own(log): Own,
+    Last(id): Last<FolderJobId>,
     Body(result): Body<FolderResult>,
 ) -> Result<Json<Empty>> {
-    site.app.folders.answer(conversation.key, &id, result).map(done)
+    site.app.folders.answer(log.id(), &id, result)?;
+    done()
 }

@@ -25,7 +25,8 @@ pub async fn after_refusal(request: Request, next: Next) -> Response {
     };
     let response = next.run(Request::from_parts(parts, Body::from_stream(reader()))).await;
     if !response.status().is_success() {
-        let (mut rest, mut bytes) = (reader(), 0);
+        let mut rest = reader();
+        let mut bytes = 0;
         let discard = async {
             while let Some(Ok(piece)) = rest.next().await
                 && bytes < MAX_BODY_BYTES

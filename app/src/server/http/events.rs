@@ -1,14 +1,12 @@
 //! Following a conversation: as a stream, or by asking now and then.
 
-use super::access::header_text;
-use super::extract::{Caller, Query, Readable};
-use super::privacy::screen_event;
-use super::{Shared, Site};
-use crate::api::ApiError;
-use crate::server::Result;
-use crate::server::store::{Conversation, StoredEvent};
-use axum::Json;
-use axum::http::HeaderMap;
+use super::site::access::header_text;
+use super::site::extract::{Caller, Query, Readable};
+use super::site::privacy::screen_event;
+use super::site::{Shared, Site};
+use crate::error::{ApiError, Result};
+use crate::server::store::{Log, StoredEvent};
+use axum::http::{HeaderMap, header};
 use axum::response::IntoResponse;
 use axum::response::sse::{Event, Sse};
 use protocol::{EventPage, Heartbeat, limits};
@@ -25,16 +23,20 @@ pub struct After {
 }
 
 /// The newest `seq`. A client that is ahead of it followed another store, such as one since restored.
-async fn check_position(site: &Site, conversation: &Conversation, after_seq: i64) -> Result<i64> {
-    let (last_seq, _) = site.app.store.last_event(conversation.key).await?;
-    let ahead = || {
-        ApiError::new(
-            409,
-            "ahead_of_log",
-            format!("The conversation has only {last_seq} events. Fetch its snapshot again."),
-        )
-    };
-    (after_seq <= last_seq).then_some(last_seq).ok_or_else(ahead)
+async fn check_position(log: &Log, after_seq: i64) -> Result<i64> {
+    let (last_seq, _) = log.last_event().await?;
+    if after_seq > last_seq {
+        let message = format!("The conversation has only {last_seq} events. Fetch its snapshot again.");
+        return Err(ApiError::new(409, "ahead_of_log", message));
+    }
+    Ok(last_seq)
+}
+
+async fn may_still_read(site: &Site, headers: &HeaderMap, log: &Log) -> bool {
+    match site.caller(headers).await {
+        Ok(Some(user)) => site.readable(log.id(), &user).await.is_ok(),
+        _ => false,
+    }
 }
 
 /// Stream a conversation's events
@@ -45,37 +47,34 @@ async fn check_position(site: &Site, conversation: &Conversation, after_seq: i64
 pub async fn stream(
     site: Shared,
     Caller(user): Caller,
-    Readable(conversation): Readable,
+    Readable(log): Readable,
     headers: HeaderMap,
     Query(query): Query<After>,
 ) -> Result<impl IntoResponse> {
     // A browser that reconnects by itself repeats the old query, and adds this header.
-    let after_seq =
-        header_text(&headers, "last-event-id").and_then(|id| id.parse().ok()).unwrap_or(query.after_seq).into();
-    check_position(&site, &conversation, after_seq).await?;
+    let last_event_id = header_text(&headers, "last-event-id").and_then(|id| id.parse().ok());
+    let after_seq = last_event_id.unwrap_or(query.after_seq).into();
+    check_position(&log, after_seq).await?;
     let heartbeat = Event::default()
         .event("heartbeat")
         .json_data(Heartbeat { build: site.assets.build.to_owned() })
         .map_err(ApiError::internal)?;
     let stream = async_stream::stream! {
-        let mut events = site.app.store.subscribe(conversation.key, after_seq);
+        let mut events = log.subscribe(after_seq);
         let mut beats = tokio::time::interval(Duration::from_secs(limits::HEARTBEAT_SECONDS.into()));
         beats.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut access = site.app.store.watch_access();
-        let may_read = async || match site.caller(&headers).await {
-            Ok(Some(user)) => site.readable(&conversation.id, &user).await.is_ok(),
-            _ => false,
-        };
+        let may_read = || may_still_read(&site, &headers, &log);
         loop {
             yield Ok::<_, Infallible>(tokio::select! {
                 biased;
-                () = site.app.shutdown.cancelled() => break,
+                () = site.app.tasks.shutdown.cancelled() => break,
                 _ = access.changed() => if may_read().await { continue } else { break },
                 // The command line can remove a user too, and tells no one.
                 _ = beats.tick() => if may_read().await { heartbeat.clone() } else { break },
-                event = events.next() => match event.and_then(|event| screen_event(&user, &conversation, event)) {
-                    Ok(StoredEvent { seq, json }) => Event::default().id(seq.to_string()).data(&*json),
-                    Err(_) => break,
+                event = events.next() => match event.map(|event| screen_event(&user, &log, event)) {
+                    Ok(Ok(StoredEvent { seq, json })) => Event::default().id(seq.to_string()).data(&*json),
+                    _ => break,
                 },
             });
         }
@@ -88,12 +87,17 @@ pub async fn stream(
 pub async fn poll(
     site: Shared,
     Caller(user): Caller,
-    Readable(conversation): Readable,
+    Readable(log): Readable,
     Query(query): Query<After>,
-) -> Result<Json<EventPage>> {
-    let last_seq = check_position(&site, &conversation, query.after_seq.into()).await?;
-    let events = site.app.store.event_page(conversation.key, query.after_seq.into()).await?;
-    let events =
-        events.into_iter().map(|event| screen_event(&user, &conversation, event)?.parse()).collect::<Result<_>>()?;
-    Ok(Json(EventPage { events, last_seq, build: site.assets.build.to_owned() }))
+) -> Result<impl IntoResponse> {
+    let last_seq = check_position(&log, query.after_seq.into()).await?;
+    let mut events = Vec::new();
+    for event in log.event_page(query.after_seq.into()).await? {
+        events.push(screen_event(&user, &log, event)?.json);
+    }
+    // An `EventPage`, joined from the stored JSON, so that each event is just what the stream sends.
+    let events = events.join(",");
+    let build = serde_json::Value::from(site.assets.build);
+    let page = format!(r#"{{"events":[{events}],"last_seq":{last_seq},"build":{build}}}"#);
+    Ok(([(header::CONTENT_TYPE, "application/json")], page))
 }

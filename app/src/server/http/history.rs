@@ -1,17 +1,16 @@
-//! Undoing, searching, forking, exporting and erasing.
+//! Undoing, forking, sharing, exporting and erasing.
 
-use super::conversations::done;
-use super::extract::{Body, Caller, Last, Own, OwnOrDeleted, Query, Readable};
-use super::{Shared, Site, privacy};
-use crate::api::ApiError;
-use crate::server::checkpoints::{self, Direction};
-use crate::server::store::Conversation;
-use crate::server::{Result, agent, export};
-use protocol::*;
-
+use super::done;
+use super::site::extract::{Body, Caller, Last, Own, OwnOrDeleted, Query, Readable};
+use super::site::{Shared, Site, privacy};
+use crate::error::{ApiError, Result};
+use crate::server::checkout::Direction;
+use crate::server::export;
+use crate::server::store::TurnLog;
 use axum::Json;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
+use protocol::*;
 use serde::Deserialize;
 
 /// Get the full diff of what a turn changed
@@ -22,28 +21,30 @@ use serde::Deserialize;
 pub async fn changes(
     site: Shared,
     Caller(user): Caller,
-    Readable(conversation): Readable,
-    Last(turn_id): Last,
+    Readable(log): Readable,
+    Last(turn_id): Last<TurnId>,
 ) -> Result<Json<ChangeSummary>> {
-    site.app.store.has_turn(conversation.key, &turn_id).await?.then_some(()).ok_or_else(ApiError::turn_not_found)?;
-    let policy = site.viewing_policy(&user, &conversation).await?;
-    checkpoints::summary(&site.app, &conversation, &turn_id, Some(&policy)).await.map(Json)
+    log.find_turn(&turn_id).await?;
+    let policy = site.viewing_policy(&user, &log).await?;
+    let checkout = site.app.checkouts.of(&log);
+    Ok(Json(checkout.journal().summary(&log, &turn_id, Some(&policy)).await?))
 }
 
 async fn revert(
     site: &Site,
     user: &User,
-    conversation: Conversation,
-    turn_id: String,
+    turn: TurnLog,
     direction: Direction,
     params: UndoParams,
 ) -> Result<Json<UndoOutcome>> {
     if user.role == Role::Reader {
         return Err(ApiError::new(403, "forbidden", "A reader cannot change the workspace. Ask the owner."));
     }
+    let checkout = site.app.checkouts.of(&turn.log);
+    let policy = site.viewing_policy(user, &turn.log).await?;
     // In a task of its own, so that a caller who goes away leaves nothing half undone.
-    let work = checkpoints::undo(site.app.clone(), conversation, turn_id, direction, params.preview);
-    tokio::spawn(work).await.map_err(ApiError::internal)?.map(Json)
+    let work = tokio::spawn(async move { checkout.journal().undo(&turn, &policy, direction, params.preview).await });
+    Ok(Json(work.await.map_err(ApiError::internal)??))
 }
 
 /// Take a turn's changes out of the files, keeping all other edits
@@ -54,11 +55,11 @@ async fn revert(
 pub async fn undo(
     site: Shared,
     Caller(user): Caller,
-    Own(conversation): Own,
-    Last(turn_id): Last,
+    Own(log): Own,
+    Last(turn_id): Last<TurnId>,
     Body(params): Body<UndoParams>,
 ) -> Result<Json<UndoOutcome>> {
-    revert(&site, &user, conversation, turn_id, Direction::Undo, params).await
+    revert(&site, &user, log.of_turn(turn_id), Direction::Undo, params).await
 }
 
 /// Undo an undo
@@ -69,11 +70,11 @@ pub async fn undo(
 pub async fn redo(
     site: Shared,
     Caller(user): Caller,
-    Own(conversation): Own,
-    Last(turn_id): Last,
+    Own(log): Own,
+    Last(turn_id): Last<TurnId>,
     Body(params): Body<UndoParams>,
 ) -> Result<Json<UndoOutcome>> {
-    revert(&site, &user, conversation, turn_id, Direction::Redo, params).await
+    revert(&site, &user, log.of_turn(turn_id), Direction::Redo, params).await
 }
 
 /// Copy a conversation up to a turn, or with that turn's message edited
@@ -83,33 +84,13 @@ pub async fn redo(
 )]
 pub async fn fork(
     site: Shared,
-    Own(conversation): Own,
-    Last(turn_id): Last,
+    Own(log): Own,
+    Last(turn_id): Last<TurnId>,
     Body(params): Body<ForkParams>,
 ) -> Result<Json<ConversationSummary>> {
-    let app = site.app.clone();
-    tokio::spawn(async move { agent::fork(&app, &conversation, &turn_id, params.text).await })
-        .await
-        .map_err(ApiError::internal)?
-        .map(Json)
-}
-
-#[derive(Deserialize, utoipa::IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct SearchQuery {
-    /// Words that must all occur; a phrase goes in double quotes.
-    #[serde(default)]
-    q: String,
-}
-
-/// Search all that was said in the caller's conversations
-#[utoipa::path(get, path = "/ui/search", params(SearchQuery), responses((status = OK, body = SearchResponse)))]
-pub async fn search(
-    site: Shared,
-    Caller(user): Caller,
-    Query(query): Query<SearchQuery>,
-) -> Result<Json<SearchResponse>> {
-    Ok(Json(SearchResponse { hits: site.app.store.search(user.id, &query.q).await? }))
+    // In a task of its own, so that a caller who goes away leaves no fork without its message.
+    let work = tokio::spawn(async move { site.app.agent.fork(&log, &turn_id, params.text).await });
+    Ok(Json(work.await.map_err(ApiError::internal)??))
 }
 
 #[derive(Default, Deserialize, utoipa::ToSchema)]
@@ -136,47 +117,38 @@ pub struct ExportQuery {
 pub async fn export(
     site: Shared,
     Caller(user): Caller,
-    Readable(conversation): Readable,
+    Readable(log): Readable,
     Query(query): Query<ExportQuery>,
 ) -> Result<Response> {
-    let (title, mut items) =
-        (site.app.store.status(conversation.key).await?.0.title, site.app.store.all_items(conversation.key).await?);
-    privacy::screen_items(&user, &conversation, &mut items);
-    let citations = site.citations(&user, &conversation, 0, |_| true).await?;
+    let title = log.status().await?.title;
+    let mut items = log.all_items().await?;
+    privacy::screen_items(&user, &log, &mut items);
+    let citations = site.citations(&user, &log, 0, |_| true).await?;
     let (kind, ending, body) = match query.format {
         Format::Markdown => ("text/markdown; charset=utf-8", "md", export::markdown(&title, &items, &citations)),
-        Format::Json => (
-            "application/json",
-            "json",
-            format!(
-                "{:#}\n",
-                serde_json::json!({ "id": conversation.id, "title": title, "items": items, "citations": citations })
-            ),
-        ),
+        Format::Json => {
+            let whole = serde_json::json!({ "id": log.id(), "title": title, "items": items, "citations": citations });
+            ("application/json", "json", format!("{whole:#}\n"))
+        }
     };
     let words: Vec<&str> =
         title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).take(8).collect();
     let name = if words.is_empty() { "conversation".to_owned() } else { words.join("-").to_lowercase() };
-    Ok((
-        [
-            (header::CONTENT_TYPE, kind.to_owned()),
-            (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{name}.{ending}\"")),
-        ],
-        body,
-    )
-        .into_response())
+    let disposition = format!("attachment; filename=\"{name}.{ending}\"");
+    let headers = [(header::CONTENT_TYPE, kind.to_owned()), (header::CONTENT_DISPOSITION, disposition)];
+    Ok((headers, body).into_response())
 }
 
 /// Erase a deleted conversation, with its attachments and the memories that came from it
 #[utoipa::path(post, path = "/ui/conversations/{id}/erase", responses((status = OK, body = Empty)))]
-pub async fn erase(site: Shared, OwnOrDeleted(conversation): OwnOrDeleted) -> Result<Json<Empty>> {
-    if !conversation.deleted {
+pub async fn erase(site: Shared, OwnOrDeleted(log): OwnOrDeleted) -> Result<Json<Empty>> {
+    if !log.conversation().deleted {
         return Err(ApiError::new(409, "not_deleted", "Only a deleted conversation can be erased. Delete it first."));
     }
-    agent::stop_all(&site.app, &conversation).await?;
-    site.app.checkpoints.scrub(&site.app).await?;
-    site.app.sandbox.forget(&conversation.id).await;
-    site.app.store.erase_conversation(conversation.key).await.map(done)
+    site.app.agent.stop_all(&log).await?;
+    site.app.checkouts.of(&log).forget(&log).await?;
+    log.erase().await?;
+    done()
 }
 
 /// Let every signed-in user read a conversation, or stop that
@@ -184,6 +156,7 @@ pub async fn erase(site: Shared, OwnOrDeleted(conversation): OwnOrDeleted) -> Re
     put, path = "/ui/conversations/{id}/sharing",
     request_body = ShareParams, responses((status = OK, body = Empty))
 )]
-pub async fn share(site: Shared, Own(conversation): Own, Body(params): Body<ShareParams>) -> Result<Json<Empty>> {
-    site.app.store.set_shared(conversation.key, params.shared).await.map(done)
+pub async fn share(Own(log): Own, Body(params): Body<ShareParams>) -> Result<Json<Empty>> {
+    log.set_shared(params.shared).await?;
+    done()
 }

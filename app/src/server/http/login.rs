@@ -1,19 +1,16 @@
-//! Signing in and out.
+//! The sign-in page.
 
-use super::access::{check_origin, header_text};
-use super::extract::{Caller, Query, base_path};
-use super::{Shared, Site, pages};
-use crate::api::ApiError;
-use crate::server::Result;
+use super::pages;
+use super::site::access::check_origin;
+use super::site::extract::{Query, base_path};
+use super::site::{Shared, Site};
+use crate::error::{ApiError, Result};
 use crate::ui::LoginForm;
-use axum::Json;
 use axum::extract::{Form, rejection::FormRejection};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
-use protocol::{BasePath, Empty, Millis, User};
+use protocol::BasePath;
 use serde::Deserialize;
-
-const SESSION_SECONDS: Millis = 30 * 24 * 60 * 60;
 
 #[derive(Deserialize)]
 pub struct Credentials {
@@ -35,81 +32,15 @@ fn destination(base: &BasePath, redirect: Option<&str>) -> String {
     base.url(if protocol::Route::parse(path).is_some() { path } else { base.strip(path).unwrap_or(path) })
 }
 
-/// Many proxies do not say so. But a browser sends Sec-Fetch-Site only over HTTPS, or to loopback.
-fn is_https(headers: &HeaderMap) -> bool {
-    let says = |name: &str, start: &str| header_text(headers, name).is_some_and(|value| value.starts_with(start));
-    let host = header_text(headers, "x-forwarded-host").or(header_text(headers, "host")).unwrap_or_default();
-    let name = host.split(':').next().unwrap_or_default();
-    let is_loopback =
-        name == "localhost" || name.ends_with(".localhost") || name.starts_with("127.") || host.starts_with("[::1]");
-    let came_by_https =
-        says("sec-fetch-site", "same-origin") && (says("origin", "https:") || says("referer", "https:"));
-    says("x-forwarded-proto", "https") || came_by_https || (headers.contains_key("sec-fetch-site") && !is_loopback)
-}
-
-impl Site {
-    fn cookie(&self, headers: &HeaderMap, secret: &str, seconds: Millis) -> Result<String> {
-        let (name, path, secure) =
-            (self.cookie_name(), base_path(headers)?.url("/"), if is_https(headers) { "; Secure" } else { "" });
-        Ok(format!("{name}={secret}; Path={path}; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}"))
-    }
-
-    async fn sign_in(&self, headers: &HeaderMap, credentials: Credentials) -> Result<Response> {
-        let Credentials { token, name, password, redirect } = credentials;
-        let wrong = || {
-            ApiError::new(
-                401,
-                "unauthorized",
-                "That is not the owner's token. Use the link that the server printed when it started.",
-            )
-        };
-        let (user, token_digest) = match &name {
-            Some(name) => (
-                self.throttle.sign_in(&self.app.store, name, password.unwrap_or_default()).await.map(|user| user.id),
-                None,
-            ),
-            None => {
-                let is_right = support::digest(token.unwrap_or_default().trim()) == self.owner_token_digest;
-                (is_right.then_some(User::OWNER_ID).ok_or_else(wrong), Some(&*self.owner_token_digest))
-            }
-        };
-        let secret = match user {
-            Ok(user) => self.app.store.open_session(user, token_digest, SESSION_SECONDS * 1000).await?,
-            Err(error) => return self.form(headers, redirect, name, Some(error)).await,
-        };
-        let cookie = [(header::SET_COOKIE, self.cookie(headers, &secret, SESSION_SECONDS)?)];
-        Ok((cookie, Redirect::to(&destination(&base_path(headers)?, redirect.as_deref()))).into_response())
-    }
-
-    async fn form(
-        &self,
-        headers: &HeaderMap,
-        redirect: Option<String>,
-        name: Option<String>,
-        error: Option<ApiError>,
-    ) -> Result<Response> {
-        let status = error.as_ref().and_then(|error| StatusCode::from_u16(error.status).ok()).unwrap_or(StatusCode::OK);
-        let (redirect, error) = (redirect.unwrap_or_default(), error.map(|error| error.message));
-        let form = LoginForm {
-            base: base_path(headers)?,
-            redirect,
-            name,
-            error,
-            has_passwords: self.app.store.has_passwords().await?,
-        };
-        Ok((status, pages::login(self, form).await).into_response())
-    }
-}
-
 pub async fn page(site: Shared, headers: HeaderMap, Query(credentials): Query<Credentials>) -> Result<Response> {
     if credentials.token.is_some() {
         // A password has no place in an address.
-        return site.sign_in(&headers, Credentials { name: None, ..credentials }).await;
+        return sign_in(&site, &headers, Credentials { name: None, ..credentials }).await;
     }
     if site.caller(&headers).await?.is_some() {
         return Ok(Redirect::to(&destination(&base_path(&headers)?, credentials.redirect.as_deref())).into_response());
     }
-    site.form(&headers, credentials.redirect, None, None).await
+    show_form(&site, &headers, Credentials { name: None, ..credentials }, None).await
 }
 
 pub async fn submit(
@@ -121,14 +52,30 @@ pub async fn submit(
     headers.insert("x-requested-with", header::HeaderValue::from_static("form"));
     check_origin(&headers)?;
     let Form(credentials) = form.map_err(|rejection| ApiError::invalid(rejection.body_text()))?;
-    site.sign_in(&headers, credentials).await
+    sign_in(&site, &headers, credentials).await
 }
 
-/// End the caller's session
-#[utoipa::path(post, path = "/ui/logout", responses((status = OK, body = Empty)))]
-pub async fn sign_out(site: Shared, _: Caller, headers: HeaderMap) -> Result<impl IntoResponse> {
-    if let Some(secret) = site.session_secret(&headers) {
-        site.app.store.close_session(&secret).await?;
-    }
-    Ok(([(header::SET_COOKIE, site.cookie(&headers, "", 0)?)], Json(Empty {})))
+async fn sign_in(site: &Site, headers: &HeaderMap, credentials: Credentials) -> Result<Response> {
+    let cookie = match &credentials.name {
+        Some(name) => site.sign_in_by_password(headers, name, credentials.password.clone().unwrap_or_default()).await,
+        None => site.sign_in_by_token(headers, credentials.token.as_deref().unwrap_or_default()).await,
+    };
+    let cookie = match cookie {
+        Ok(cookie) => cookie,
+        Err(error) => return show_form(site, headers, credentials, Some(error)).await,
+    };
+    let destination = destination(&base_path(headers)?, credentials.redirect.as_deref());
+    Ok(([(header::SET_COOKIE, cookie)], Redirect::to(&destination)).into_response())
+}
+
+async fn show_form(site: &Site, headers: &HeaderMap, typed: Credentials, error: Option<ApiError>) -> Result<Response> {
+    let status = error.as_ref().and_then(|error| StatusCode::from_u16(error.status).ok());
+    let form = LoginForm {
+        base: base_path(headers)?,
+        redirect: typed.redirect.unwrap_or_default(),
+        name: typed.name,
+        error: error.map(|error| error.message),
+        has_passwords: site.app.store.has_passwords().await?,
+    };
+    Ok((status.unwrap_or(StatusCode::OK), pages::login(site, form).await).into_response())
 }

@@ -1,18 +1,17 @@
 //! Prometheus metrics.
 
-use super::Shared;
-use super::extract::Owner;
-use crate::server::Result;
+use super::site::Shared;
+use super::site::extract::Owner;
+use crate::error::Result;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
-/// Answers since the start, by the first digit of their status.
-#[derive(Default)]
-pub struct Responses([AtomicU64; 6]);
+use std::sync::atomic::Ordering::Relaxed;
 
 pub async fn count(site: Shared, response: Response) -> Response {
-    site.responses.0.get(usize::from(response.status().as_u16() / 100)).map(|count| count.fetch_add(1, Relaxed));
+    let class = usize::from(response.status().as_u16() / 100);
+    if let Some(count) = site.responses.get(class) {
+        count.fetch_add(1, Relaxed);
+    }
     response
 }
 
@@ -32,8 +31,9 @@ pub async fn metrics(site: Shared, _: Owner) -> Result<Response> {
         format!("# HELP codumentor_{name} {help}\n# TYPE codumentor_{name} gauge\ncodumentor_{name} {value}\n")
     };
     let mut text = gauges.map(gauge).concat();
-    text += "# HELP codumentor_http_responses_total Answers by class of status.\n# TYPE codumentor_http_responses_total counter\n";
-    for (class, count) in site.responses.0.iter().enumerate().skip(2) {
+    text += "# HELP codumentor_http_responses_total Answers by class of status.\n";
+    text += "# TYPE codumentor_http_responses_total counter\n";
+    for (class, count) in site.responses.iter().enumerate().skip(2) {
         text += &format!("codumentor_http_responses_total{{class=\"{class}xx\"}} {}\n", count.load(Relaxed));
     }
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())

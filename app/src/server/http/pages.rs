@@ -1,9 +1,9 @@
 //! Rendering pages. All that a page needs is fetched first, drawn, and handed to it for hydration.
 
-use super::extract::base_path;
-use super::{Shared, Site};
-use crate::server::Result;
-use crate::server::store::Window;
+use super::site::extract::base_path;
+use super::site::{Shared, Site, route_not_found};
+use crate::error::Result;
+use crate::transcript::Window;
 use crate::ui::{self, Boot, Head, LoginForm};
 use axum::extract::Request;
 use axum::http::{HeaderValue, StatusCode, header};
@@ -13,33 +13,34 @@ use protocol::{BasePath, Route, User};
 
 pub async fn page(site: Shared, request: Request) -> Result<Response> {
     let (request, _) = request.into_parts();
-    let route =
-        Route::parse(request.uri.path()).filter(|_| request.method.is_safe()).ok_or_else(super::route_not_found)?;
+    let route = Route::parse(request.uri.path()).filter(|_| request.method.is_safe()).ok_or_else(route_not_found)?;
     let base = base_path(&request.headers)?;
     let Some(user) = site.caller(&request.headers).await? else {
-        return Ok(Redirect::to(&base.login_url(request.uri.path_and_query().map_or("/", |path| path.as_str())))
-            .into_response());
+        let wanted = request.uri.path_and_query().map_or("/", |path| path.as_str());
+        return Ok(Redirect::to(&base.login_url(wanted)).into_response());
     };
-    site.app.workspace.prepare_paths();
-    let boot = boot(&site, user, base.clone(), route).await?;
-    let status = if boot.route.conversation_id().is_some() && boot.snapshot.is_none() {
+    site.app.checkouts.default_checkout().workspace().prepare_paths();
+    let boot = boot(&site, user, base.clone(), &route).await?;
+    let status = if route.conversation_id().is_some() && boot.snapshot.is_none() {
         StatusCode::NOT_FOUND
     } else {
         StatusCode::OK
     };
-    Ok((status, render(&site, base, move |head| ui::app_page(head, boot.clone())).await).into_response())
+    let page = render(&site, base, move |head| ui::app_page(head, boot.clone(), &route)).await;
+    Ok((status, page).into_response())
 }
 
 pub async fn login(site: &Site, form: LoginForm) -> Response {
     render(site, form.base.clone(), move |head| ui::login_page(head, form.clone())).await
 }
 
-async fn boot(site: &Site, user: User, base: BasePath, route: Route) -> Result<Boot> {
+async fn boot(site: &Site, user: User, base: BasePath, route: &Route) -> Result<Boot> {
     let store = &site.app.store;
-    let snapshot = match &route {
+    let snapshot = match route {
         Route::Conversation { id, turn } => match site.readable(id, &user).await {
-            Ok(conversation) => {
-                Some(site.snapshot(&user, &conversation, turn.clone().map_or(Window::Newest, Window::Turn)).await?)
+            Ok(log) => {
+                let window = turn.clone().map_or(Window::Newest, Window::Turn);
+                Some(site.snapshot(&user, &log, window).await?)
             }
             Err(error) if error.status == 404 => None,
             Err(error) => return Err(error),
@@ -49,14 +50,13 @@ async fn boot(site: &Site, user: User, base: BasePath, route: Route) -> Result<B
     Ok(Boot {
         instance: site.instance.clone(),
         build: site.assets.build.to_owned(),
-        workspace: site.app.workspace.name(),
-        now: crate::server::now(),
+        workspace: site.app.checkouts.default_checkout().workspace().name(),
+        now: site.app.host.clock.now(),
         conversations: store.conversations(user.id, false, None).await?,
         permissions: site.permissions(&user, store.rules(user.id).await?).await?,
         models: site.models(&user),
         can_attach: site.app.plugins.is_enabled(protocol::CLIENT_FILESYSTEM),
         snapshot,
-        route,
         base,
         user,
     })
@@ -67,8 +67,9 @@ async fn render(
     base: BasePath,
     page: impl Fn(Head) -> AnyView + Clone + Send + Sync + 'static,
 ) -> Response {
-    let (assets, instance, watch) =
-        (base.url(&format!("/pkg/{}", site.assets.build)), site.instance.clone(), site.assets.watch.clone());
+    let assets = base.url(&format!("/pkg/{}", site.assets.build));
+    let instance = site.instance.clone();
+    let watch = site.assets.watch.clone();
     let view = move || {
         // Leptos adds scripts of its own, so the nonce has to be the one that it made.
         let nonce = use_nonce().map(|nonce| nonce.to_string()).unwrap_or_default();

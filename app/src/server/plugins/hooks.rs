@@ -1,8 +1,8 @@
 //! Running hooks: one JSON object in, JSON lines out.
 
-use super::{Hook, Plugin};
-use crate::server::App;
-use process::{Leftovers, Supervised};
+use super::{Hook, Launcher, Plugin, Plugins};
+use crate::server::config::is_id;
+use process::Supervised;
 use protocol::{EventBody, PluginEvent, limits};
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -40,39 +40,45 @@ struct Emitted {
     data: Map<String, Value>,
 }
 
-/// Runs every plugin's hook side by side. `input` is called only if there is one.
-pub async fn run_hooks(app: &App, hook: Hook, input: impl FnOnce() -> Value) -> Outcome {
-    let (mut plugins, mut outcome) = (app.plugins.enabled(), Outcome::default());
-    plugins.retain(|plugin| plugin.manifest.hooks.contains_key(&hook));
-    if plugins.is_empty() {
-        return outcome;
-    }
-    let (mut input, name) = (input(), serde_json::to_value(hook).unwrap_or_default());
-    input["hook"] = name.clone();
-    let input = format!("{input}\n");
-    let outputs = futures::future::join_all(plugins.iter().map(|plugin| plugin.run(app, hook, &input))).await;
-    for (plugin, output) in plugins.iter().zip(outputs) {
-        let id = &plugin.manifest.plugin_id;
-        if let Err(reason) = output.and_then(|output| outcome.take(id, hook, &output)) {
-            let text = format!("The {} hook of the plugin {id} failed: {reason}", name.as_str().unwrap_or_default());
-            tracing::warn!("{text}");
-            *plugin.last_error.lock() = Some(text.clone());
-            outcome.events.push(EventBody::Notice { text: text.clone() });
-            outcome.failed = Some(text);
+impl Plugins {
+    /// Runs every plugin's hook side by side. `input` is called only if there is one.
+    pub async fn run_hooks(&self, hook: Hook, input: impl FnOnce() -> Value) -> Outcome {
+        let mut plugins = self.enabled();
+        let mut outcome = Outcome::default();
+        plugins.retain(|plugin| plugin.manifest.hooks.contains_key(&hook));
+        if plugins.is_empty() {
+            return outcome;
         }
+        let mut input = input();
+        let name = serde_json::to_value(hook).unwrap_or_default();
+        input["hook"] = name.clone();
+        let input = format!("{input}\n");
+        let outputs =
+            futures::future::join_all(plugins.iter().map(|plugin| plugin.run(&self.launcher, hook, &input))).await;
+        for (plugin, output) in plugins.iter().zip(outputs) {
+            let id = &plugin.manifest.plugin_id;
+            if let Err(reason) = output.and_then(|output| outcome.take(id, hook, &output)) {
+                let text =
+                    format!("The {} hook of the plugin {id} failed: {reason}", name.as_str().unwrap_or_default());
+                tracing::warn!("{text}");
+                *plugin.last_error.lock() = Some(text.clone());
+                outcome.events.push(EventBody::Notice { text: text.clone() });
+                outcome.failed = Some(text);
+            }
+        }
+        outcome
     }
-    outcome
 }
 
 impl Plugin {
-    async fn run(&self, app: &App, hook: Hook, input: &str) -> Result<String, String> {
-        let (words, seconds) =
-            (&self.manifest.hooks[&hook], self.manifest.hook_timeout_s.unwrap_or(DEFAULT_SECONDS).min(MAX_SECONDS));
+    async fn run(&self, launcher: &Launcher, hook: Hook, input: &str) -> Result<String, String> {
+        let words = &self.manifest.hooks[&hook];
+        let seconds = self.manifest.hook_timeout_s.unwrap_or(DEFAULT_SECONDS).min(MAX_SECONDS);
         let exchange = async {
-            let mut command = app.helper.supervised(&words[0], Leftovers::Ignore);
+            let mut command = launcher.command(&words[0]);
             command.args(&words[1..]).current_dir(self.folder().ok_or(io::ErrorKind::NotFound)?);
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-            app.remove_secrets(&mut command);
+
             process::exchange(&mut Supervised::spawn(command)?.0, input.as_bytes(), MAX_OUTPUT_BYTES).await
         };
         match tokio::time::timeout(Duration::from_secs(seconds.into()), exchange).await {
@@ -114,7 +120,7 @@ impl Outcome {
 }
 
 fn own_event(id: &str, Emitted { r#type: event_type, mut data }: Emitted) -> Result<EventBody, String> {
-    let name = event_type.strip_prefix(&format!("plugin.{id}.")).filter(|name| name.split('.').all(super::is_id));
+    let name = event_type.strip_prefix(&format!("plugin.{id}.")).filter(|name| name.split('.').all(is_id));
     name.ok_or_else(|| format!("its events' types must be plugin.{id}.NAME."))?;
     if data.values().any(|value| limits::is_nested_beyond(value, limits::NESTING)) {
         return Err(format!("the data of its event is nested over {} levels deep.", limits::NESTING));

@@ -1,7 +1,6 @@
 //! plugin.json.
 
-use super::McpConfig;
-use crate::server::config::read_text;
+use crate::server::config::{McpConfig, is_id, read_text};
 use protocol::{ExtensionUi, SDK_VERSION};
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -31,10 +30,6 @@ pub enum Hook {
     BeforeTool,
     AfterTool,
     TurnEnd,
-}
-
-pub fn is_id(id: &str) -> bool {
-    (1..=40).contains(&id.len()) && id.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
 }
 
 fn is_element(name: &str) -> bool {

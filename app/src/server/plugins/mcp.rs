@@ -1,11 +1,11 @@
 //! MCP servers, over stdio or streamable HTTP.
 
-use super::mcp_config::{McpConfig, with_variables};
-use crate::server::App;
+use super::Launcher;
+use crate::server::config::{McpConfig, with_variables};
 use anyhow::{Context, anyhow};
 use models::{ToolSpec, client_for};
 use parking_lot::Mutex;
-use process::{Leftovers, Supervised};
+use process::Supervised;
 use rmcp::model::CallToolRequestParams;
 use rmcp::service::RunningService;
 use rmcp::transport::StreamableHttpClientTransport;
@@ -55,29 +55,31 @@ pub struct Server {
     name: String,
     config: McpConfig,
     folder: PathBuf,
+    launcher: Launcher,
     state: watch::Sender<State>,
     /// The end of what it wrote to stderr.
     complaint: Arc<Mutex<String>>,
 }
 
 impl Server {
-    pub(super) fn start(app: &Arc<App>, name: &str, config: &McpConfig, folder: &Path) -> Arc<Self> {
+    pub(super) fn start(launcher: Launcher, name: &str, config: &McpConfig, folder: &Path) -> Arc<Self> {
         let state = watch::Sender::new(State::Starting(tokio::time::Instant::now() + WORTH_WAITING));
         let server = Arc::new(Self {
             name: name.to_owned(),
             config: config.clone(),
             folder: folder.to_owned(),
+            launcher,
             state,
             complaint: Arc::default(),
         });
-        server.connect_in_background(app);
+        server.connect_in_background();
         server
     }
 
-    fn connect_in_background(self: &Arc<Self>, app: &Arc<App>) {
-        let (server, owned) = (self.clone(), app.clone());
-        app.spawn(async move {
-            let connected = tokio::time::timeout(START_WITHIN, server.connect(&owned))
+    fn connect_in_background(self: &Arc<Self>) {
+        let server = self.clone();
+        self.launcher.tasks.spawn(async move {
+            let connected = tokio::time::timeout(START_WITHIN, server.connect())
                 .await
                 .unwrap_or_else(|_| Err(anyhow!("no answer within a minute")));
             server.state.send_replace(connected.map_or_else(
@@ -90,7 +92,7 @@ impl Server {
 
     /// Before a turn: starts a server that has stopped, and waits a little for one that may come up.
     /// One that failed to start is tried again without holding the turn up.
-    pub async fn prepare(self: &Arc<Self>, app: &Arc<App>) {
+    pub async fn prepare(self: &Arc<Self>) {
         let restarts = self.state.send_if_modified(|state| {
             let patience = match state {
                 State::Failed(_) => Duration::ZERO,
@@ -101,16 +103,17 @@ impl Server {
             true
         });
         if restarts {
-            self.connect_in_background(app);
+            self.connect_in_background();
         }
-        let (state, mut changes) = (self.state.borrow().clone(), self.state.subscribe());
+        let state = self.state.borrow().clone();
+        let mut changes = self.state.subscribe();
         if let State::Starting(until) = state {
             let _ =
                 tokio::time::timeout_at(until, changes.wait_for(|state| !matches!(state, State::Starting(_)))).await;
         }
     }
 
-    async fn connect(&self, app: &App) -> anyhow::Result<Connection> {
+    async fn connect(&self) -> anyhow::Result<Connection> {
         let (service, process) = match &self.config.url {
             Some(url) => {
                 let header =
@@ -121,7 +124,7 @@ impl Server {
                 (().serve(StreamableHttpClientTransport::with_client(client, config)).await?, None)
             }
             None => {
-                let mut process = self.spawn(app)?;
+                let mut process = self.spawn()?;
                 let (output, input) = process.0.stdout.take().zip(process.0.stdin.take()).context("it has no pipes")?;
                 (().serve((output.take(MAX_OUTPUT_BYTES), input)).await?, Some(process))
             }
@@ -132,19 +135,17 @@ impl Server {
             let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
             let name: String = format!("mcp__{}__{}", self.name, tool.name).chars().map(plain).take(64).collect();
             if tools.iter().all(|(other, _)| other.name != name) {
-                let (description, parameters) = (
-                    clip(tool.description.as_deref().unwrap_or_default(), 2000),
-                    Value::Object((*tool.input_schema).clone()),
-                );
+                let description = clip(tool.description.as_deref().unwrap_or_default(), 2000);
+                let parameters = Value::Object((*tool.input_schema).clone());
                 tools.push((ToolSpec { name, description, parameters }, tool.name.into_owned()));
             }
         }
         Ok(Connection { service, tools, _process: process })
     }
 
-    fn spawn(&self, app: &App) -> anyhow::Result<Supervised> {
-        let mut command = app.helper.supervised(self.config.command.as_deref().unwrap_or_default(), Leftovers::Ignore);
-        app.remove_secrets(&mut command);
+    fn spawn(&self) -> anyhow::Result<Supervised> {
+        let mut command = self.launcher.command(self.config.command.as_deref().unwrap_or_default());
+
         for argument in &self.config.args {
             command.arg(with_variables(argument)?);
         }
@@ -195,10 +196,8 @@ impl Server {
         let gone = || format!("The MCP server {} is not running.", self.name);
         let connection = self.connection().ok_or_else(gone)?;
         let (_, own_name) = connection.tools.iter().find(|(spec, _)| spec.name == name).ok_or_else(gone)?;
-        let (call, seconds) = (
-            CallToolRequestParams::new(own_name.clone()).with_arguments(arguments),
-            self.config.timeout_s.unwrap_or(120),
-        );
+        let call = CallToolRequestParams::new(own_name.clone()).with_arguments(arguments);
+        let seconds = self.config.timeout_s.unwrap_or(120);
         let answer =
             tokio::time::timeout(Duration::from_secs(seconds.into()), connection.service.call_tool(call)).await;
         let answer = answer.map_err(|_| {

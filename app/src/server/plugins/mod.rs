@@ -2,37 +2,58 @@
 //! config folder and `plugins.dirs`, and never from merely being in a workspace.
 
 mod built_in;
+mod discover;
 mod hooks;
-pub mod instructions;
 mod manifest;
 pub mod mcp;
-mod mcp_config;
-pub mod memory;
 
-pub use hooks::{Outcome, run_hooks};
-pub use manifest::{Hook, is_id};
-pub use mcp_config::McpConfig;
+pub use hooks::Outcome;
+pub use manifest::Hook;
 
-use super::config::Config;
-use super::{App, Result};
-use crate::api::ApiError;
+use super::config::{Config, McpConfig};
+use super::data_dir::TOKEN_VARIABLE;
+use super::store::{Store, StoreError};
+use super::tasks::Tasks;
 use built_in::BUILT_IN;
+use discover::{Found, Source, discover};
 use manifest::Manifest;
+use models::Models;
 use parking_lot::{Mutex, RwLock};
+use process::{Helper, Leftovers};
 use protocol::{Extension, ExtensionList, ExtensionUi, SDK_VERSION};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use support::blocking;
 
-const MAX_PLUGINS: usize = 200;
 const MAX_UI_FILE_BYTES: u64 = 20_000_000;
 
-#[derive(Clone, PartialEq)]
-enum Source {
-    BuiltIn(usize),
-    Folder(PathBuf),
-    /// An entry of `mcpServers` in the config.
-    Config,
+#[derive(Debug, thiserror::Error)]
+pub enum PluginError {
+    #[error("There is no such plugin. GET /ui/extensions lists them.")]
+    NotFound,
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+/// Starts plugins' programs.
+#[derive(Clone)]
+pub struct Launcher {
+    pub helper: Helper,
+    pub models: Arc<Models>,
+    pub tasks: Tasks,
+}
+
+impl Launcher {
+    /// The owner chose the program, so it gets the server's environment, less the token and the models' keys.
+    fn command(&self, program: &str) -> tokio::process::Command {
+        let mut command = self.helper.supervised(program, Leftovers::Ignore);
+        command.env_remove(TOKEN_VARIABLE);
+        for name in self.models.key_variables() {
+            command.env_remove(name);
+        }
+        command
+    }
 }
 
 pub struct Plugin {
@@ -44,9 +65,6 @@ pub struct Plugin {
     last_error: Mutex<Option<String>>,
     servers: Vec<Arc<mcp::Server>>,
 }
-
-#[derive(Default)]
-pub struct Plugins(RwLock<Vec<Arc<Plugin>>>);
 
 impl Plugin {
     fn folder(&self) -> Option<&Path> {
@@ -72,114 +90,79 @@ impl Plugin {
     }
 }
 
-/// A plugin whose manifest cannot be used is listed with the reason, and brings nothing.
-fn discover(config: &Config) -> Vec<(Manifest, Source, Option<String>)> {
-    let mut found: Vec<_> = BUILT_IN
-        .iter()
-        .enumerate()
-        .map(|(at, own)| (String::new(), Manifest::parse(own.manifest), Source::BuiltIn(at)))
-        .collect();
-    for (name, server) in &config.mcp_servers {
-        let (plugin_id, description) = (format!("mcp-{name}"), "An MCP server from codumentor.yaml.".to_owned());
-        let manifest = Manifest {
-            plugin_id,
-            name: name.clone(),
-            description,
-            mcp_servers: [(name.clone(), server.clone())].into(),
-            ..Manifest::default()
-        };
-        found.push((String::new(), Ok(manifest), Source::Config));
-    }
-    for folder in &config.plugin_dirs {
-        let mut folders: Vec<PathBuf> =
-            folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-        folders.sort();
-        for folder in folders.into_iter().filter(|folder| folder.join(manifest::FILE_NAME).exists()).take(MAX_PLUGINS) {
-            found.push((
-                folder.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-                Manifest::read(&folder),
-                Source::Folder(folder),
-            ));
-        }
-    }
-    let (mut plugins, mut languages) = (Vec::<(Manifest, Source, Option<String>)>::new(), Vec::new());
-    for (folder_name, manifest, source) in found {
-        let is_taken = |id: &str| plugins.iter().any(|(other, ..)| other.plugin_id == id);
-        let clash = |manifest: &Manifest| {
-            let shares_server =
-                |other: &Manifest| other.mcp_servers.keys().any(|name| manifest.mcp_servers.contains_key(name));
-            is_taken(&manifest.plugin_id) || plugins.iter().any(|(other, ..)| shares_server(other))
-        };
-        match manifest.and_then(|own| {
-            if clash(&own) {
-                Err("another plugin has its plugin_id, or an MCP server of the same name".to_owned())
-            } else {
-                Ok(own)
-            }
-        }) {
-            Ok(mut manifest) => {
-                let problems = manifest.check_ui(&mut languages);
-                plugins.push((manifest, source, (!problems.is_empty()).then(|| problems.join(" "))));
-            }
-            Err(reason) => {
-                let plugin_id =
-                    if is_taken(&folder_name) { format!("{folder_name}-{}", plugins.len()) } else { folder_name };
-                plugins.push((
-                    Manifest { plugin_id, ..Manifest::default() },
-                    source,
-                    Some(format!("Its plugin.json cannot be used: {reason}.")),
-                ));
-            }
-        }
-    }
-    plugins
-}
-
-/// Reads the folders again. A plugin that has not changed keeps running as it is.
-pub async fn load(app: &Arc<App>) -> Result<ExtensionList> {
-    static ONE_AT_A_TIME: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
-    let _loading = ONE_AT_A_TIME.lock().await;
-    let (disabled, owned) = (app.store.disabled_plugins().await?, app.clone());
-    let (found, known) = (blocking(move || discover(&owned.config)).await, app.plugins.0.read().clone());
-    let plugin = |(mut manifest, source, problem): (Manifest, Source, Option<String>)| {
-        // A slip in plugin.json must not switch off a hook that guards.
-        let before = known.iter().find(|old| old.source == source && old.manifest.plugin_id == manifest.plugin_id);
-        if let Some(old) = before.filter(|_| problem.is_some() && manifest.hooks.is_empty() && manifest.ui.is_none()) {
-            manifest.hooks.clone_from(&old.manifest.hooks);
-        }
-        let enabled = !disabled.contains(&manifest.plugin_id);
-        let is_same = |old: &&Arc<Plugin>| {
-            (&old.manifest, &old.source, old.enabled, &old.problem) == (&manifest, &source, enabled, &problem)
-        };
-        known.iter().find(is_same).cloned().unwrap_or_else(|| {
-            problem.iter().for_each(|problem| tracing::warn!("Plugin {}: {problem}", manifest.plugin_id));
-            let folder = if let Source::Folder(folder) = &source { folder } else { &app.config.neutral_folder() };
-            let servers = manifest
-                .mcp_servers
-                .iter()
-                .filter(|(_, config)| enabled && !config.disabled)
-                .map(|(name, config)| mcp::Server::start(app, name, config, folder))
-                .collect();
-            Arc::new(Plugin { manifest, source, enabled, problem, last_error: Mutex::default(), servers })
-        })
-    };
-    let plugins: Vec<Arc<Plugin>> = found.into_iter().map(plugin).collect();
-    let extensions = plugins.iter().map(|plugin| plugin.describe()).collect();
-    *app.plugins.0.write() = plugins;
-    Ok(ExtensionList { extensions, sdk_version: SDK_VERSION.to_owned() })
-}
-
-pub async fn set_enabled(app: &Arc<App>, id: &str, enabled: bool) -> Result<ExtensionList> {
-    if app.plugins.0.read().iter().all(|plugin| plugin.manifest.plugin_id != id) {
-        return Err(ApiError::new(404, "plugin_not_found", "There is no such plugin. GET /ui/extensions lists them."));
-    }
-    app.store.set_plugin_enabled(id, enabled).await?;
-    load(app).await
+pub struct Plugins {
+    store: Store,
+    launcher: Launcher,
+    folders: Vec<PathBuf>,
+    configured_servers: BTreeMap<String, McpConfig>,
+    neutral_folder: PathBuf,
+    loading: tokio::sync::Mutex<()>,
+    loaded: RwLock<Vec<Arc<Plugin>>>,
 }
 
 impl Plugins {
+    pub fn new(config: &Config, store: Store, launcher: Launcher) -> Self {
+        Self {
+            folders: config.plugin_dirs.clone(),
+            configured_servers: config.mcp_servers.clone(),
+            neutral_folder: config.neutral_folder(),
+            loading: tokio::sync::Mutex::default(),
+            loaded: RwLock::default(),
+            store,
+            launcher,
+        }
+    }
+
+    /// Reads the folders again. A plugin that has not changed keeps running as it is.
+    pub async fn load(self: &Arc<Self>) -> Result<ExtensionList, StoreError> {
+        let _one_at_a_time = self.loading.lock().await;
+        let disabled = self.store.disabled_plugins().await?;
+        let own = self.clone();
+        let found = blocking(move || discover(&own.folders, &own.configured_servers)).await;
+        let known = self.loaded.read().clone();
+        let plugins: Vec<Arc<Plugin>> =
+            found.into_iter().map(|found| self.keep_or_start(found, &known, &disabled)).collect();
+        let extensions = plugins.iter().map(|plugin| plugin.describe()).collect();
+        *self.loaded.write() = plugins;
+        Ok(ExtensionList { extensions, sdk_version: SDK_VERSION.to_owned() })
+    }
+
+    fn keep_or_start(&self, found: Found, known: &[Arc<Plugin>], disabled: &[String]) -> Arc<Plugin> {
+        let Found { mut manifest, source, problem } = found;
+        let enabled = !disabled.contains(&manifest.plugin_id);
+        let before = known.iter().find(|old| old.source == source && old.manifest.plugin_id == manifest.plugin_id);
+        if let Some(old) = before {
+            // A slip in plugin.json must not switch off a hook that guards.
+            if problem.is_some() && manifest.hooks.is_empty() && manifest.ui.is_none() {
+                manifest.hooks.clone_from(&old.manifest.hooks);
+            }
+            if old.manifest == manifest && old.enabled == enabled && old.problem == problem {
+                return old.clone();
+            }
+        }
+        if let Some(problem) = &problem {
+            tracing::warn!("Plugin {}: {problem}", manifest.plugin_id);
+        }
+        let folder = if let Source::Folder(folder) = &source { folder } else { &self.neutral_folder };
+        let mut servers = Vec::new();
+        for (name, config) in &manifest.mcp_servers {
+            if enabled && !config.disabled {
+                servers.push(mcp::Server::start(self.launcher.clone(), name, config, folder));
+            }
+        }
+        Arc::new(Plugin { manifest, source, enabled, problem, last_error: Mutex::default(), servers })
+    }
+
+    pub async fn set_enabled(self: &Arc<Self>, id: &str, enabled: bool) -> Result<ExtensionList, PluginError> {
+        if self.loaded.read().iter().all(|plugin| plugin.manifest.plugin_id != id) {
+            return Err(PluginError::NotFound);
+        }
+        self.store.set_plugin_enabled(id, enabled).await?;
+        Ok(self.load().await?)
+    }
+
     fn enabled(&self) -> Vec<Arc<Plugin>> {
-        self.0.read().iter().filter(|plugin| plugin.enabled).cloned().collect()
+        self.loaded.read().iter().filter(|plugin| plugin.enabled).cloned().collect()
     }
 
     fn find(&self, id: &str) -> Option<Arc<Plugin>> {

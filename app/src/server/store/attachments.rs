@@ -1,38 +1,24 @@
 //! Attachments, as the text or the image that was made of them.
 
-use super::{Store, from_json, to_json};
-use crate::api::ApiError;
-use crate::server::Result;
-use protocol::Attachment;
+use super::{Log, Result, StoreError, from_json, to_json};
+use protocol::{Attachment, AttachmentId};
 
-const MAX_PER_CONVERSATION: usize = 500;
+pub(super) const MAX_PER_CONVERSATION: usize = 500;
 
-pub fn attachment_not_found() -> ApiError {
-    ApiError::new(404, "attachment_not_found", "This conversation has no such attachment. Attach the file again.")
-}
-
-impl Store {
+impl Log {
     /// Numbers the name if it is taken.
-    pub async fn add_attachment(
-        &self,
-        conversation: i64,
-        mut attachment: Attachment,
-        text: &str,
-    ) -> Result<Attachment> {
-        if self.attachment_names(conversation).await?.len() >= MAX_PER_CONVERSATION {
-            return Err(ApiError::too_large(format!(
-                "A conversation holds at most {MAX_PER_CONVERSATION} attachments. Start a new one."
-            )));
+    pub async fn add_attachment(&self, mut attachment: Attachment, text: &str) -> Result<Attachment> {
+        if self.attachment_names().await?.len() >= MAX_PER_CONVERSATION {
+            return Err(StoreError::TooManyAttachments);
         }
         let name = attachment.name.clone();
         let (stem, ending) = name.split_at(name.rfind('.').filter(|&at| at > 0).unwrap_or(name.len()));
+        let query = "INSERT OR IGNORE INTO attachments (conversation, id, name, description, text)
+            VALUES (?, ?, ?, ?, ?)";
         for number in 2.. {
-            let query = sqlx::query(
-                "INSERT OR IGNORE INTO attachments (conversation, id, name, description, text) VALUES (?, ?, ?, ?, ?)",
-            );
-            let query =
-                query.bind(conversation).bind(&attachment.id).bind(&attachment.name).bind(to_json(&attachment)?);
-            if query.bind(text).execute(&self.writer).await?.rows_affected() > 0 {
+            let insert = sqlx::query(query).bind(self.key.0).bind(attachment.id.as_str()).bind(&attachment.name);
+            let inserted = insert.bind(to_json(&attachment)?).bind(text).execute(&self.store.writer).await?;
+            if inserted.rows_affected() > 0 {
                 break;
             }
             attachment.name = format!("{stem}-{number}{ending}");
@@ -41,45 +27,39 @@ impl Store {
     }
 
     /// With its text.
-    pub async fn attachment(&self, conversation: i64, id: &str) -> Result<(Attachment, String)> {
+    pub async fn attachment(&self, id: &AttachmentId) -> Result<(Attachment, String)> {
         let query = sqlx::query_as("SELECT description, text FROM attachments WHERE conversation = ? AND id = ?");
-        let row: Option<(String, String)> = query.bind(conversation).bind(id).fetch_optional(&self.readers).await?;
-        let (description, text) = row.ok_or_else(attachment_not_found)?;
+        let row: Option<(String, String)> =
+            query.bind(self.key.0).bind(id.as_str()).fetch_optional(&self.store.readers).await?;
+        let (description, text) = row.ok_or(StoreError::AttachmentNotFound)?;
         Ok((from_json(&description)?, text))
     }
 
-    pub async fn attachment_names(&self, conversation: i64) -> Result<Vec<String>> {
+    pub async fn attachment_names(&self) -> Result<Vec<String>> {
         let query = sqlx::query_scalar("SELECT name FROM attachments WHERE conversation = ? ORDER BY name");
-        Ok(query.bind(conversation).fetch_all(&self.readers).await?)
+        Ok(query.bind(self.key.0).fetch_all(&self.store.readers).await?)
     }
 
-    pub async fn sent_attachment_names(&self, conversation: i64) -> Result<Vec<String>> {
-        let query =
-            "SELECT value ->> 'name' FROM events INDEXED BY events_opening_turns, json_each(data, '$.attachments')
+    pub async fn sent_attachment_names(&self) -> Result<Vec<String>> {
+        let query = "SELECT value ->> 'name'
+            FROM events INDEXED BY events_opening_turns, json_each(iif(json_valid(data), data, '{}'), '$.attachments')
             WHERE conversation = ? AND events.type IN ('turn.queued', 'turn.started')";
-        Ok(sqlx::query_scalar(query).bind(conversation).fetch_all(&self.readers).await?)
+        Ok(sqlx::query_scalar(query).bind(self.key.0).fetch_all(&self.store.readers).await?)
     }
 
-    pub async fn attachment_text(&self, conversation: i64, name: &str) -> Result<Option<String>> {
+    pub async fn attachment_text(&self, name: &str) -> Result<Option<String>> {
         let query = sqlx::query_scalar("SELECT text FROM attachments WHERE conversation = ? AND name = ?");
-        Ok(query.bind(conversation).bind(name).fetch_optional(&self.readers).await?)
+        Ok(query.bind(self.key.0).bind(name).fetch_optional(&self.store.readers).await?)
     }
 
     /// One that has gone with a message stays, as the log refers to it.
-    pub async fn remove_attachment(&self, conversation: i64, id: &str) -> Result<()> {
-        self.attachment(conversation, id).await?;
+    pub async fn remove_attachment(&self, id: &AttachmentId) -> Result<()> {
+        self.attachment(id).await?;
         let query = "DELETE FROM attachments WHERE conversation = ?1 AND id = ?2 AND NOT EXISTS (
             SELECT 1 FROM events INDEXED BY events_opening_turns
-            WHERE conversation = ?1 AND type IN ('turn.queued', 'turn.started') AND instr(data -> 'attachments', ?2))";
-        let is_removed =
-            sqlx::query(query).bind(conversation).bind(id).execute(&self.writer).await?.rows_affected() > 0;
-        let sent = || {
-            ApiError::new(
-                409,
-                "attachment_sent",
-                "That attachment has been sent. To remove it, delete the conversation for good.",
-            )
-        };
-        is_removed.then_some(()).ok_or_else(sent)
+            WHERE conversation = ?1 AND type IN ('turn.queued', 'turn.started')
+                AND json_valid(data) AND instr(data -> 'attachments', ?2))";
+        let removed = sqlx::query(query).bind(self.key.0).bind(id.as_str()).execute(&self.store.writer).await?;
+        if removed.rows_affected() == 0 { Err(StoreError::AttachmentSent) } else { Ok(()) }
     }
 }

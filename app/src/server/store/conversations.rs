@@ -1,106 +1,122 @@
 //! Finding, listing and deleting conversations.
 
-use super::{Store, from_word};
-use crate::api::ApiError;
-use crate::server::{Result, now};
-use protocol::{Activity, ConversationList, ConversationSummary, Millis};
+use super::{Log, Result, Store, StoreError, from_word};
+use crate::transcript::FOLD_VERSION;
+use protocol::{Activity, ConversationId, ConversationList, ConversationSummary, Millis, UserId};
 use support::new_id;
 
 const PAGE: usize = 60;
 
+/// The store's own handle on a conversation, which nothing outside it sees.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Key(pub i64);
+
 #[derive(Clone, Debug)]
 pub struct Conversation {
-    /// The store's own handle, which no client sees.
-    pub key: i64,
-    pub id: String,
-    pub user: i64,
+    pub id: ConversationId,
+    pub user: UserId,
     pub deleted: bool,
     pub shared: bool,
 }
 
+/// `key, id, user, deleted, shared`
 type Row = (i64, String, i64, bool, bool);
-
-impl From<Row> for Conversation {
-    fn from((key, id, user, deleted, shared): Row) -> Self {
-        Self { key, id, user, deleted, shared }
-    }
-}
+/// `key, id, title, created_at, updated_at, activity`
+type SummaryRow = (i64, String, String, Millis, Millis, String);
 
 impl Store {
-    pub async fn create_conversation(&self, user: i64) -> Result<(Conversation, ConversationSummary)> {
-        let (id, at) = (new_id::<String>(), now());
-        let query = "INSERT INTO conversations (id, user, created_at, updated_at) VALUES (?1, ?2, ?3, ?3)";
-        let key = sqlx::query(query).bind(&id).bind(user).bind(at).execute(&self.writer).await?.last_insert_rowid();
-        let conversation = Conversation { key, id: id.clone(), user, deleted: false, shared: false };
-        let summary =
-            ConversationSummary { id, title: String::new(), created_at: at, updated_at: at, activity: Activity::Idle };
-        Ok((conversation, summary))
+    pub async fn create_conversation(&self, user: UserId) -> Result<(Log, ConversationSummary)> {
+        let id: String = new_id();
+        let at = self.clock.now();
+        let query = "INSERT INTO conversations (id, user, created_at, updated_at, fold_version)
+            VALUES (?1, ?2, ?3, ?3, ?4)";
+        let inserted =
+            sqlx::query(query).bind(&id).bind(user.0).bind(at).bind(FOLD_VERSION).execute(&self.writer).await?;
+        let log = self.log_of((inserted.last_insert_rowid(), id, user.0, false, false));
+        let summary = ConversationSummary {
+            id: log.id().clone(),
+            title: String::new(),
+            created_at: at,
+            updated_at: at,
+            activity: Activity::Idle,
+        };
+        Ok((log, summary))
     }
 
-    pub async fn conversation(&self, id: &str) -> Result<Option<Conversation>> {
+    pub async fn log(&self, id: &ConversationId) -> Result<Option<Log>> {
         let query = "SELECT key, id, user, deleted_at IS NOT NULL, shared FROM conversations WHERE id = ?";
-        Ok(sqlx::query_as::<_, Row>(query).bind(id).fetch_optional(&self.readers).await?.map(Row::into))
+        let row = sqlx::query_as(query).bind(id.as_str()).fetch_optional(&self.readers).await?;
+        Ok(row.map(|row| self.log_of(row)))
     }
 
-    pub async fn conversations_at_work(&self) -> Result<Vec<Conversation>> {
+    /// Those in which a turn runs or waits.
+    pub async fn logs_at_work(&self) -> Result<Vec<Log>> {
         let query = "SELECT key, id, user, deleted_at IS NOT NULL, shared FROM conversations WHERE activity != 'idle'";
-        Ok(sqlx::query_as::<_, Row>(query).fetch_all(&self.readers).await?.into_iter().map(Row::into).collect())
+        let rows = sqlx::query_as(query).fetch_all(&self.readers).await?;
+        Ok(rows.into_iter().map(|row| self.log_of(row)).collect())
     }
 
     /// A page of a user's live or deleted conversations, newest first.
-    pub async fn conversations(&self, user: i64, deleted: bool, cursor: Option<&str>) -> Result<ConversationList> {
-        let parse = |cursor: &str| cursor.split_once('-').and_then(|(at, key)| at.parse().ok().zip(key.parse().ok()));
-        let (before_at, before_key): (Millis, i64) = match cursor {
-            Some(cursor) => {
-                parse(cursor).ok_or_else(|| ApiError::invalid("The cursor is not one that next_cursor gave."))?
-            }
+    pub async fn conversations(&self, user: UserId, deleted: bool, cursor: Option<&str>) -> Result<ConversationList> {
+        let (before_at, before_key) = match cursor {
+            Some(cursor) => parse_cursor(cursor).ok_or(StoreError::BadCursor)?,
             None => (i64::MAX, i64::MAX),
         };
         let query = "SELECT key, id, title, created_at, updated_at, activity FROM conversations
-                     WHERE user = ? AND (deleted_at IS NOT NULL) = ? AND (updated_at, key) < (?, ?)
-                     ORDER BY updated_at DESC, key DESC LIMIT ?";
-        let query =
-            sqlx::query_as(query).bind(user).bind(deleted).bind(before_at).bind(before_key).bind(PAGE as i64 + 1);
-        let mut rows: Vec<(i64, String, String, Millis, Millis, String)> = query.fetch_all(&self.readers).await?;
-        let next_cursor = (rows.len() > PAGE).then(|| format!("{}-{}", rows[PAGE - 1].4, rows[PAGE - 1].0));
-        rows.truncate(PAGE);
-        let summaries = rows.into_iter().map(|(_, id, title, created_at, updated_at, activity)| {
-            Ok(ConversationSummary { id, title, created_at, updated_at, activity: from_word(activity)? })
-        });
-        Ok(ConversationList { conversations: summaries.collect::<Result<_>>()?, next_cursor })
-    }
-
-    pub async fn set_shared(&self, conversation: i64, shared: bool) -> Result<()> {
-        sqlx::query("UPDATE conversations SET shared = ? WHERE key = ?")
-            .bind(shared)
-            .bind(conversation)
-            .execute(&self.writer)
-            .await?;
-        self.access_changed.send_replace(());
-        Ok(())
-    }
-
-    pub async fn set_thread(&self, conversation: i64, thread: &str) -> Result<()> {
-        sqlx::query("UPDATE conversations SET thread = ? WHERE key = ?")
-            .bind(thread)
-            .bind(conversation)
-            .execute(&self.writer)
-            .await?;
-        Ok(())
+            WHERE user = ? AND (deleted_at IS NOT NULL) = ? AND (updated_at, key) < (?, ?)
+            ORDER BY updated_at DESC, key DESC LIMIT ?";
+        let query = sqlx::query_as(query).bind(user.0).bind(deleted).bind(before_at).bind(before_key);
+        let rows: Vec<SummaryRow> = query.bind(PAGE as i64 + 1).fetch_all(&self.readers).await?;
+        let has_more = rows.len() > PAGE;
+        let mut list = ConversationList::default();
+        for (key, id, title, created_at, updated_at, activity) in rows.into_iter().take(PAGE) {
+            let activity = from_word(activity).unwrap_or(Activity::Idle);
+            list.conversations.push(ConversationSummary { id: id.into(), title, created_at, updated_at, activity });
+            list.next_cursor = has_more.then(|| format!("{updated_at}-{key}"));
+        }
+        Ok(list)
     }
 
     /// Only one request gets it: a second with the same history is a branch.
-    pub async fn take_thread(&self, user: i64, thread: &str) -> Result<Option<Conversation>> {
+    pub async fn take_thread(&self, user: UserId, thread: &str) -> Result<Option<Log>> {
         let query = "UPDATE conversations SET thread = NULL
-            WHERE key = (SELECT key FROM conversations WHERE thread = ? AND user = ? AND deleted_at IS NULL AND activity = 'idle')
+            WHERE key = (SELECT key FROM conversations
+                WHERE thread = ? AND user = ? AND deleted_at IS NULL AND activity = 'idle')
             RETURNING key, id, user, FALSE, shared";
-        Ok(sqlx::query_as::<_, Row>(query).bind(thread).bind(user).fetch_all(&self.writer).await?.pop().map(Row::into))
+        let mut rows = sqlx::query_as(query).bind(thread).bind(user.0).fetch_all(&self.writer).await?;
+        Ok(rows.pop().map(|row| self.log_of(row)))
     }
 
-    pub async fn set_deleted(&self, conversation: i64, deleted: bool) -> Result<()> {
+    fn log_of(&self, (key, id, user, deleted, shared): Row) -> Log {
+        let conversation = Conversation { id: id.into(), user: UserId(user), deleted, shared };
+        Log { store: self.clone(), key: Key(key), conversation }
+    }
+}
+
+fn parse_cursor(cursor: &str) -> Option<(Millis, i64)> {
+    let (at, key) = cursor.split_once('-')?;
+    Some((at.parse().ok()?, key.parse().ok()?))
+}
+
+impl Log {
+    pub async fn set_shared(&self, shared: bool) -> Result<()> {
+        let query = sqlx::query("UPDATE conversations SET shared = ? WHERE key = ?");
+        query.bind(shared).bind(self.key.0).execute(&self.store.writer).await?;
+        self.store.access_changed.send_replace(());
+        Ok(())
+    }
+
+    pub async fn set_thread(&self, thread: &str) -> Result<()> {
+        let query = sqlx::query("UPDATE conversations SET thread = ? WHERE key = ?");
+        query.bind(thread).bind(self.key.0).execute(&self.store.writer).await?;
+        Ok(())
+    }
+
+    pub async fn set_deleted(&self, deleted: bool) -> Result<()> {
+        let deleted_at = deleted.then(|| self.store.clock.now());
         let query = sqlx::query("UPDATE conversations SET deleted_at = ? WHERE key = ?");
-        query.bind(deleted.then(now)).bind(conversation).execute(&self.writer).await?;
-        self.access_changed.send_replace(());
+        query.bind(deleted_at).bind(self.key.0).execute(&self.store.writer).await?;
+        self.store.access_changed.send_replace(());
         Ok(())
     }
 }

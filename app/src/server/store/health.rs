@@ -1,7 +1,6 @@
 //! Figures about the store, and a check of it.
 
-use super::Store;
-use crate::server::Result;
+use super::{Result, Store};
 
 pub struct Counts {
     pub users: i64,

@@ -1,16 +1,21 @@
 //! What the agent remembers for a user.
 
-use super::{Conversation, Store};
-use crate::api::ApiError;
-use crate::server::{Result, now};
-use protocol::{Memory, Millis};
+use super::{Log, Result, Store, StoreError};
+use protocol::{Memory, MemoryId, Millis, TurnId, UserId};
 
 const MAX_PER_USER: i64 = 2000;
 
 type Row = (i64, String, bool, String, String, Millis);
 
 fn memory_of((id, text, is_preference, conversation_id, turn_id, at): Row) -> Memory {
-    Memory { id, text, is_preference, conversation_id, turn_id, at }
+    Memory {
+        id: MemoryId(id),
+        text,
+        is_preference,
+        conversation_id: conversation_id.into(),
+        turn_id: turn_id.into(),
+        at,
+    }
 }
 
 /// The same for two texts that differ only in case, spacing or punctuation.
@@ -19,20 +24,23 @@ fn essence(text: &str) -> String {
 }
 
 impl Store {
-    pub async fn memories(&self, user: i64) -> Result<Vec<Memory>> {
+    pub async fn memories(&self, user: UserId) -> Result<Vec<Memory>> {
         let query = "SELECT m.id, text, is_preference, c.id, turn_id, at FROM memories m
             JOIN conversations c ON key = conversation WHERE m.user = ? AND deleted_at IS NULL ORDER BY m.id DESC";
-        Ok(sqlx::query_as(query).bind(user).fetch_all(&self.readers).await?.into_iter().map(memory_of).collect())
+        Ok(sqlx::query_as(query).bind(user.0).fetch_all(&self.readers).await?.into_iter().map(memory_of).collect())
     }
 
     /// The newest preferences, which bear on everything, and the memories that share most with `words`.
-    pub async fn relevant_memories(&self, user: i64, words: &[String]) -> Result<Vec<Memory>> {
+    pub async fn relevant_memories(&self, user: UserId, words: &[String]) -> Result<Vec<Memory>> {
         let query = "WITH live AS NOT MATERIALIZED (
-                SELECT m.id, text, is_preference, c.id AS source, turn_id, at FROM memories m JOIN conversations c ON key = conversation
+                SELECT m.id, text, is_preference, c.id AS source, turn_id, at
+                FROM memories m JOIN conversations c ON key = conversation
                 WHERE m.user = ?1 AND deleted_at IS NULL)
             SELECT * FROM live WHERE id IN (SELECT id FROM live WHERE is_preference ORDER BY id DESC LIMIT 8)
-                OR id IN (SELECT id FROM remembered JOIN live ON id = remembered.rowid WHERE remembered MATCH ?2 ORDER BY rank LIMIT 6)
-                OR id IN (SELECT live.id FROM json_each(?3) CROSS JOIN live WHERE instr(text, value) GROUP BY live.id ORDER BY count(*) DESC LIMIT 6)
+                OR id IN (SELECT id FROM remembered JOIN live ON id = remembered.rowid
+                    WHERE remembered MATCH ?2 ORDER BY rank LIMIT 6)
+                OR id IN (SELECT live.id FROM json_each(?3) CROSS JOIN live WHERE instr(text, value)
+                    GROUP BY live.id ORDER BY count(*) DESC LIMIT 6)
             ORDER BY id";
         let any = format!("\"{}\"", words.join("\" OR \""));
         // FTS5 takes a whole Chinese or Japanese sentence for one word.
@@ -40,7 +48,7 @@ impl Store {
         let runs = letters.windows(3).filter(|run| run.iter().copied().all(super::search::is_unspaced));
         let runs: Vec<String> = runs.map(String::from_iter).take(100).collect();
         Ok(sqlx::query_as(query)
-            .bind(user)
+            .bind(user.0)
             .bind(any)
             .bind(super::to_json(&runs)?)
             .fetch_all(&self.readers)
@@ -51,37 +59,32 @@ impl Store {
     }
 
     /// False if it is known already. Past the limit, the oldest goes.
-    pub async fn remember(
-        &self,
-        conversation: &Conversation,
-        turn_id: &str,
-        text: &str,
-        is_preference: bool,
-    ) -> Result<bool> {
+    pub async fn remember(&self, log: &Log, turn_id: &TurnId, text: &str, is_preference: bool) -> Result<bool> {
         let insert = "INSERT INTO memories (user, conversation, turn_id, text, essence, is_preference, at)
             VALUES (?, ?, ?, ?, ?, ?, ?)
             ON CONFLICT (user, essence) DO UPDATE SET conversation = excluded.conversation, turn_id = excluded.turn_id
             WHERE conversation IN (SELECT key FROM conversations WHERE deleted_at IS NOT NULL)";
         let insert = sqlx::query(insert)
-            .bind(conversation.user)
-            .bind(conversation.key)
-            .bind(turn_id)
+            .bind(log.user().0)
+            .bind(log.key.0)
+            .bind(turn_id.as_str())
             .bind(text)
             .bind(essence(text));
-        let is_new = insert.bind(is_preference).bind(now()).execute(&self.writer).await?.rows_affected() > 0;
-        let trim = "DELETE FROM memories WHERE id IN (SELECT id FROM memories WHERE user = ? ORDER BY id DESC LIMIT -1 OFFSET ?)";
-        sqlx::query(trim).bind(conversation.user).bind(MAX_PER_USER).execute(&self.writer).await?;
+        let is_new = insert.bind(is_preference).bind(self.clock.now()).execute(&self.writer).await?.rows_affected() > 0;
+        let trim = "DELETE FROM memories 
+            WHERE id IN (SELECT id FROM memories WHERE user = ? ORDER BY id DESC LIMIT -1 OFFSET ?)";
+        sqlx::query(trim).bind(log.user().0).bind(MAX_PER_USER).execute(&self.writer).await?;
         Ok(is_new)
     }
 
-    pub async fn edit_memory(&self, user: i64, id: i64, text: &str) -> Result<()> {
+    pub async fn edit_memory(&self, user: UserId, id: MemoryId, text: &str) -> Result<()> {
         let query = sqlx::query("UPDATE OR REPLACE memories SET text = ?, essence = ? WHERE user = ? AND id = ?");
-        found(query.bind(text).bind(essence(text)).bind(user).bind(id).execute(&self.writer).await?.rows_affected())
+        found(query.bind(text).bind(essence(text)).bind(user.0).bind(id.0).execute(&self.writer).await?.rows_affected())
     }
 
-    pub async fn forget(&self, user: i64, id: i64) -> Result<()> {
+    pub async fn forget(&self, user: UserId, id: MemoryId) -> Result<()> {
         let query = sqlx::query("DELETE FROM memories WHERE user = ? AND id = ?");
-        found(query.bind(user).bind(id).execute(&self.writer).await?.rows_affected())
+        found(query.bind(user.0).bind(id.0).execute(&self.writer).await?.rows_affected())
     }
 
     pub async fn disabled_plugins(&self) -> Result<Vec<String>> {
@@ -100,7 +103,5 @@ impl Store {
 }
 
 fn found(rows: u64) -> Result<()> {
-    (rows > 0)
-        .then_some(())
-        .ok_or_else(|| ApiError::new(404, "memory_not_found", "There is no such memory. Fetch the list again."))
+    if rows == 0 { Err(StoreError::MemoryNotFound) } else { Ok(()) }
 }

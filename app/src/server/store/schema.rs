@@ -1,15 +1,14 @@
-//! Opening, migrating and copying the database file.
+//! Opening and copying the database file.
 
+use super::migrations;
 use anyhow::{anyhow, ensure};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection, SqlitePool};
+use sqlx::{ConnectOptions, Connection, SqlitePool};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::Duration;
 
 const FILE_NAME: &str = "codumentor.db";
-/// `PRAGMA user_version` counts how many of these have run. A released one is never edited.
-const MIGRATIONS: [&str; 1] = [include_str!("migrations/1.sql")];
 
 pub(super) fn options(path: &Path) -> SqliteConnectOptions {
     SqliteConnectOptions::new().filename(path).busy_timeout(Duration::from_secs(30)).disable_statement_logging()
@@ -24,10 +23,11 @@ pub(super) async fn open(folder: &Path) -> anyhow::Result<(SqlitePool, SqlitePoo
     // Read-only, so that a store which is refused stays as it is.
     let version = if path.exists() { version(&path).await.map_err(unusable)? } else { 0 };
     ensure!(
-        version <= MIGRATIONS.len(),
-        "The store {} was written by a newer Codumentor (format {version}, and this one knows {}); upgrade, or pass another --data-dir.",
+        version <= migrations::FORMAT,
+        "The store {} was written by a newer Codumentor (format {version}, and this one knows {}); \
+         upgrade, or pass another --data-dir.",
         path.display(),
-        MIGRATIONS.len()
+        migrations::FORMAT
     );
     if version == 0 {
         std::fs::File::options().create(true).append(true).mode(0o600).open(&path)?;
@@ -40,7 +40,7 @@ pub(super) async fn open(folder: &Path) -> anyhow::Result<(SqlitePool, SqlitePoo
         .pragma("recursive_triggers", "ON");
     let pool = || SqlitePoolOptions::new().test_before_acquire(false).max_lifetime(None).idle_timeout(None);
     let writer = pool().max_connections(1).connect_with(writing).await.map_err(unusable)?;
-    migrate(&writer, version).await.map_err(unusable)?;
+    migrations::run(&writer, version).await.map_err(unusable)?;
     Ok((writer, pool().max_connections(3).connect_lazy_with(options(&path).pragma("query_only", "ON"))))
 }
 
@@ -49,16 +49,6 @@ async fn version(path: &Path) -> sqlx::Result<usize> {
     let version: u32 = sqlx::query_scalar("PRAGMA user_version").fetch_one(&mut connection).await?;
     connection.close().await?;
     Ok(version as usize)
-}
-
-async fn migrate(writer: &SqlitePool, from: usize) -> sqlx::Result<()> {
-    for (version, migration) in (1..).zip(MIGRATIONS).skip(from) {
-        let mut transaction = writer.begin_with("BEGIN IMMEDIATE").await?;
-        let script = format!("{migration}\nPRAGMA user_version = {version};");
-        sqlx::raw_sql(AssertSqlSafe(script)).execute(&mut *transaction).await?;
-        transaction.commit().await?;
-    }
-    Ok(())
 }
 
 /// Writes a consistent copy of the store in `folder`, whether or not a server is using it.

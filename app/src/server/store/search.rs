@@ -3,14 +3,12 @@
 //! Text is split here and not by SQLite, which would drop punctuation, and take a Chinese sentence
 //! for one word. A trigram index would do too, at several times the size, and for no shorter query.
 
-use super::{Store, from_json};
-use crate::api::ApiError;
-use crate::server::Result;
+use super::{Result, Store, StoreError};
 use crate::transcript::Item;
-use protocol::SearchHit;
+use protocol::{SearchHit, UserId};
 use sqlx::SqliteConnection;
 
-const MAX_QUERY_CHARS: usize = 500;
+pub(super) const MAX_QUERY_CHARS: usize = 500;
 const HITS: i64 = 30;
 
 /// Of a script that puts no spaces between its words.
@@ -63,7 +61,8 @@ fn terms(query: &str) -> Vec<&str> {
 }
 
 fn expression(term: &str) -> String {
-    let (split, whole) = (tokens(term, true), tokens(term, false));
+    let split = tokens(term, true);
+    let whole = tokens(term, false);
     // One or two letters start too many words to mean any.
     let prefix = if split.rsplit(' ').next().is_some_and(|last| last.len() > 2) { "*" } else { "" };
     if split == whole {
@@ -78,18 +77,17 @@ fn snippet(text: &str, term: &str) -> Vec<String> {
     let fold = |c: char| c.to_lowercase().next().filter(|lower| lower.len_utf8() == c.len_utf8()).unwrap_or(c);
     let folded = |text: &str| text.chars().map(fold).collect::<String>();
     let (start, end) = folded(text).find(&folded(term)).map_or((0, 0), |at| (at, at + term.len()));
-    let (from, to) = (text.ceil_char_boundary(start.saturating_sub(50)), text.floor_char_boundary(end + 130));
+    let from = text.ceil_char_boundary(start.saturating_sub(50));
+    let to = text.floor_char_boundary(end + 130);
     let before = format!("{}{}", if from > 0 { "…" } else { "" }, &text[from..start]);
     vec![before, text[start..end].to_owned(), text[end..to].to_owned()]
 }
 
 impl Store {
     /// Newest first.
-    pub async fn search(&self, user: i64, query: &str) -> Result<Vec<SearchHit>> {
+    pub async fn search(&self, user: UserId, query: &str) -> Result<Vec<SearchHit>> {
         if query.chars().count() > MAX_QUERY_CHARS {
-            return Err(ApiError::too_large(format!(
-                "A search has at most {MAX_QUERY_CHARS} characters. Use fewer words."
-            )));
+            return Err(StoreError::QueryTooLong);
         }
         let terms = terms(query);
         let Some(first) = terms.first() else { return Ok(Vec::new()) };
@@ -97,13 +95,20 @@ impl Store {
             CROSS JOIN items ON items.key = said.rowid CROSS JOIN conversations ON conversations.key = conversation
             WHERE said MATCH ? AND user = ? AND deleted_at IS NULL ORDER BY said.rowid DESC LIMIT ?";
         let wanted = terms.iter().map(|term| expression(term)).collect::<Vec<_>>().join(" AND ");
-        let rows: Vec<(String, String, String)> =
-            sqlx::query_as(sql).bind(wanted).bind(user).bind(HITS).fetch_all(&self.readers).await?;
-        let hit = |(conversation_id, title, item): (String, String, String)| {
-            let item: Item = from_json(&item)?;
-            let snippet = snippet(item.said().unwrap_or_default(), first);
-            Ok(SearchHit { conversation_id, turn_id: item.turn_id.unwrap_or_default(), title, at: item.at, snippet })
-        };
-        rows.into_iter().map(hit).collect()
+        let rows: Vec<(String, String, Vec<u8>)> =
+            sqlx::query_as(sql).bind(wanted).bind(user.0).bind(HITS).fetch_all(&self.readers).await?;
+        let mut hits = Vec::new();
+        for (conversation_id, title, item) in rows {
+            // Its conversation may not have been opened, and so folded again, since an upgrade.
+            let Ok(item) = serde_json::from_slice::<Item>(&item) else { continue };
+            hits.push(SearchHit {
+                conversation_id: conversation_id.into(),
+                snippet: snippet(item.said().unwrap_or_default(), first),
+                turn_id: item.turn_id.unwrap_or_default(),
+                title,
+                at: item.at,
+            });
+        }
+        Ok(hits)
     }
 }

@@ -1,10 +1,8 @@
 //! Managing users and their API tokens.
 
 use super::accounts::user_of;
-use super::{Store, to_word};
-use crate::api::ApiError;
-use crate::server::{Result, now};
-use protocol::{ApiToken, Millis, Role, User};
+use super::{Result, Store, StoreError, to_word};
+use protocol::{ApiToken, Millis, Role, TokenId, User, UserId};
 use support::{digest, new_id, random_text};
 
 impl Store {
@@ -31,24 +29,22 @@ impl Store {
             "INSERT OR IGNORE INTO users (name, role, password_hash) VALUES (?, ?, ?) RETURNING id, name, role",
         );
         let added = query.bind(name).bind(to_word(&role)?).bind(password_hash).fetch_all(&self.writer).await?.pop();
-        user_of(added.ok_or_else(|| {
-            ApiError::new(409, "name_taken", format!("There is a user named {name} already. Choose another name."))
-        })?)
+        user_of(added.ok_or_else(|| StoreError::NameTaken(name.to_owned()))?)
     }
 
     /// A new password ends the sessions that the old one opened.
-    pub async fn change_user(&self, id: i64, role: Role, password_hash: Option<&str>) -> Result<()> {
+    pub async fn change_user(&self, id: UserId, role: Role, password_hash: Option<&str>) -> Result<()> {
         let query = "UPDATE users SET role = ?2, password_hash = coalesce(?3, password_hash) WHERE id = ?1;
             DELETE FROM sessions WHERE user = ?1 AND ?3 IS NOT NULL AND token_digest IS NULL";
-        sqlx::query(query).bind(id).bind(to_word(&role)?).bind(password_hash).execute(&self.writer).await?;
+        sqlx::query(query).bind(id.0).bind(to_word(&role)?).bind(password_hash).execute(&self.writer).await?;
         self.access_changed.send_replace(());
         self.rules_changed.send_replace(());
         Ok(())
     }
 
     /// With all that is theirs.
-    pub async fn remove_user(&self, id: i64) -> Result<()> {
-        sqlx::query("DELETE FROM users WHERE id = ?").bind(id).execute(&self.writer).await?;
+    pub async fn remove_user(&self, id: UserId) -> Result<()> {
+        sqlx::query("DELETE FROM users WHERE id = ?").bind(id.0).execute(&self.writer).await?;
         self.scrub().await
     }
 
@@ -58,25 +54,35 @@ impl Store {
         let rows: Vec<(String, String, String, Millis)> = sqlx::query_as(query).fetch_all(&self.readers).await?;
         Ok(rows
             .into_iter()
-            .map(|(id, user, label, created_at)| ApiToken { id, user, label, created_at, secret: None })
+            .map(|(id, user, label, created_at)| ApiToken { id: id.into(), user, label, created_at, secret: None })
             .collect())
     }
 
     /// Only a digest of the secret is kept.
     pub async fn add_token(&self, user: &User, label: &str) -> Result<ApiToken> {
-        let (id, secret, created_at) = (new_id(), format!("cm_{}", random_text(40)), now());
+        let id: TokenId = new_id();
+        let secret = format!("cm_{}", random_text(40));
+        let created_at = self.clock.now();
         let query = sqlx::query("INSERT INTO tokens (id, digest, user, label, created_at) VALUES (?, ?, ?, ?, ?)");
-        query.bind(&id).bind(digest(&secret)).bind(user.id).bind(label).bind(created_at).execute(&self.writer).await?;
+        query
+            .bind(id.as_str())
+            .bind(digest(&secret))
+            .bind(user.id.0)
+            .bind(label)
+            .bind(created_at)
+            .execute(&self.writer)
+            .await?;
         Ok(ApiToken { id, user: user.name.clone(), label: label.to_owned(), created_at, secret: Some(secret) })
     }
 
-    pub async fn revoke_token(&self, id: &str) -> Result<()> {
-        let removed =
-            sqlx::query("DELETE FROM tokens WHERE id = ?").bind(id).execute(&self.writer).await?.rows_affected();
+    pub async fn revoke_token(&self, id: &TokenId) -> Result<()> {
+        let removed = sqlx::query("DELETE FROM tokens WHERE id = ?")
+            .bind(id.as_str())
+            .execute(&self.writer)
+            .await?
+            .rows_affected();
         self.access_changed.send_replace(());
-        (removed > 0).then_some(()).ok_or_else(|| {
-            ApiError::new(404, "token_not_found", "There is no token with that id. List them to see their ids.")
-        })
+        if removed == 0 { Err(StoreError::TokenNotFound) } else { Ok(()) }
     }
 
     pub async fn token_user(&self, secret: &str) -> Result<Option<User>> {

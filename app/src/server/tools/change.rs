@@ -1,8 +1,8 @@
 //! A planned change to one file, which Write and Edit share.
 
 use super::{Context, Outcome};
-use crate::server::checkpoints;
-use protocol::SeenFile;
+
+use protocol::{SeenFile, Shown};
 use support::{blocking, digest};
 use workspace::text::{self, TextFile};
 use workspace::{Origin, WorkspacePath};
@@ -16,6 +16,8 @@ pub struct Change {
     pub diff: String,
     /// Of the file that the change was planned against, with its path, since a link may be moved.
     pub base_digest: String,
+    /// What the model knows of the file once it is written.
+    pub(super) shown: Shown,
 }
 
 /// The file that a change starts from.
@@ -34,10 +36,12 @@ impl Base {
     /// Refuses a file that is no longer as the model last saw it.
     pub async fn load(context: &Context, path: &WorkspacePath) -> Result<Self, String> {
         let bytes = context.files().read(path).await?;
-        if bytes.as_ref().zip(context.seen.get(path.shown())).is_some_and(|(bytes, seen)| digest(bytes) != *seen) {
+        if bytes.as_ref().zip(context.bench.seen.get(path.shown())).is_some_and(|(bytes, seen)| digest(bytes) != *seen)
+        {
             return Err(Change::stale(path.shown()));
         }
-        let (digest, file) = (base_digest(path, bytes.as_deref()), bytes.as_deref().and_then(TextFile::decode));
+        let digest = base_digest(path, bytes.as_deref());
+        let file = bytes.as_deref().and_then(TextFile::decode);
         Ok(Self { path: path.clone(), digest, exists: bytes.is_some(), file })
     }
 
@@ -51,12 +55,9 @@ impl Base {
                     self.path.shown()
                 )
             })?;
-            Ok(Change {
-                diff: text::diff(&old, &new.replace("\r\n", "\n")),
-                path: self.path,
-                bytes,
-                base_digest: self.digest,
-            })
+            let diff = text::diff(&old, &new.replace("\r\n", "\n"));
+            let shown = Shown::Edited { path: self.path.shown().to_owned(), diff: diff.clone() };
+            Ok(Change { path: self.path, bytes, diff, base_digest: self.digest, shown })
         })
         .await
     }
@@ -70,20 +71,20 @@ impl Change {
     }
 
     pub(super) async fn apply(self, context: &Context) -> Outcome {
-        let Self { path, bytes, diff, base_digest: planned } = self;
+        let Self { path, bytes, diff, base_digest: planned, shown: lines } = self;
         let shown = path.shown().to_owned();
-        let (app, files, seen) =
-            (&context.app, context.files(), SeenFile { path: shown.clone(), digest: digest(&bytes) });
+        let files = context.files();
+        let journal = context.checkout().journal();
+        let seen = SeenFile { path: shown.clone(), digest: digest(&bytes) };
         let write = async {
             let old = files.read(&path).await?;
             if base_digest(&path, old.as_deref()) != planned {
                 return Err(Self::stale(&shown));
             }
-            Ok((old, checkpoints::record_write(app, &path, files.write(&path, bytes)).await?))
+            Ok((old, journal.record_write(&path, files.write(&path, bytes)).await?))
         };
         // Apart, so that one conversation's check and write are not split by another's.
-        let (old, recording) =
-            if *path.origin() == Origin::Disk { app.checkpoints.apart(app, write).await } else { write.await }?;
+        let (old, recording) = if *path.origin() == Origin::Disk { journal.apart(write).await } else { write.await }?;
         context.record(recording).await;
         let (added, removed) = text::diff_counts(&diff);
         let verb = if old.is_some() { "Changed" } else { "Created" };
@@ -96,7 +97,9 @@ impl Change {
             format!("{verb} {shown}. {}", hunks.join(" "))
         };
         let mut completion = context.success(result, format!("+{added} −{removed}"));
-        (completion.file, completion.seen) = (Some(shown), Some(seen));
+        completion.file = Some(shown);
+        completion.seen = Some(seen);
+        completion.shown = vec![lines];
         Ok(completion)
     }
 }

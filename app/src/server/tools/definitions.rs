@@ -38,11 +38,13 @@ pub fn definitions(language: &Language, source: &str) -> Vec<Definition> {
     let Some(tree) = parser.set_language(language).ok().and_then(|()| parser.parse(source, None)) else {
         return Vec::new();
     };
-    let (mut found, mut stack) = (Vec::new(), vec![(tree.root_node(), 0)]);
+    let mut found = Vec::new();
+    let mut stack = vec![(tree.root_node(), 0)];
     while let Some((node, depth)) = stack.pop() {
         let is_in =
             |kinds: &str| kinds.contains(node.kind()) && kinds.split_whitespace().any(|kind| kind == node.kind());
-        let (is_container, is_leaf) = (is_in(CONTAINERS), is_in(LEAVES) || defines_by_place(node));
+        let is_container = is_in(CONTAINERS);
+        let is_leaf = is_in(LEAVES) || defines_by_place(node);
         if let Some(name) = (is_container || is_leaf).then(|| name_of(node)).flatten() {
             let end = node.end_position();
             let lines = (name.start_position().row + 1, end.row + usize::from(end.column > 0));

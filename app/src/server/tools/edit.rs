@@ -1,52 +1,69 @@
 //! Edit: one exact passage of a file for another.
 
+use super::arguments::{resolve, target};
 use super::change::Base;
-use super::{Arguments, Change, Context, hints, shorten};
-use models::ToolSpec;
+use super::{Call, Change, Context, Effect, Excerpt, Tool, hints};
+use approvals::Access;
+use protocol::{Heading, ToolIcon};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
 use support::blocking;
-use workspace::WorkspacePath;
+use workspace::{Workspace, WorkspacePath};
 
-#[derive(Clone)]
 pub struct Edit {
-    pub path: WorkspacePath,
+    path: WorkspacePath,
     old_text: String,
     new_text: String,
 }
 
-pub fn spec() -> ToolSpec {
-    let parameters = [
-        ("path", "string", "Relative to the repository's root"),
-        ("old_text", "string", "Text that occurs exactly once, without line numbers"),
-        ("new_text", "string", "What takes its place"),
-    ];
-    super::spec("Edit", "Replace one passage of a file.", 3, &parameters)
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
+    /// Relative to the repository's root
+    path: String,
+    /// Text that occurs exactly once, without line numbers
+    old_text: String,
+    /// What takes its place
+    new_text: String,
 }
 
-impl Edit {
-    pub(super) fn parse(arguments: &Arguments<'_>) -> Result<Self, String> {
-        let text = |name| arguments.required::<String>(name).map(|text| text.replace("\r\n", "\n"));
-        let edit = Self { path: arguments.path()?, old_text: text("old_text")?, new_text: text("new_text")? };
+impl Tool for Edit {
+    const NAME: &str = "Edit";
+    const DESCRIPTION: &str = "Replace one passage of a file.";
+    const EFFECT: Effect = Effect::Changes;
+    type Arguments = Arguments;
+
+    fn heading(arguments: &Value) -> Heading {
+        Heading::new(ToolIcon::Edit, "Edit", target(arguments, &["path"]))
+    }
+
+    fn call(arguments: Arguments, workspace: &Workspace) -> Result<Call, String> {
+        let edit = Self {
+            path: resolve(workspace, &arguments.path)?,
+            old_text: arguments.old_text.replace("\r\n", "\n"),
+            new_text: arguments.new_text.replace("\r\n", "\n"),
+        };
         if edit.old_text.is_empty() {
             return Err("old_text is empty. Give the text to replace, or use Write for a new file.".to_owned());
         }
         if edit.old_text == edit.new_text {
             return Err("old_text and new_text are the same, so there is nothing to change.".to_owned());
         }
-        Ok(edit)
+        Ok(Call::changing(Access::Edit(edit.path.clone()), |context| edit.plan(context)))
     }
+}
 
-    pub async fn plan(&self, context: &Context) -> Result<Change, String> {
-        let base = Base::load(context, &self.path).await?;
+impl Edit {
+    async fn plan(self, context: Context) -> Result<Change, String> {
+        let base = Base::load(&context, &self.path).await?;
         if !base.exists {
-            return Err(hints::no_such_path(context, &self.path).await);
+            return Err(hints::no_such_path(&context, &self.path).await);
         }
-        let old = base
-            .file
-            .as_ref()
-            .ok_or_else(|| format!("{} is a binary file, which Edit cannot change.", self.path.shown()))?
-            .text();
-        let edit = self.clone();
-        let (old, new) = blocking(move || edit.applied_to(&old).map(|new| (old, new))).await?;
+        let Some(file) = &base.file else {
+            return Err(format!("{} is a binary file, which Edit cannot change.", self.path.shown()));
+        };
+        let old = file.text();
+        let (old, new) = blocking(move || self.applied_to(&old).map(|new| (old, new))).await?;
         base.change(old, new).await
     }
 
@@ -84,7 +101,7 @@ fn why_not(text: &str, old_text: &str) -> String {
         (0..lines.len()).rev().map(|start| (start, run_at(start))).max_by_key(|(_, run)| *run).unwrap_or_default();
     let quote = |from: usize, count: usize| {
         let numbered = lines.iter().enumerate().skip(from).take(count.min(12));
-        numbered.map(|(index, line)| format!("\n{}\t{}", index + 1, shorten(line, 300))).collect::<String>()
+        numbered.map(|(index, line)| format!("\n{}\t{}", index + 1, Excerpt::of(line, 300))).collect::<String>()
     };
     if run == wanted.len() {
         return format!("It differs only in white space from these lines. Copy them exactly:{}", quote(start, run));

@@ -1,32 +1,46 @@
 //! Glob: the files whose paths match a pattern.
 
-use super::{Arguments, Context, Outcome, hints};
+use super::arguments::{resolve, target};
+use super::{Call, Context, Effect, Outcome, Tool, hints};
+use approvals::Access;
 use globset::{GlobBuilder, GlobMatcher};
-use models::ToolSpec;
+use protocol::{Heading, ToolCompletion, ToolIcon};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
 use support::{blocking, counted};
-use workspace::{Origin, WorkspacePath};
+use workspace::{Origin, Workspace, WorkspacePath};
 
 const MAX_PATHS: usize = 500;
 
-#[derive(Clone)]
 pub struct Glob {
     /// The part of the pattern before its first wildcard.
-    pub folder: WorkspacePath,
+    folder: WorkspacePath,
     matcher: GlobMatcher,
     max_depth: Option<usize>,
 }
 
-pub fn spec() -> ToolSpec {
-    let parameters = [("pattern", "string", "Such as **/*.rs, or src/* to list one folder")];
-    super::spec("Glob", "List files by path pattern. Skips what git ignores.", 1, &parameters)
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
+    /// Such as **/*.rs, or src/* to list one folder
+    pattern: String,
 }
 
-impl Glob {
-    pub(super) fn parse(arguments: &Arguments<'_>) -> Result<Self, String> {
-        let pattern: String = arguments.required("pattern")?;
+impl Tool for Glob {
+    const NAME: &str = "Glob";
+    const DESCRIPTION: &str = "List files by path pattern. Skips what git ignores.";
+    const EFFECT: Effect = Effect::Reads;
+    type Arguments = Arguments;
+
+    fn heading(arguments: &Value) -> Heading {
+        Heading::new(ToolIcon::Folder, "List", target(arguments, &["pattern"]))
+    }
+
+    fn call(arguments: Arguments, workspace: &Workspace) -> Result<Call, String> {
+        let pattern = arguments.pattern;
         // A folder that exists is meant as it is, as with app/[id]/.
         let before_star = pattern.split('*').next().unwrap_or_default();
-        let is_folder = |end: &usize| arguments.resolve(&pattern[..*end]).is_ok_and(|path| path.real().is_dir());
+        let is_folder = |end: &usize| workspace.resolve(&pattern[..*end]).is_ok_and(|path| path.real().is_dir());
         let literal = before_star.rfind('/').filter(is_folder).unwrap_or(0);
         let fixed = pattern[literal..].find(['*', '?', '[', '{']).map_or(pattern.len(), |at| literal + at);
         let (folder, rest) = pattern.split_at(pattern[..fixed].rfind('/').map_or(0, |at| at + 1));
@@ -41,10 +55,13 @@ impl Glob {
             .build()
             .map_err(|error| format!("{error}. A pattern looks like src/**/*.rs"))?;
         let max_depth = (!rest.contains("**")).then(|| rest.split('/').count());
-        Ok(Self { folder: arguments.resolve(folder)?, matcher: glob.compile_matcher(), max_depth })
+        let glob = Self { folder: resolve(workspace, folder)?, matcher: glob.compile_matcher(), max_depth };
+        Ok(Call::running(Access::Read(glob.folder.clone()), |context| glob.run(context)))
     }
+}
 
-    pub async fn run(self, context: Context) -> Outcome {
+impl Glob {
+    async fn run(self, context: Context) -> Outcome {
         if *self.folder.origin() != Origin::Disk {
             let found = context.files().walk(&self.folder, self.max_depth).await?;
             return Ok(report(
@@ -59,13 +76,13 @@ impl Glob {
     }
 
     fn find(&self, context: &Context) -> Vec<String> {
-        let workspace = &context.app.workspace;
+        let workspace = context.workspace();
         let entries = workspace.walk(self.folder.real()).max_depth(self.max_depth).build().flatten().skip(1);
         let listed = |entry: ignore::DirEntry| {
             let is_folder = entry.file_type()?.is_dir();
             self.listed(context, &workspace.found(entry.into_path()), is_folder)
         };
-        entries.take_while(|_| !context.cancel.is_cancelled()).filter_map(listed).collect()
+        entries.take_while(|_| !context.cancel().is_cancelled()).filter_map(listed).collect()
     }
 
     fn listed(&self, context: &Context, found: &WorkspacePath, is_folder: bool) -> Option<String> {
@@ -75,14 +92,14 @@ impl Glob {
     }
 }
 
-fn report(context: &Context, mut paths: Vec<String>) -> protocol::ToolCompletion {
+fn report(context: &Context, mut paths: Vec<String>) -> ToolCompletion {
     let total = paths.len();
     // When not all fit, the shallow ones say most about a repository.
     paths.sort_by_cached_key(|path| (path.trim_end_matches('/').matches('/').count(), path.clone()));
     let mut bytes = 0;
     let fits = |path: &&String| {
         bytes += path.len() + 1;
-        bytes <= context.max_bytes
+        bytes <= context.max_bytes()
     };
     let shown = paths.iter().take(MAX_PATHS).take_while(fits).count();
     paths.truncate(shown);

@@ -1,52 +1,66 @@
 //! Grep: the lines that match a regular expression.
 
-use super::{Arguments, Context, Outcome, hints, shorten_from};
+use super::arguments::{resolve, target};
+use super::listing::{Excerpt, Listing};
+use super::{Call, Context, Effect, Outcome, Tool, hints};
+use approvals::Access;
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, SearcherBuilder, sinks};
 use ignore::WalkState;
-use models::ToolSpec;
 use parking_lot::Mutex;
-use protocol::{FolderCall, LOCAL_ROOT};
+use protocol::{FolderCall, Heading, LOCAL_ROOT, ToolCompletion, ToolIcon};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use support::{blocking, counted};
-use workspace::{Origin, WorkspacePath};
+use workspace::{Origin, Workspace, WorkspacePath};
 
 const MAX_MATCHES: usize = 300;
 const MAX_LINE_BYTES: usize = 300;
+const PATTERN_HINT: &str =
+    r"The pattern is a regular expression for one line: put \ before ( [ { . * + ? to mean them literally.";
 
-#[derive(Clone)]
 pub struct Grep {
-    pub path: WorkspacePath,
+    path: WorkspacePath,
     pattern: String,
     matcher: RegexMatcher,
 }
 
-pub fn spec() -> ToolSpec {
-    let parameters = [
-        ("pattern", "string", "A regular expression; start it with (?i) to ignore case"),
-        ("path", "string", "A file or folder, relative to the root; omit it for all"),
-    ];
-    super::spec("Grep", "Search the contents of files. Gives path:line:text. Skips what git ignores.", 1, &parameters)
+/// Per file, its matching lines with their numbers.
+type Matches = Vec<(String, Vec<(u64, Excerpt)>)>;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
+    /// A regular expression; start it with (?i) to ignore case
+    pattern: String,
+    /// A file or folder, relative to the root; omit it for all
+    path: Option<String>,
 }
 
-/// Per file, its matching lines with their numbers.
-type Matches = Vec<(String, Vec<(u64, String)>)>;
+impl Tool for Grep {
+    const NAME: &str = "Grep";
+    const DESCRIPTION: &str = "Search the contents of files. Gives path:line:text. Skips what git ignores.";
+    const EFFECT: Effect = Effect::Reads;
+    type Arguments = Arguments;
 
-impl Grep {
-    pub(super) fn parse(arguments: &Arguments<'_>) -> Result<Self, String> {
-        let pattern: String = arguments.required("pattern")?;
-        let matcher =
-            RegexMatcherBuilder::new().multi_line(true).crlf(true).line_terminator(Some(b'\n')).build(&pattern);
-        let matcher = matcher.map_err(|error| format!("{error}\nThe pattern is a regular expression for one line: put \\ before ( [ {{ . * + ? to mean them literally."))?;
-        Ok(Self {
-            path: arguments.resolve(&arguments.optional::<String>("path")?.unwrap_or_default())?,
-            pattern,
-            matcher,
-        })
+    fn heading(arguments: &Value) -> Heading {
+        Heading::new(ToolIcon::Search, "Search", target(arguments, &["pattern", "path"]))
     }
 
-    pub async fn run(self, context: Context) -> Outcome {
+    fn call(arguments: Arguments, workspace: &Workspace) -> Result<Call, String> {
+        let pattern = arguments.pattern;
+        let matcher =
+            RegexMatcherBuilder::new().multi_line(true).crlf(true).line_terminator(Some(b'\n')).build(&pattern);
+        let matcher = matcher.map_err(|error| format!("{error}\n{PATTERN_HINT}"))?;
+        let grep = Self { path: resolve(workspace, &arguments.path.unwrap_or_default())?, pattern, matcher };
+        Ok(Call::running(Access::Read(grep.path.clone()), |context| grep.run(context)))
+    }
+}
+
+impl Grep {
+    async fn run(self, context: Context) -> Outcome {
         if *self.path.origin() != Origin::Disk {
             return self.search_elsewhere(&context).await;
         }
@@ -70,13 +84,15 @@ impl Grep {
             .filter(|(_, is_folder)| !is_folder)
             .map(|(path, _)| path);
         let (files, withheld): (Vec<_>, Vec<_>) = found.partition(|file| context.policy.may_search(&self.path, file));
-        let (mut matches, mut paths) = (Matches::new(), Vec::new());
+        let mut matches = Matches::new();
+        let mut paths = Vec::new();
         for file in &files {
             if let Origin::Local(path) = file.origin() {
                 paths.push(path.clone());
                 continue;
             }
-            let (text, mut lines) = (context.files().read(file).await?.unwrap_or_default(), Vec::new());
+            let text = context.files().read(file).await?.unwrap_or_default();
+            let mut lines = Vec::new();
             let sink = sinks::Lossy(|number, line| {
                 lines.push((number, shown(&self.matcher, line)));
                 Ok(lines.len() <= MAX_MATCHES)
@@ -87,7 +103,7 @@ impl Grep {
         let (pattern, ignore_case) =
             self.pattern.strip_prefix("(?i)").map_or((&*self.pattern, false), |rest| (rest, true));
         for paths in paths.chunks(1000) {
-            if matches.len() > MAX_MATCHES || context.cancel.is_cancelled() {
+            if matches.len() > MAX_MATCHES || context.cancel().is_cancelled() {
                 break;
             }
             let call = FolderCall::Search {
@@ -107,14 +123,19 @@ impl Grep {
 
     /// The matches, and how many files the rules kept out of the search.
     fn search(&self, context: &Context) -> (Matches, usize) {
-        let (matches, count, withheld) = (Mutex::new(Matches::new()), AtomicUsize::new(0), AtomicUsize::new(0));
-        let workspace = &context.app.workspace;
+        let matches = Mutex::new(Matches::new());
+        let count = AtomicUsize::new(0);
+        let withheld = AtomicUsize::new(0);
+        let workspace = context.workspace();
         workspace.walk(self.path.real()).build_parallel().run(|| {
             let mut searcher =
                 SearcherBuilder::new().binary_detection(BinaryDetection::quit(0)).heap_limit(Some(64 << 20)).build();
-            let (matcher, matches, count, withheld) = (self.matcher.clone(), &matches, &count, &withheld);
+            let matcher = self.matcher.clone();
+            let matches = &matches;
+            let count = &count;
+            let withheld = &withheld;
             Box::new(move |entry| {
-                if count.load(Relaxed) > MAX_MATCHES || context.cancel.is_cancelled() {
+                if count.load(Relaxed) > MAX_MATCHES || context.cancel().is_cancelled() {
                     return WalkState::Quit;
                 }
                 let Some(entry) = entry.ok().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()))
@@ -144,35 +165,41 @@ impl Grep {
 }
 
 /// Of a long line, the part with the match.
-fn shown(matcher: &RegexMatcher, line: &str) -> String {
+fn shown(matcher: &RegexMatcher, line: &str) -> Excerpt {
     let late = matcher.find(line.as_bytes()).ok().flatten().filter(|found| found.end() > MAX_LINE_BYTES);
-    shorten_from(
+    Excerpt::starting_at(
         line.trim_end_matches(['\r', '\n']),
         late.map_or(0, |found| found.start().saturating_sub(100)),
         MAX_LINE_BYTES,
     )
 }
 
-fn report(context: &Context, mut matches: Matches, withheld: usize) -> protocol::ToolCompletion {
-    matches.sort();
-    let lines = matches
-        .iter()
-        .flat_map(|(path, lines)| lines.iter().map(move |(number, line)| format!("{path}:{number}:{line}\n")));
-    let (mut result, mut shown, mut is_clipped) = (String::new(), 0, false);
-    for line in lines {
-        is_clipped = shown == MAX_MATCHES || result.len() + line.len() > context.max_bytes;
-        if is_clipped {
-            result += "[Clipped: there are more matches. Narrow the pattern or the path.]\n";
-            break;
-        }
-        result += &line;
-        shown += 1;
-    }
-    if matches.is_empty() {
-        result += "No matches. The search minds case unless the pattern starts with (?i).\n";
+fn report(context: &Context, mut matches: Matches, withheld: usize) -> ToolCompletion {
+    // The sort is stable, and the lines of each file were found in order.
+    matches.sort_by(|(path, _), (other, _)| path.cmp(other));
+    let mut listing = Listing::new(context.max_bytes());
+    let is_whole = list(&mut listing, matches);
+    let count = listing.lines();
+    if !is_whole {
+        listing.add_note("[Clipped: there are more matches. Narrow the pattern or the path.]\n");
+    } else if count == 0 {
+        listing.add_note("No matches. The search minds case unless the pattern starts with (?i).\n");
     }
     if withheld > 0 {
-        result += &format!("[Not searched: {} denied or secret-looking.]\n", counted(withheld, "file"));
+        listing.add_note(&format!("[Not searched: {} denied or secret-looking.]\n", counted(withheld, "file")));
     }
-    context.success(result, if is_clipped { format!("over {shown} matches") } else { counted(shown, "match") })
+    listing.finish(context, if is_whole { counted(count, "match") } else { format!("over {count} matches") })
+}
+
+/// False if not all of them fit.
+fn list(listing: &mut Listing, matches: Matches) -> bool {
+    for (path, lines) in matches {
+        for (number, line) in lines {
+            let label = format!("{path}:{number}:");
+            if listing.lines() == MAX_MATCHES || !listing.add_line(&label, &path, number as usize, line) {
+                return false;
+            }
+        }
+    }
+    true
 }

@@ -7,13 +7,14 @@ use workspace::WorkspacePath;
 const MAX_FILES_COMPARED: usize = 100_000;
 
 pub async fn no_such_path(context: &Context, path: &WorkspacePath) -> String {
-    if path.shown().starts_with("/tmp/") && context.app.sandbox.is_active().await {
+    if path.shown().starts_with("/tmp/") && context.checkout().has_sandbox().await {
         return format!(
             "{} does not exist. If a command made it, use Shell: commands have a /tmp of their own.",
             path.shown()
         );
     }
-    let (context, wanted) = (context.clone(), path.clone());
+    let context = context.clone();
+    let wanted = path.clone();
     let nearest = blocking(move || nearest_paths(&context, &wanted)).await;
     let hint = if nearest.is_empty() {
         "Find the file with Glob.".to_owned()
@@ -24,8 +25,9 @@ pub async fn no_such_path(context: &Context, path: &WorkspacePath) -> String {
 }
 
 fn nearest_paths(context: &Context, wanted: &WorkspacePath) -> Vec<String> {
-    let workspace = &context.app.workspace;
-    let (root, name) = (workspace.found(workspace.root().to_owned()), wanted.real().file_name().unwrap_or_default());
+    let workspace = context.workspace();
+    let root = workspace.found(workspace.root().to_owned());
+    let name = wanted.real().file_name().unwrap_or_default();
     let name = name.to_string_lossy().to_lowercase();
     let mut scored = Vec::new();
     for entry in workspace.walk(root.real()).build().flatten().skip(1).take(MAX_FILES_COMPARED) {

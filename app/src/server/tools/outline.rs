@@ -1,110 +1,166 @@
 //! Outline: the definitions in a file or folder, or where a name is defined.
 
+use super::arguments::{resolve, target};
 use super::definitions::{definitions, language};
-use super::{Arguments, Context, Outcome, hints, shorten};
+use super::listing::{Excerpt, Listing};
+use super::{Call, Context, Effect, Outcome, Tool, hints};
+use approvals::Access;
 use ignore::WalkState;
-use models::ToolSpec;
 use parking_lot::Mutex;
-use protocol::ToolCompletion;
+use protocol::{Heading, ToolCompletion, ToolIcon};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use support::{blocking, counted};
 use workspace::text::TextFile;
-use workspace::{Origin, WorkspacePath};
+use workspace::{Origin, Workspace, WorkspacePath};
 
 const MAX_SOURCE_BYTES: usize = 2_000_000;
+const MAX_LINE_BYTES: usize = 160;
+/// About the length of a range such as `120-135`, with its tab and line feed.
+const LABEL_BYTES: usize = 9;
 const PATIENCE: Duration = Duration::from_secs(20);
 const LANGUAGES: &str = "Rust, Python, JavaScript, TypeScript, Go, Java and C";
 
-#[derive(Clone)]
 pub struct Outline {
-    pub path: WorkspacePath,
+    path: WorkspacePath,
     name: Option<String>,
 }
 
-pub fn spec() -> ToolSpec {
-    let parameters = [
-        ("path", "string", "A file or folder, relative to the root; omit it for all"),
-        ("name", "string", "Find where this is defined"),
-    ];
-    super::spec("Outline", "List definitions with their lines, so as to Read only the lines you need.", 0, &parameters)
+struct OutlinedFile {
+    path: String,
+    /// The first and last line of each definition, and the text of the first.
+    definitions: Vec<((usize, usize), Excerpt)>,
+    /// About how long it is in a result.
+    bytes: usize,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
+    /// A file or folder, relative to the root; omit it for all
+    path: Option<String>,
+    /// Find where this is defined
+    name: Option<String>,
+}
+
+impl Tool for Outline {
+    const NAME: &str = "Outline";
+    const DESCRIPTION: &str = "List definitions with their lines, so as to Read only the lines you need.";
+    const EFFECT: Effect = Effect::Reads;
+    type Arguments = Arguments;
+
+    fn heading(arguments: &Value) -> Heading {
+        Heading::new(ToolIcon::Outline, "Outline", target(arguments, &["name", "path"]))
+    }
+
+    fn call(arguments: Arguments, workspace: &Workspace) -> Result<Call, String> {
+        let name = arguments.name.unwrap_or_default();
+        // `Store::open` and `Store.open` are defined as `open`.
+        let last_part = name.trim().trim_end_matches("()").rsplit([':', '.']).next().unwrap_or_default();
+        let outline = Self {
+            path: resolve(workspace, &arguments.path.unwrap_or_default())?,
+            name: (!last_part.is_empty()).then(|| last_part.to_owned()),
+        };
+        Ok(Call::running(Access::Read(outline.path.clone()), |context| outline.run(context)))
+    }
 }
 
 impl Outline {
-    pub(super) fn parse(arguments: &Arguments<'_>) -> Result<Self, String> {
-        // `Store::open` and `Store.open` are defined as `open`.
-        let last_part = |name: String| name.trim().trim_end_matches("()").rsplit([':', '.']).next().map(str::to_owned);
-        let name = arguments.optional("name")?.and_then(last_part).filter(|name| !name.is_empty());
-        Ok(Self { path: arguments.resolve(&arguments.optional::<String>("path")?.unwrap_or_default())?, name })
-    }
-
-    pub async fn run(self, context: Context) -> Outcome {
+    async fn run(self, context: Context) -> Outcome {
         if *self.path.origin() == Origin::Disk && self.path.real().is_dir() {
-            return blocking(move || Ok(self.of_folder(&context))).await;
+            return Ok(blocking(move || self.of_folder(&context)).await);
         }
         let Some(bytes) = context.files().read(&self.path).await? else {
             return Err(hints::no_such_path(&context, &self.path).await);
         };
-        language(self.path.real())
-            .ok_or_else(|| format!("Outline knows {LANGUAGES}. Use Grep or Read on {}.", self.path.shown()))?;
-        blocking(move || Ok(report(&context, Vec::from_iter(self.of_file(&self.path, &bytes, usize::MAX)), false)))
-            .await
+        if language(self.path.real()).is_none() {
+            return Err(format!("Outline knows {LANGUAGES}. Use Grep or Read on {}.", self.path.shown()));
+        }
+        let file = blocking(move || self.of_file(&self.path, &bytes, usize::MAX)).await;
+        Ok(report(&context, Vec::from_iter(file), false))
     }
 
-    /// The path, and a line for each definition.
-    fn of_file(&self, path: &WorkspacePath, bytes: &[u8], max_depth: usize) -> Option<String> {
-        let may_define = |name: &String| memchr::memmem::find(bytes, name.as_bytes()).is_some();
-        (bytes.len() <= MAX_SOURCE_BYTES && self.name.as_ref().is_none_or(may_define)).then_some(())?;
+    /// `None` if it has none of the definitions that are wanted.
+    fn of_file(&self, path: &WorkspacePath, bytes: &[u8], max_depth: usize) -> Option<OutlinedFile> {
+        let lacks_name = self.name.as_ref().is_some_and(|name| memchr::memmem::find(bytes, name.as_bytes()).is_none());
+        if bytes.len() > MAX_SOURCE_BYTES || lacks_name {
+            return None;
+        }
         let source = TextFile::decode(bytes)?.text();
         let lines: Vec<&str> = source.lines().collect();
-        let wanted = definitions(&language(path.real())?, &source).into_iter();
-        let wanted =
-            wanted.filter(|found| self.name.as_ref().map_or(found.depth <= max_depth, |name| found.name == *name));
-        let listed: String = wanted
-            .filter_map(|found| {
-                Some(format!("{}-{}\t{}\n", found.lines.0, found.lines.1, shorten(lines.get(found.lines.0 - 1)?, 160)))
-            })
-            .collect();
-        (!listed.is_empty()).then(|| format!("{}\n{listed}", path.shown()))
+        let mut file =
+            OutlinedFile { path: path.shown().to_owned(), definitions: Vec::new(), bytes: path.shown().len() };
+        for found in definitions(&language(path.real())?, &source) {
+            let is_wanted = self.name.as_ref().map_or(found.depth <= max_depth, |name| found.name == *name);
+            if is_wanted && let Some(line) = lines.get(found.lines.0 - 1) {
+                file.bytes += line.len().min(MAX_LINE_BYTES) + LABEL_BYTES;
+                file.definitions.push((found.lines, Excerpt::of(line, MAX_LINE_BYTES)));
+            }
+        }
+        (!file.definitions.is_empty()).then_some(file)
     }
 
     fn of_folder(&self, context: &Context) -> ToolCompletion {
-        let (workspace, start, found) = (&context.app.workspace, Instant::now(), Mutex::new((Vec::new(), 0)));
+        let workspace = context.workspace();
+        let start = Instant::now();
+        let found = Mutex::new(Vec::new());
+        let bytes = AtomicUsize::new(0);
         // More than fits, so that in most folders the cut falls by name and not by chance.
-        let is_over =
-            || found.lock().1 > 8 * context.max_bytes || start.elapsed() > PATIENCE || context.cancel.is_cancelled();
+        let is_over = || {
+            bytes.load(Relaxed) > 8 * context.max_bytes()
+                || start.elapsed() > PATIENCE
+                || context.cancel().is_cancelled()
+        };
         let outline = |entry: ignore::DirEntry| {
-            language(entry.path()).filter(|_| entry.file_type().is_some_and(|kind| kind.is_file()))?;
-            let file =
-                Some(workspace.found(entry.into_path())).filter(|file| context.policy.may_search(&self.path, file))?;
+            if language(entry.path()).is_none() || !entry.file_type()?.is_file() {
+                return None;
+            }
+            let file = workspace.found(entry.into_path());
+            if !context.policy.may_search(&self.path, &file) {
+                return None;
+            }
             self.of_file(&file, &file.read().ok()??, 0)
         };
         workspace.walk(self.path.real()).build_parallel().run(|| {
             Box::new(|entry| {
-                if let Some(text) = entry.ok().and_then(outline) {
-                    let mut found = found.lock();
-                    found.1 += text.len();
-                    found.0.push(text);
+                if let Some(file) = entry.ok().and_then(outline) {
+                    bytes.fetch_add(file.bytes, Relaxed);
+                    found.lock().push(file);
                 }
                 if is_over() { WalkState::Quit } else { WalkState::Continue }
             })
         });
-        let is_partial = is_over();
-        report(context, found.into_inner().0, is_partial)
+        report(context, found.into_inner(), is_over())
     }
 }
 
-fn report(context: &Context, mut files: Vec<String>, is_partial: bool) -> ToolCompletion {
-    files.sort();
-    let mut result = files.concat();
-    let is_clipped = result.len() > context.max_bytes;
-    if is_clipped {
-        result.truncate(result[..result.floor_char_boundary(context.max_bytes)].rfind('\n').map_or(0, |end| end + 1));
+fn report(context: &Context, mut files: Vec<OutlinedFile>, is_partial: bool) -> ToolCompletion {
+    files.sort_by(|file, other| file.path.cmp(&other.path));
+    let mut listing = Listing::new(context.max_bytes());
+    let is_whole = list(&mut listing, files);
+    let count = listing.lines();
+    if is_partial || !is_whole {
+        listing.add_note("[Clipped: there may be more. Narrow the path, or give a name.]");
+    } else if count == 0 {
+        listing
+            .add_note(&format!("No definitions. Outline knows {LANGUAGES}, and a name must match exactly. Try Grep."));
     }
-    let summary = counted(result.lines().filter(|line| line.contains('\t')).count(), "definition");
-    if is_clipped || is_partial {
-        result += "[Clipped: there may be more. Narrow the path, or give a name.]";
-    } else if result.is_empty() {
-        result = format!("No definitions. Outline knows {LANGUAGES}, and a name must match exactly. Try Grep.");
+    listing.finish(context, counted(count, "definition"))
+}
+
+/// False if not all of them fit.
+fn list(listing: &mut Listing, files: Vec<OutlinedFile>) -> bool {
+    for file in files {
+        // The path stands on a line of its own, before the file's first definition.
+        let mut heading = format!("{}\n", file.path);
+        for ((first, last), line) in file.definitions {
+            let label = format!("{}{first}-{last}\t", std::mem::take(&mut heading));
+            if !listing.add_line(&label, &file.path, first, line) {
+                return false;
+            }
+        }
     }
-    context.success(result, summary)
+    true
 }

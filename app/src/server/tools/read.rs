@@ -1,92 +1,114 @@
 //! Read: a file's lines, numbered, or an image.
 
-use super::{Arguments, Context, Outcome, hints, shorten, shorten_from};
+use super::arguments::{resolve, target};
+use super::listing::{Excerpt, Listing};
+use super::{Call, Context, Effect, Outcome, Tool, hints};
 use crate::server::attachments;
-use models::ToolSpec;
-use protocol::{SeenFile, ToolCompletion};
+use approvals::Access;
+use protocol::{Heading, SeenFile, ToolCompletion, ToolIcon};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
 use support::{blocking, counted, digest};
-use workspace::{WorkspacePath, text::TextFile};
+use workspace::text::TextFile;
+use workspace::{Workspace, WorkspacePath};
 
 const DEFAULT_LINES: usize = 1000;
 const MAX_LINE_BYTES: usize = 2000;
 
-#[derive(Clone)]
 pub struct Read {
-    pub path: WorkspacePath,
+    path: WorkspacePath,
     offset: usize,
     limit: usize,
     from_byte: Option<usize>,
 }
 
-pub fn spec() -> ToolSpec {
-    let parameters = [
-        ("path", "string", "Relative to the repository's root"),
-        ("offset", "integer", "First line, counted from 1"),
-        ("limit", "integer", "How many lines"),
-        ("from_byte", "integer", "Only to read on in a line that was cut"),
-    ];
-    super::spec("Read", "Read a text file, with line numbers, or look at an image.", 1, &parameters)
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
+    /// Relative to the repository's root
+    path: String,
+    /// First line, counted from 1
+    offset: Option<usize>,
+    /// How many lines
+    limit: Option<usize>,
+    /// Only to read on in a line that was cut
+    from_byte: Option<usize>,
+}
+
+impl Tool for Read {
+    const NAME: &str = "Read";
+    const DESCRIPTION: &str = "Read a text file, with line numbers, or look at an image.";
+    const EFFECT: Effect = Effect::Reads;
+    type Arguments = Arguments;
+
+    fn heading(arguments: &Value) -> Heading {
+        Heading::new(ToolIcon::File, "Read", target(arguments, &["path"]))
+    }
+
+    fn call(arguments: Arguments, workspace: &Workspace) -> Result<Call, String> {
+        let read = Self {
+            path: resolve(workspace, &arguments.path)?,
+            offset: arguments.offset.unwrap_or(1).max(1),
+            limit: arguments.limit.filter(|&limit| limit > 0).unwrap_or(DEFAULT_LINES),
+            from_byte: arguments.from_byte,
+        };
+        Ok(Call::running(Access::Read(read.path.clone()), |context| read.run(context)))
+    }
 }
 
 impl Read {
-    pub(super) fn parse(arguments: &Arguments<'_>) -> Result<Self, String> {
-        let offset = arguments.optional("offset")?.unwrap_or(1).max(1);
-        let limit = arguments.optional("limit")?.filter(|&limit| limit > 0).unwrap_or(DEFAULT_LINES);
-        Ok(Self { path: arguments.path()?, offset, limit, from_byte: arguments.optional("from_byte")? })
-    }
-
-    pub async fn run(self, context: Context) -> Outcome {
+    async fn run(self, context: Context) -> Outcome {
         let Some(bytes) = context.files().read(&self.path).await? else {
             return Err(hints::no_such_path(&context, &self.path).await);
         };
         if attachments::is_image(&bytes) {
-            let (shown, image) =
-                (self.path.shown(), attachments::store_image(&context.app, &context.conversation, &bytes).await);
-            let image = Some(image.map_err(|reason| format!("{shown} cannot be read: {reason}."))?);
-            return Ok(ToolCompletion { image, ..context.success(format!("{shown} is an image."), "image") });
+            let path = self.path.shown();
+            let image =
+                context.store_image(&bytes).await.map_err(|reason| format!("{path} cannot be read: {reason}."))?;
+            return Ok(ToolCompletion {
+                image: Some(image),
+                ..context.success(format!("{path} is an image."), "image")
+            });
         }
         blocking(move || self.lines(&context, &bytes)).await
     }
 
     fn lines(&self, context: &Context, bytes: &[u8]) -> Outcome {
-        let shown = self.path.shown();
-        let file = TextFile::decode(bytes)
-            .ok_or_else(|| format!("{shown} is a binary file of {} bytes, not text.", bytes.len()))?;
+        let path = self.path.shown();
+        let Some(file) = TextFile::decode(bytes) else {
+            return Err(format!("{path} is a binary file of {} bytes, not text.", bytes.len()));
+        };
         let text = file.text();
         let total = text.lines().count();
         if self.offset > total.max(1) {
-            return Err(format!("{shown} has only {}. Give a smaller offset.", counted(total, "line")));
+            return Err(format!("{path} has only {}. Give a smaller offset.", counted(total, "line")));
         }
-        let (mut result, mut last) = (String::new(), self.offset - 1);
-        for line in text.lines().skip(last).take(self.limit) {
-            let from = self.from_byte.filter(|_| result.is_empty() && line.len() > MAX_LINE_BYTES);
-            let shown = from.map_or_else(
-                || shorten(line, MAX_LINE_BYTES),
-                |from| shorten_from(line, from, context.max_bytes).into(),
-            );
-            let numbered = format!("{}\t{shown}\n", last + 1);
-            if result.len() + numbered.len() > context.max_bytes && !result.is_empty() {
+        let mut listing = Listing::new(context.max_bytes());
+        for (number, line) in (1..).zip(text.lines()).skip(self.offset - 1).take(self.limit) {
+            let excerpt = match self.from_byte {
+                Some(from) if number == self.offset && line.len() > MAX_LINE_BYTES => {
+                    Excerpt::starting_at(line, from, context.max_bytes())
+                }
+                _ => Excerpt::of(line, MAX_LINE_BYTES),
+            };
+            if !listing.add_line(&format!("{number}\t"), path, number, excerpt) {
                 break;
             }
-            result += &numbered;
-            last += 1;
         }
+        let last = self.offset - 1 + listing.lines();
         if total == 0 {
-            result += "[The file is empty.]";
+            listing.add_note("[The file is empty.]");
         } else if last < total {
-            result += &format!("[Clipped after line {last} of {total}. Read on with offset {}.]", last + 1);
+            listing.add_note(&format!("[Clipped after line {last} of {total}. Read on with offset {}.]", last + 1));
         }
         if !file.is_unicode() {
-            result += "[The file is not UTF-8, and is shown as Windows-1252.]";
+            listing.add_note("[The file is not UTF-8, and is shown as Windows-1252.]");
         }
-        let summary = if (self.offset, last) == (1, total) {
-            counted(total, "line")
-        } else {
-            format!("lines {}–{last}", self.offset)
-        };
-        let mut completion = context.success(result, summary);
-        completion.file = Some(shown.to_owned());
-        completion.seen = Some(SeenFile { path: shown.to_owned(), digest: digest(bytes) });
+        let summary =
+            if listing.lines() == total { counted(total, "line") } else { format!("lines {}–{last}", self.offset) };
+        let mut completion = listing.finish(context, summary);
+        completion.file = Some(path.to_owned());
+        completion.seen = Some(SeenFile { path: path.to_owned(), digest: digest(bytes) });
         Ok(completion)
     }
 }

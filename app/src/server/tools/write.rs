@@ -1,32 +1,50 @@
 //! Write: a whole file.
 
+use super::arguments::{resolve, target};
 use super::change::Base;
-use super::{Arguments, Change, Context};
-use models::ToolSpec;
-use protocol::Verdict;
-use workspace::WorkspacePath;
+use super::{Call, Change, Context, Effect, Tool};
+use approvals::Access;
+use protocol::{Heading, Shown, ToolIcon, Verdict};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+use workspace::{Workspace, WorkspacePath};
 
-#[derive(Clone)]
 pub struct Write {
-    pub path: WorkspacePath,
+    path: WorkspacePath,
     content: String,
 }
 
-pub fn spec() -> ToolSpec {
-    let parameters = [("path", "string", "Relative to the repository's root"), ("content", "string", "The whole file")];
-    super::spec("Write", "Create a file, or replace all of one. To change a part, use Edit.", 2, &parameters)
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
+    /// Relative to the repository's root
+    path: String,
+    /// The whole file
+    content: String,
+}
+
+impl Tool for Write {
+    const NAME: &str = "Write";
+    const DESCRIPTION: &str = "Create a file, or replace all of one. To change a part, use Edit.";
+    const EFFECT: Effect = Effect::Changes;
+    type Arguments = Arguments;
+
+    fn heading(arguments: &Value) -> Heading {
+        Heading::new(ToolIcon::NewFile, "Write", target(arguments, &["path"]))
+    }
+
+    fn call(arguments: Arguments, workspace: &Workspace) -> Result<Call, String> {
+        if arguments.path.ends_with('/') {
+            return Err("The path names a folder. Write a file in it, and the folder is made too.".to_owned());
+        }
+        let write = Self { path: resolve(workspace, &arguments.path)?, content: arguments.content };
+        Ok(Call::changing(Access::Write(write.path.clone()), |context| write.plan(context)))
+    }
 }
 
 impl Write {
-    pub(super) fn parse(arguments: &Arguments<'_>) -> Result<Self, String> {
-        if arguments.required::<String>("path")?.ends_with('/') {
-            return Err("The path names a folder. Write a file in it, and the folder is made too.".to_owned());
-        }
-        Ok(Self { path: arguments.path()?, content: arguments.required("content")? })
-    }
-
-    pub async fn plan(&self, context: &Context) -> Result<Change, String> {
-        let base = Base::load(context, &self.path).await?;
+    async fn plan(self, context: Context) -> Result<Change, String> {
+        let base = Base::load(&context, &self.path).await?;
         let old = match &base.file {
             _ if !base.exists => String::new(),
             _ if context.policy.read(&self.path).verdict != Verdict::Allow => {
@@ -35,6 +53,9 @@ impl Write {
             Some(file) => file.text(),
             None => "[All of the present file, which is binary]\n".to_owned(),
         };
-        base.change(old, self.content.clone()).await
+        let mut change = base.change(old, self.content.clone()).await?;
+        // The model knows every line now, and not only those of the diff.
+        change.shown = Shown::Written { path: self.path.shown().to_owned(), text: self.content };
+        Ok(change)
     }
 }

@@ -1,6 +1,6 @@
 //! Create Rule: answering a request for good.
 
-use super::Answerer;
+use super::answerer::Answerer;
 use crate::browser;
 use crate::ui::widgets::{button, revealed};
 use leptos::prelude::*;
@@ -9,7 +9,8 @@ use rules::Rule;
 
 #[component]
 pub fn RuleForm(suggestions: Vec<String>, answerer: Answerer, #[prop(into)] on_back: Callback<()>) -> impl IntoView {
-    let (allows, text) = (RwSignal::new(true), RwSignal::new(suggestions.first().cloned().unwrap_or_default()));
+    let allows = RwSignal::new(true);
+    let text = RwSignal::new(suggestions.first().cloned().unwrap_or_default());
     let rule = Memo::new(move |_| Rule::parse(&text.read()).map(|rule| rule.to_string()));
     Effect::new(|| browser::focus("#rule-pattern"));
     let save = move || {
@@ -17,16 +18,24 @@ pub fn RuleForm(suggestions: Vec<String>, answerer: Answerer, #[prop(into)] on_b
             answerer.answer(if allows.get_untracked() { Decision::AllowOnce } else { Decision::Deny }, Some(rule));
         }
     };
+    let on_key = move |event: web_sys::KeyboardEvent| {
+        // The field keeps the focus when the pane or the drawer opens over it.
+        if browser::is_enter(&event) && browser::is_uncovered(&event_target(&event)) {
+            event.prevent_default();
+            save();
+        }
+    };
     let kind = move |value: bool, label: &'static str| view! { <button type="button" aria-pressed=move || (allows.get() == value).to_string() on:click=move |_| allows.set(value)>{label}</button> };
     let suggestion = move |pattern: String| {
-        let (html, own) = (revealed(&pattern), pattern.clone());
+        let html = revealed(&pattern);
+        let own = pattern.clone();
         view! { <button type="button" class="pattern" aria-pressed=move || (*text.read() == own).to_string() on:click=move |_| text.set(pattern.clone()) inner_html=html></button> }
     };
     view! {
         <div class="rule-form">
             <div class="segmented" role="group" aria-label="Kind of rule">{kind(true, "Allow")}{kind(false, "Deny")}</div>
             <div class="patterns" role="group" aria-label="Suggested patterns, from narrow to broad">{suggestions.into_iter().map(suggestion).collect_view()}</div>
-            <input id="rule-pattern" class="mono" aria-label="Pattern" spellcheck="false" bind:value=text on:keydown=move |event| if browser::is_enter(&event) { event.prevent_default(); save() } />
+            <input id="rule-pattern" class="mono" aria-label="Pattern" spellcheck="false" bind:value=text on:keydown=on_key />
             {move || rule.get().err().map(|reason| view! { <p class="problem" role="alert">{reason}</p> })}
             <div class="buttons">
                 {button("", "Back", move || on_back.run(()))}

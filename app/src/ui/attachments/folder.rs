@@ -1,15 +1,15 @@
 //! The local folder. Its handle, and all that is done with it, are the Client Filesystem plugin's.
 
 use super::Attachments;
-use crate::api::ApiError;
-use crate::browser::api::{self, Method};
-use crate::browser::{self, extensions};
-use crate::ui::chat::Chat;
+use crate::browser;
+use crate::error::ApiError;
+use crate::ui::bundles;
+use crate::ui::state::{Chat, report};
 use crate::ui::widgets::{icon, icon_button};
 use icondata_lu as icons;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use protocol::{CLIENT_FILESYSTEM, Empty, FolderParams};
+use protocol::CLIENT_FILESYSTEM;
 use wasm_bindgen::prelude::*;
 
 #[wasm_bindgen]
@@ -38,19 +38,18 @@ fn key(chat: Chat) -> String {
 }
 
 async fn plugin() -> Option<Plugin> {
-    extensions::module(&extensions::ui_of(CLIENT_FILESYSTEM).await?).await.map(JsValue::unchecked_into)
-}
-
-async fn set_folder(path: &str, name: Option<String>) -> api::Result<()> {
-    api::send::<Empty>(Method::PUT, path, &FolderParams { name }).await.map(drop)
+    bundles::module(&bundles::ui_of(CLIENT_FILESYSTEM).await?).await.map(JsValue::unchecked_into)
 }
 
 pub fn attach(attachments: Attachments) {
-    let (key, path) = (key(attachments.chat), attachments.chat.path("/folder"));
-    crate::ui::settings::report(attachments.error, async move {
+    let key = key(attachments.chat);
+    let conversation = attachments.chat.api();
+    report(attachments.error, async move {
         let refused = || ApiError::invalid("The browser did not hand the folder over. Try again, or choose another.");
-        match plugin().await.ok_or_else(refused)?.pick(&key).await.map_err(|_| refused())?.as_string() {
-            Some(name) => set_folder(&path, Some(name)).await,
+        let plugin = plugin().await.ok_or_else(refused)?;
+        let picked = plugin.pick(&key).await.map_err(|_| refused())?;
+        match picked.as_string() {
+            Some(name) => conversation.set_folder(Some(name)).await,
             None => Ok(()),
         }
     });
@@ -59,20 +58,22 @@ pub fn attach(attachments: Attachments) {
 /// The plugin's element serves the agent's calls while it is in the page, and shows what it lacks.
 #[component]
 pub fn LocalFolder(name: String, attachments: Attachments) -> impl IntoView {
-    let (chat, host) = (attachments.chat, NodeRef::<leptos::html::Span>::new());
+    let chat = attachments.chat;
+    let host = NodeRef::<leptos::html::Span>::new();
     Effect::new(move || {
         let Some(host) = host.get() else { return };
         let properties =
-            serde_json::json!({ "handleKey": key(chat), "url": browser::base().url(&chat.path("/folder")) });
+            serde_json::json!({ "handleKey": key(chat), "url": browser::base().url(&chat.api().path("/folder")) });
         spawn_local(async move {
-            plugin().await.and_then(|_| extensions::attach(&host, "x-local-folder", &properties));
+            plugin().await.and_then(|_| bundles::attach(&host, "x-local-folder", &properties));
         });
     });
     let detach = move || {
-        let (key, path) = (key(chat), chat.path("/folder"));
+        let key = key(chat);
+        let conversation = chat.api();
         browser::focus_composer();
-        chat.session.attempt(async move {
-            set_folder(&path, None).await?;
+        chat.notices.attempt(async move {
+            conversation.set_folder(None).await?;
             if let Some(plugin) = plugin().await {
                 let _ = plugin.forget(&key).await;
             }

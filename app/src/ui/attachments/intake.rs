@@ -15,10 +15,11 @@ const MAX_PASTE_PARTS: usize = 18;
 
 impl Attachments {
     pub fn paste(self, event: &ClipboardEvent) {
-        let Some(data) = event.clipboard_data().filter(|_| self.chat.session.can_attach.get_untracked()) else {
+        let Some(data) = event.clipboard_data().filter(|_| self.plugins.can_attach.get_untracked()) else {
             return;
         };
-        let (text, files) = (data.get_data("text/plain").unwrap_or_default(), files_of(data.files()));
+        let text = data.get_data("text/plain").unwrap_or_default();
+        let files = files_of(data.files());
         // A spreadsheet offers a picture of what was copied as well; a file manager, the files' names.
         if !files.is_empty() && (text.is_empty() || text.contains(&files[0].name())) {
             event.prevent_default();
@@ -32,9 +33,11 @@ impl Attachments {
         self.error.set(None);
         if text.len() > part_bytes * MAX_PASTE_PARTS {
             let [size, limit] = [text.len(), part_bytes * MAX_PASTE_PARTS].map(|bytes| bytes.div_ceil(1 << 10));
-            return self.complain(format!("The pasted text is {size} KB and the limit is {limit} KB. Paste a part of it, or save it in the workspace and name the file."));
+            let remedy = "Paste a part of it, or save it in the workspace and name the file.";
+            return self.complain(format!("The pasted text is {size} KB and the limit is {limit} KB. {remedy}"));
         }
-        let (mut rest, mut parts) = (text.as_str(), Vec::new());
+        let mut rest = text.as_str();
+        let mut parts = Vec::new();
         while !rest.is_empty() {
             let most = &rest[..rest.floor_char_boundary(part_bytes)];
             let (part, after) =
@@ -53,7 +56,8 @@ impl Attachments {
 
 #[component]
 pub fn AttachMenu(attachments: Attachments) -> impl IntoView {
-    let (picker, obstacle) = (NodeRef::<leptos::html::Input>::new(), RwSignal::new(None));
+    let picker = NodeRef::<leptos::html::Input>::new();
+    let obstacle = RwSignal::new(None);
     Effect::new(move || obstacle.set(folder::obstacle()));
     let picked = move |_| {
         if let Some(input) = picker.get_untracked() {
@@ -79,7 +83,7 @@ pub fn DropZone(attachments: Attachments) -> impl IntoView {
     let is_ours = move |event: &DragEvent| {
         let has_files = event.data_transfer().is_some_and(|data| data.types().includes(&"Files".into(), 0));
         // Left alone, the browser would leave the page to show the file.
-        has_files.then(|| event.prevent_default()).is_some() && attachments.chat.session.can_attach.get_untracked()
+        has_files.then(|| event.prevent_default()).is_some() && attachments.plugins.can_attach.get_untracked()
     };
     Effect::new(move || {
         let listeners = [

@@ -7,13 +7,13 @@ mod pills;
 pub use intake::{AttachMenu, DropZone};
 pub use pills::{Pills, sent_pill};
 
-use super::chat::Chat;
-use crate::api::ApiError;
-use crate::browser::api::{self, Method};
+use crate::api::conversation::Conversation;
 use crate::browser::{self, storage};
+use crate::error::{ApiError, Result};
+use crate::ui::state::{Chat, Plugins};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use protocol::{Attachment, UploadResponse, encode, limits};
+use protocol::{Attachment, AttachmentId, Piece, UploadResponse, limits};
 use web_sys::{Blob, File};
 
 /// Under nginx's default limit of 1 MB.
@@ -30,6 +30,7 @@ struct Upload {
 #[derive(Clone, Copy)]
 pub struct Attachments {
     chat: Chat,
+    plugins: Plugins,
     uploads: RwSignal<Vec<Upload>>,
     /// A copy of what storage has, which keeps them with the draft.
     ready: RwSignal<Vec<Attachment>>,
@@ -38,7 +39,8 @@ pub struct Attachments {
 
 impl Attachments {
     pub fn new(chat: Chat, error: RwSignal<Option<String>>) -> Self {
-        let attachments = Self { chat, uploads: RwSignal::default(), ready: RwSignal::default(), error };
+        let attachments =
+            Self { chat, plugins: Plugins::get(), uploads: RwSignal::default(), ready: RwSignal::default(), error };
         Effect::new(move || attachments.ready.set(storage::get_json(&attachments.key()).unwrap_or_default()));
         attachments
     }
@@ -60,23 +62,23 @@ impl Attachments {
     }
 
     /// `None` while one is still on its way.
-    pub fn ids(self) -> Option<Vec<String>> {
-        self.uploads
-            .read_untracked()
-            .is_empty()
-            .then(|| self.ready.get_untracked().into_iter().map(|attachment| attachment.id).collect())
+    pub fn ids(self) -> Option<Vec<AttachmentId>> {
+        if !self.uploads.read_untracked().is_empty() {
+            return None;
+        }
+        Some(self.ready.get_untracked().into_iter().map(|attachment| attachment.id).collect())
     }
 
     /// What to call once these have been sent.
-    pub fn forgetting(self, ids: Vec<String>) -> impl FnOnce() {
+    pub fn forgetting(self, ids: Vec<AttachmentId>) -> impl FnOnce() {
         let key = self.key();
         move || self.change(&key, |ready| ready.retain(|attachment| !ids.contains(&attachment.id)))
     }
 
-    fn remove(self, id: &str) {
+    fn remove(self, id: &AttachmentId) {
         self.forgetting(vec![id.to_owned()])();
         browser::focus_composer();
-        discard(self.chat.path(""), id);
+        discard(self.chat.api(), id);
     }
 
     fn complain(self, message: String) {
@@ -105,7 +107,8 @@ impl Attachments {
         };
         let files: Vec<(Upload, Blob)> = files.into_iter().map(start).collect();
         self.uploads.update(|uploads| uploads.extend(files.iter().map(|(upload, _)| upload.clone())));
-        let (key, conversation) = (self.key(), self.chat.path(""));
+        let key = self.key();
+        let conversation = self.chat.api();
         spawn_local(async move {
             for (upload, blob) in files {
                 match self.upload(&conversation, &upload, &blob).await {
@@ -131,7 +134,7 @@ impl Attachments {
         self.uploads.try_with_untracked(|uploads| uploads.iter().any(|own| own.key == upload.key)) != Some(false)
     }
 
-    async fn upload(self, conversation: &str, upload: &Upload, blob: &Blob) -> api::Result<Option<Attachment>> {
+    async fn upload(self, conversation: &Conversation, upload: &Upload, blob: &Blob) -> Result<Option<Attachment>> {
         let Upload { key, name, bytes, .. } = upload;
         let unreadable =
             || ApiError::invalid(format!("{name} cannot be read. If it is a folder, use Attach Local Folder."));
@@ -139,27 +142,19 @@ impl Attachments {
             blob.slice_with_f64_and_f64(from as f64, (from + length) as f64).map_err(|_| unreadable())
         };
         let start = browser::bytes_of(&piece(0, 4)?).await.ok_or_else(unreadable)?;
-        let is_document = [&b"%PDF"[..], b"PK", b"\x89PNG", b"\xff\xd8", b"GIF8", b"RIFF", b"\xd0\xcf"]
-            .iter()
-            .any(|mark| start.starts_with(mark))
-            || [".pdf", ".docx"].iter().any(|ending| name.to_ascii_lowercase().ends_with(ending));
-        if let Some(message) = limits::oversized_file(
-            name,
-            *bytes,
-            if is_document { limits::DOCUMENT_BYTES } else { limits::TEXT_FILE_BYTES },
-        ) {
+        if let Some(message) = limits::oversized_file(name, *bytes, size_limit(name, &start)) {
             return Err(ApiError::too_large(message));
         }
         let mut offset = 0;
         while self.is_wanted(upload) {
             self.uploads.update(|uploads| {
-                uploads
-                    .iter_mut()
-                    .filter(|own| own.key == *key)
-                    .for_each(|own| own.sent = (offset + PIECE_BYTES).min(*bytes))
+                if let Some(own) = uploads.iter_mut().find(|own| own.key == *key) {
+                    own.sent = (offset + PIECE_BYTES).min(*bytes);
+                }
             });
-            let path = format!("{conversation}/uploads/{key}?name={}&size={bytes}&offset={offset}", encode(name));
-            let UploadResponse { attachment } = api::put_blob(&path, piece(offset, PIECE_BYTES)?).await?;
+            let position = Piece { name: name.clone(), size: *bytes as u32, offset: offset as u32 };
+            let UploadResponse { attachment } =
+                conversation.upload(key, &position, piece(offset, PIECE_BYTES)?).await?;
             if attachment.is_some() {
                 return Ok(attachment);
             }
@@ -169,8 +164,20 @@ impl Attachments {
     }
 }
 
-fn discard(conversation: String, id: &str) {
-    let path = format!("{conversation}/attachments/{id}");
+fn discard(conversation: Conversation, id: &AttachmentId) {
+    let id = id.clone();
     // One that stays on the server goes with its conversation.
-    spawn_local(async move { drop(api::command(Method::DELETE, &path).await) });
+    spawn_local(async move { drop(conversation.remove_attachment(&id).await) });
+}
+
+/// Documents and images may be larger than text. `start` is the file's first bytes.
+fn size_limit(name: &str, start: &[u8]) -> u64 {
+    const MARKS: [&[u8]; 7] = [b"%PDF", b"PK", b"\x89PNG", b"\xff\xd8", b"GIF8", b"RIFF", b"\xd0\xcf"];
+    let name = name.to_ascii_lowercase();
+    let has_mark = MARKS.iter().any(|mark| start.starts_with(mark));
+    if has_mark || name.ends_with(".pdf") || name.ends_with(".docx") {
+        limits::DOCUMENT_BYTES
+    } else {
+        limits::TEXT_FILE_BYTES
+    }
 }

@@ -1,23 +1,25 @@
 //! An attachment as a pill, which opens to what the model gets.
 
-use super::{Attachments, Upload, folder::LocalFolder};
-use crate::browser::api;
+use super::folder::LocalFolder;
+use super::{Attachments, Upload};
+use crate::api::conversation::Room;
+use crate::browser;
 use crate::markdown::escape;
-use crate::ui::chat::Chat;
 use crate::ui::each::Each;
-use crate::ui::settings::report;
+use crate::ui::state::{Chat, report};
 use crate::ui::widgets::{Modal, byte_size, icon, icon_button, problem};
 use icondata_lu as icons;
 use leptos::prelude::*;
-use protocol::{Attachment, AttachmentView};
+use protocol::Attachment;
 
 #[component]
 pub fn Pills(attachments: Attachments) -> impl IntoView {
     let Attachments { chat, uploads, ready, .. } = attachments;
     let ready_pill = move |attachment: Attachment| {
-        let (id, label) = (attachment.id.clone(), format!("Remove {}", attachment.name));
+        let id = attachment.id.clone();
+        let label = format!("Remove {}", attachment.name);
         let remove = icon_button(icons::LuX, label, move || attachments.remove(&id));
-        pill(chat, attachment, move || format!("among={}", ready.read_untracked().len()), remove)
+        pill(chat, attachment, move || Room::Among(ready.read_untracked().len()), remove)
     };
     let upload_pill = move |Upload { key, name, bytes, .. }| {
         let own = key.clone();
@@ -43,11 +45,12 @@ pub fn Pills(attachments: Attachments) -> impl IntoView {
 
 pub fn sent_pill(attachment: Attachment) -> AnyView {
     let inline_bytes = attachment.inline_bytes;
-    pill(Chat::get(), attachment, move || format!("inline_bytes={inline_bytes}"), ().into_any())
+    pill(Chat::get(), attachment, move || Room::InlineBytes(inline_bytes), ().into_any())
 }
 
-fn pill(chat: Chat, attachment: Attachment, query: impl Fn() -> String + Send + 'static, remove: AnyView) -> AnyView {
-    let (is_open, own) = (RwSignal::new(false), attachment.clone());
+fn pill(chat: Chat, attachment: Attachment, room: impl Fn() -> Room + Send + 'static, remove: AnyView) -> AnyView {
+    let is_open = RwSignal::new(false);
+    let own = attachment.clone();
     view! {
         <li class="pill">
             <button type="button" on:click=move |_| is_open.set(true)>
@@ -57,25 +60,22 @@ fn pill(chat: Chat, attachment: Attachment, query: impl Fn() -> String + Send + 
             </button>
             {attachment.note.map(|note| view! { <span class="hint note">{note}</span> })}
             {remove}
-            {move || is_open.get().then(|| preview(chat, own.clone(), query(), is_open))}
+            {move || is_open.get().then(|| preview(chat, own.clone(), room(), is_open))}
         </li>
     }
     .into_any()
 }
 
-fn preview(chat: Chat, attachment: Attachment, query: String, is_open: RwSignal<bool>) -> AnyView {
-    let (path, error, text) = (
-        chat.path(&format!("/attachments/{}", attachment.id)),
-        RwSignal::new(None),
-        RwSignal::new("Loading…".to_owned()),
-    );
+fn preview(chat: Chat, attachment: Attachment, room: Room, is_open: RwSignal<bool>) -> AnyView {
+    let conversation = chat.api();
+    let id = attachment.id.clone();
+    let error = RwSignal::new(None);
+    let text = RwSignal::new("Loading…".to_owned());
     let content = if attachment.image.is_some() {
-        view! { <img src=crate::browser::base().url(&format!("{path}/image")) alt=attachment.name.clone() /> }
-            .into_any()
+        let source = browser::base().url(&conversation.path(&format!("/attachments/{id}/image")));
+        view! { <img src=source alt=attachment.name.clone() /> }.into_any()
     } else {
-        report(error, async move {
-            api::get::<AttachmentView>(&format!("{path}?{query}")).await.map(|view| text.set(view.text))
-        });
+        report(error, async move { conversation.attachment(&id, room).await.map(|view| text.set(view.text)) });
         view! { <pre class="output" tabindex="0" inner_html=move || escape(&text.read())></pre> }.into_any()
     };
     view! {

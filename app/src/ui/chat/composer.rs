@@ -1,16 +1,18 @@
 //! Where a message is written. The text stays, here and in storage, until the server has it.
 
 use super::controls::{ModeSwitch, ModelPicker, UsageMeter};
-use super::{Chat, mentions};
-use crate::browser::{self, api, storage};
+use super::mentions;
+use crate::browser::{self, storage};
+use crate::error::Result;
 use crate::ui::attachments::{AttachMenu, Attachments, DropZone, Pills};
 use crate::ui::choices::Choices;
+use crate::ui::state::{Chat, Plugins};
 use crate::ui::widgets::{icon, problem};
 use icondata_lu as icons;
 use leptos::html::Textarea;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use protocol::{Mode, TurnParams, limits};
+use protocol::{Mode, TurnId, TurnParams, limits};
 
 #[derive(Clone, Copy)]
 struct Draft {
@@ -18,7 +20,7 @@ struct Draft {
     /// Not bound to a signal, which would wipe what was typed before hydration.
     field: NodeRef<Textarea>,
     attachments: Attachments,
-    is_sending: RwSignal<bool>,
+
     error: RwSignal<Option<String>>,
 }
 
@@ -45,27 +47,27 @@ impl Draft {
     fn send(self) {
         let text = self.text();
         let ids = self.attachments.ids();
-        if (text.trim().is_empty() && ids.as_ref().is_some_and(Vec::is_empty)) || self.is_sending.get_untracked() {
+        if (text.trim().is_empty() && ids.as_ref().is_some_and(Vec::is_empty)) || self.chat.is_sending.get_untracked() {
             return;
         }
-        self.error.set(
-            limits::oversized_message(&text)
-                .or_else(|| ids.is_none().then(|| "A file is still uploading. Send when it is there.".to_owned())),
-        );
-        if self.error.read_untracked().is_some() {
-            return;
+        if let Some(refusal) = limits::oversized_message(&text) {
+            return self.error.set(Some(refusal));
         }
-        self.is_sending.set(true);
+        let Some(attachments) = ids else {
+            return self.error.set(Some("A file is still uploading. Send when it is there.".to_owned()));
+        };
+        self.error.set(None);
+        self.chat.is_sending.set(true);
         spawn_local(async move {
-            let outcome =
-                self.deliver(TurnParams { text, attachments: ids.unwrap_or_default(), ..TurnParams::default() }).await;
+            let outcome = self.deliver(TurnParams { text, attachments, ..TurnParams::default() }).await;
             self.error.set(outcome.err().map(|error| error.message));
-            self.is_sending.set(false);
+            self.chat.is_sending.set(false);
         });
     }
 
-    async fn deliver(self, mut params: TurnParams) -> api::Result<()> {
-        let (draft, attempt) = (self.key(), format!("{}:attempt", self.key()));
+    async fn deliver(self, mut params: TurnParams) -> Result<()> {
+        let draft = self.key();
+        let attempt = format!("{}:attempt", self.key());
         // The same message keeps its key, across a reload too, in case only the answer was lost.
         let fingerprint = format!("{:x}-", fingerprint(&params));
         let key = storage::get(&attempt)
@@ -87,26 +89,6 @@ impl Draft {
     }
 }
 
-/// As if the user had typed what the field now holds.
-pub fn announce_input(field: &web_sys::HtmlTextAreaElement) {
-    let _ = web_sys::Event::new("input").and_then(|event| field.dispatch_event(&event));
-}
-
-pub fn add_to_draft(text: &str) {
-    let Some(field) =
-        browser::select("#message").map(wasm_bindgen::JsCast::unchecked_into::<web_sys::HtmlTextAreaElement>)
-    else {
-        return;
-    };
-    let draft = field.value();
-    field.set_value(&format!(
-        "{draft}{}{text}",
-        if draft.is_empty() || draft.ends_with(char::is_whitespace) { "" } else { " " }
-    ));
-    announce_input(&field);
-    let _ = field.focus();
-}
-
 fn fingerprint(params: &TurnParams) -> u64 {
     use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
     BuildHasherDefault::<DefaultHasher>::default().hash_one(serde_json::to_string(params).unwrap_or_default())
@@ -115,9 +97,11 @@ fn fingerprint(params: &TurnParams) -> u64 {
 #[component]
 pub fn Composer() -> impl IntoView {
     let chat = Chat::get();
-    let (error, choices) = (RwSignal::new(None), Choices::new("mentions"));
+    let plugins = Plugins::get();
+    let error = RwSignal::new(None);
+    let choices = Choices::new("mentions");
     let attachments = Attachments::new(chat, error);
-    let draft = Draft { chat, attachments, field: NodeRef::new(), is_sending: RwSignal::new(false), error };
+    let draft = Draft { chat, attachments, field: NodeRef::new(), error };
     let on_input = move |_| {
         draft.save();
         mentions::suggest(choices, draft.field);
@@ -135,8 +119,8 @@ pub fn Composer() -> impl IntoView {
             draft.send();
         }
     };
-    let stop = move |turn_id: String| {
-        view! { <button type="button" class="stop" aria-label="Stop" title="Stop" on:click=move |_| chat.cancel(&turn_id)>{icon(icons::LuSquare)}</button> }
+    let stop = move |turn_id: TurnId| {
+        view! { <button type="button" class="stop" aria-label="Stop" title="Stop" on:click=move |_| chat.cancel(turn_id.clone())>{icon(icons::LuSquare)}</button> }
     };
     view! {
         {problem(draft.error)}
@@ -148,13 +132,13 @@ pub fn Composer() -> impl IntoView {
                 aria-activedescendant=move || choices.active_id() on:keydown=on_key on:input=on_input
                 on:paste=move |event| attachments.paste(&event) on:blur=move |_| choices.set(Vec::new())></textarea>
             <div class="composer-bar">
-                {move || chat.session.can_attach.get().then(|| view! { <AttachMenu attachments /> })}
+                {move || plugins.can_attach.get().then(|| view! { <AttachMenu attachments /> })}
                 <ModeSwitch />
                 <ModelPicker />
                 <span class="spacer"></span>
                 <UsageMeter />
                 {move || running.get().map(stop)}
-                <button type="button" class="send" aria-label="Send" title="Send (Enter)" aria-busy=move || draft.is_sending.get().to_string() on:click=move |_| draft.send()>
+                <button type="button" class="send" aria-label="Send" title="Send (Enter)" aria-busy=move || chat.is_sending.get().to_string() on:click=move |_| draft.send()>
                     {icon(icons::LuArrowUp)}
                 </button>
             </div>

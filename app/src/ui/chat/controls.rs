@@ -1,6 +1,6 @@
 //! The settings that sit in the composer.
 
-use super::Chat;
+use crate::ui::state::{Chat, Models};
 use crate::ui::widgets::{compact, icon};
 use leptos::prelude::*;
 use protocol::{ConversationParams, Mode, Role};
@@ -12,7 +12,7 @@ pub fn ModeSwitch() -> impl IntoView {
         let choose = move |_| chat.configure(ConversationParams { mode: Some(mode), ..ConversationParams::default() });
         view! { <button type="button" title=title aria-pressed=move || (chat.status.read().mode == mode).to_string() on:click=choose>{label}</button> }
     };
-    (chat.session.role() != Role::Reader).then(|| {
+    (chat.facts.role != Role::Reader).then(|| {
         view! {
             <div class="segmented" role="group" aria-label="Mode">
                 {option(Mode::Ask, "Ask", "The agent can only read")}
@@ -25,15 +25,18 @@ pub fn ModeSwitch() -> impl IntoView {
 #[component]
 pub fn ModelPicker() -> impl IntoView {
     let chat = Chat::get();
+    let models = Models::get();
     let chosen = Memo::new(move |_| chat.status.read().model.clone());
     let choose = move |event| {
         chat.configure(ConversationParams { model: Some(event_target_value(&event)), ..ConversationParams::default() })
     };
     move || {
-        let mut ids: Vec<String> = chat.session.models.read().models.iter().map(|model| model.id.clone()).collect();
+        let mut ids: Vec<String> = models.list.read().models.iter().map(|model| model.id.clone()).collect();
         let current = chosen.get_untracked().or(ids.first().cloned())?;
         // One that has been removed stays in view, so that the picker does not claim another is in use.
-        ids.extend((!ids.contains(&current)).then(|| current.clone()));
+        if !ids.contains(&current) {
+            ids.push(current.clone());
+        }
         let options = ids
             .into_iter()
             .map(|id| view! { <option value=id.clone() selected={id == current}>{id.clone()}</option> })

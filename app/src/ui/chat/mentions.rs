@@ -1,6 +1,7 @@
 //! `@` in the composer completes files and folders.
 
 use crate::ui::choices::{Choice, Choices, find_paths};
+use crate::ui::draft;
 use leptos::html::Textarea;
 use leptos::prelude::*;
 use web_sys::HtmlTextAreaElement;
@@ -22,15 +23,15 @@ pub fn suggest(choices: Choices, field: NodeRef<Textarea>) {
         return choices.set(Vec::new());
     };
     let complete = move |path: &str| {
-        if let Some((field, (_, start, end))) =
-            field.get_untracked().and_then(|field| typed(&field).map(|typed| (field, typed)))
+        if let Some(field) = field.get_untracked()
+            && let Some((_, start, end)) = typed(&field)
         {
             let text = if path.contains(' ') { format!("`{path}` ") } else { format!("{path} ") };
             let caret = start + text.encode_utf16().count() as u32;
             let _ = field
                 .set_range_text_with_start_and_end(&text, start, end)
                 .and_then(|()| field.set_selection_range(caret, caret));
-            super::composer::announce_input(&field);
+            draft::announce_input(&field);
         }
     };
     choices.fetch(async move {

@@ -7,31 +7,31 @@ mod follow;
 mod mentions;
 mod more;
 mod queue;
-mod state;
-
-pub use composer::add_to_draft;
-pub use state::{Cell, Chat, Connection};
 
 use super::approval::Approvals;
-use super::code::Pane;
-use super::session::Session;
-use super::shell::{Header, LAST_CONVERSATION, placeholder};
 use super::transcript::Transcript;
-use super::widgets::{button, icon_button};
-use crate::api::ApiError;
-use crate::browser::{self, storage};
-use crate::transcript::Snapshot;
+use super::widgets::icon_button;
+use crate::api;
+use crate::browser;
+use crate::error::Result;
+use crate::transcript::{Snapshot, Window};
+use crate::ui::frame::{Header, placeholder};
+use crate::ui::state::{Address, Chat, Conversations, Notices, OpenChat, Pane};
+use crate::ui::widgets::button;
 use leptos::prelude::*;
 use leptos::task::{spawn_local, spawn_local_scoped_with_cancellation};
-use protocol::Route;
+use protocol::{ConversationId, Route};
 
 #[component]
-pub fn ConversationPage(id: String, preloaded: Option<Option<Snapshot>>) -> impl IntoView {
-    let (session, id) = (Session::get(), StoredValue::new(id));
-    let loaded = RwSignal::new(preloaded.map(|snapshot| snapshot.ok_or_else(ApiError::conversation_not_found)));
+pub fn ConversationPage(id: ConversationId, preloaded: Option<Result<Snapshot>>) -> impl IntoView {
+    let address = Address::get();
+    let conversations = Conversations::get();
+    let conversation = StoredValue::new(api::conversation::Conversation(id));
+    let loaded = RwSignal::new(preloaded);
     let load = move || {
-        let (id, turn) = (id.get_value(), session.route.with_untracked(linked_turn));
-        spawn_local(async move { loaded.set(Some(state::fetch(&id, &state::window_of(turn.as_deref())).await)) });
+        let conversation = conversation.get_value();
+        let window = address.turn.get_untracked().map_or(Window::Newest, Window::Turn);
+        spawn_local(async move { loaded.set(Some(conversation.snapshot(&window).await)) });
     };
     Effect::new(move |_| loaded.read_untracked().is_none().then(load));
     move || match loaded.get() {
@@ -40,7 +40,7 @@ pub fn ConversationPage(id: String, preloaded: Option<Option<Snapshot>>) -> impl
             <Header title="Not found" />
             <div class="placeholder">
                 <p>{error.message}</p>
-                {button("primary", "Start a new conversation", move || session.start_conversation())}
+                {button("primary", "Start a new conversation", move || conversations.start())}
             </div>
         }
         .into_any(),
@@ -52,46 +52,45 @@ pub fn ConversationPage(id: String, preloaded: Option<Option<Snapshot>>) -> impl
     }
 }
 
-pub fn linked_turn(route: &Route) -> Option<String> {
-    if let Route::Conversation { turn, .. } = route { turn.clone() } else { None }
-}
-
 #[component]
 fn Conversation(snapshot: Snapshot, #[prop(into)] on_gone: Callback<()>) -> impl IntoView {
-    let (session, chat) = (Session::get(), Chat::new(snapshot));
+    let address = Address::get();
+    let notices = Notices::get();
+    let open_chat = OpenChat::get();
+    let chat = Chat::new(snapshot);
     provide_context(chat);
     Effect::new(move || {
-        storage::set(LAST_CONVERSATION, &chat.id());
-        session.chat.set(Some(chat));
-        on_cleanup(move || session.chat.update(|open| *open = open.filter(|open| open.status != chat.status)));
+        open_chat.open(chat);
+        let follower = follow::Follower::new(chat);
         spawn_local_scoped_with_cancellation(async move {
-            follow::follow(chat).await;
+            follower.run().await;
             on_gone.run(());
         });
     });
     attention::watch(chat);
     super::code::keep_citations_fresh(chat);
     let title = Memo::new(move |_| {
-        Some(chat.status.read().title.clone())
-            .filter(|title| !title.is_empty())
-            .unwrap_or_else(|| "New conversation".to_owned())
+        let title = chat.status.read().title.clone();
+        if title.is_empty() { "New conversation".to_owned() } else { title }
     });
     let copy_link =
-        move || session.copy(browser::absolute_url(&Route::conversation(&chat.id()).path()), "Link copied.");
+        move || notices.copy(browser::absolute_url(&Route::conversation(&chat.id()).path()), "Link copied.");
+    let controls = if chat.read_only {
+        view! { <p class="hint read-only">"This conversation is shared with you for reading only."</p> }.into_any()
+    } else {
+        view! { <Approvals /><queue::Queue /><composer::Composer /> }.into_any()
+    };
     view! {
         <Header title=title>
             {move || chat.is_shared.get().then(|| view! { <span class="badge">"Shared"</span> })}
-            {icon_button(icondata_lu::LuFolderTree, "Browse files", move || session.show(Some(Pane::file(""))))}
+            {icon_button(icondata_lu::LuFolderTree, "Browse files", move || address.show(Some(Pane::file(""))))}
             {icon_button(icondata_lu::LuLink, "Copy link", copy_link)}
             <more::More />
         </Header>
         <Transcript />
         <div class="dock">
             <follow::ConnectionState />
-            {match chat.read_only {
-                true => view! { <p class="hint read-only">"This conversation is shared with you for reading only."</p> }.into_any(),
-                false => view! { <Approvals /><queue::Queue /><composer::Composer /> }.into_any(),
-            }}
+            {controls}
         </div>
     }
 }

@@ -1,13 +1,12 @@
 //! Messages that wait for the running turn.
 
-use super::Chat;
-use crate::browser::api::{self, Method};
 use crate::transcript::QueuedTurn;
 use crate::ui::each::Each;
+use crate::ui::state::Chat;
 use crate::ui::widgets::{TextEditor, button, icon, icon_button};
 use icondata_lu as icons;
 use leptos::prelude::*;
-use protocol::{Empty, QueuedParams};
+use protocol::QueuedParams;
 
 #[component]
 pub fn Queue() -> impl IntoView {
@@ -24,19 +23,23 @@ pub fn Queue() -> impl IntoView {
 
 #[component]
 fn Queued(queued: QueuedTurn) -> impl IntoView {
-    let (chat, is_editing, QueuedTurn { turn_id, message, steer }) = (Chat::get(), RwSignal::new(false), queued);
+    let chat = Chat::get();
+    let is_editing = RwSignal::new(false);
+    let QueuedTurn { turn_id, message, steer } = queued;
     let names = message.attachments.iter().map(|attachment| format!("[{}] ", attachment.name));
-    let (line, text) = (names.chain([message.text.chars().take(300).collect()]).collect::<String>(), message.text);
+    let line = names.chain([message.text.chars().take(300).collect()]).collect::<String>();
+    let text = message.text;
     let turn_id = StoredValue::new(turn_id);
     let change = move |params: QueuedParams| {
         crate::browser::focus_composer();
-        let path = chat.path(&format!("/turns/{}", turn_id.get_value()));
-        async move { api::send::<Empty>(Method::PATCH, &path, &params).await.map(drop) }
+        let conversation = chat.api();
+        let turn_id = turn_id.get_value();
+        async move { conversation.change_queued(&turn_id, &params).await }
     };
     let save = move |text: Option<String>| match text {
         Some(text) => {
             let saving = change(QueuedParams { text: Some(text), send_now: false });
-            chat.session.attempt(async move { saving.await.map(|()| is_editing.set(false)) });
+            chat.notices.attempt(async move { saving.await.map(|()| is_editing.set(false)) });
         }
         None => {
             crate::browser::focus_composer();
@@ -48,13 +51,18 @@ fn Queued(queued: QueuedTurn) -> impl IntoView {
             return view! { <TextEditor label="Queued message" action="Save" value=text.clone() on_done=save /> }
                 .into_any();
         }
-        let send_now = move || chat.session.attempt(change(QueuedParams { text: None, send_now: true }));
+        let send_now = move || chat.notices.attempt(change(QueuedParams { text: None, send_now: true }));
+        let timing = if steer {
+            view! { <span class="hint">"Goes in at the next step"</span> }.into_any()
+        } else {
+            button("quiet", "Send now", send_now)
+        };
         view! {
             {icon(icons::LuClock)}
             <span class="text">{line.clone()}</span>
-            {if steer { view! { <span class="hint">"Goes in at the next step"</span> }.into_any() } else { button("quiet", "Send now", send_now) }}
+            {timing}
             {icon_button(icons::LuPencil, "Edit", move || is_editing.set(true))}
-            {icon_button(icons::LuX, "Withdraw", move || chat.cancel(&turn_id.get_value()))}
+            {icon_button(icons::LuX, "Withdraw", move || chat.cancel(turn_id.get_value()))}
         }
         .into_any()
     };

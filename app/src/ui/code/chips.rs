@@ -1,14 +1,14 @@
 //! An answer's citations: the chips in its text, and the line under it.
 
-use super::Pane;
-use crate::browser::{self, api};
+use crate::browser;
 use crate::transcript::Item;
-use crate::ui::chat::Chat;
+use crate::ui::state::{Chat, Pane};
 use crate::ui::widgets::{button, icon};
+use leptos::ev;
 use leptos::html::Article;
 use leptos::prelude::*;
-use leptos::{ev, task::spawn_local};
-use protocol::{Citation, CitationDetail, CitationList, CitationState, Route, encode};
+use leptos::task::spawn_local;
+use protocol::{Citation, CitationList, CitationState, Route};
 
 /// Compares the citations in view with the files whenever those may have changed.
 pub fn keep_citations_fresh(chat: Chat) {
@@ -30,27 +30,13 @@ pub fn keep_citations_fresh(chat: Chat) {
         *round.write_value() += 1;
         let own = round.get_value();
         spawn_local(async move {
-            if let Ok(CitationList { citations }) = api::get(&chat.path(&format!("/citations?after_seq={seq}"))).await
+            if let Ok(CitationList { citations }) = chat.api().citations(seq).await
                 && round.try_get_value() == Some(own)
             {
                 chat.citations.set(citations);
             }
         });
     });
-}
-
-impl Chat {
-    /// One citation with its lines. Its chip takes the state that this finds.
-    pub async fn look_up(self, message_id: &str, label: &str) -> api::Result<CitationDetail> {
-        let detail: CitationDetail =
-            api::get(&self.path(&format!("/citation?message_id={}&label={}", encode(message_id), encode(label))))
-                .await?;
-        self.citations.maybe_update(|citations| {
-            let known = citations.iter_mut().find(|known| known.message_id == message_id && known.label == label);
-            known.filter(|known| **known != detail.citation).map(|known| known.clone_from(&detail.citation)).is_some()
-        });
-        Ok(detail)
-    }
 }
 
 /// With the lines at which it is now.
@@ -64,18 +50,19 @@ fn current_label(citation: &Citation) -> String {
 }
 
 fn decorate(chat: Chat, answer: &web_sys::Element, citations: &[Citation]) {
-    let page = chat.session.href(&Route::conversation(&chat.id()));
+    let page = chat.address.href(&Route::conversation(&chat.id()));
     for anchor in browser::select_all(answer, "a[data-cite]") {
         let label = anchor.get_attribute("data-cite");
         let Some(citation) = citations.iter().find(|citation| Some(&citation.label) == label.as_ref()) else {
             continue;
         };
-        let (shown, href) = (current_label(citation), format!("{page}{}", Pane::citation(citation).query()));
+        let shown = current_label(citation);
+        let href = format!("{page}{}", Pane::citation(citation).query());
         let spoken = format!("{shown}, {}", citation.state.word());
         for (name, value) in [
             ("href", &*href),
             ("data-state", citation.state.word()),
-            ("data-answer", &citation.message_id),
+            ("data-answer", citation.message_id.as_str()),
             ("aria-label", &spoken),
         ] {
             let _ = anchor.set_attribute(name, value);
@@ -91,18 +78,15 @@ pub fn Citations(item: RwSignal<Item>, answer: NodeRef<Article>) -> impl IntoVie
         Memo::new(move |_| item.with(|item| item.answer().map(|answer| answer.citations.clone()).unwrap_or_default()));
     let citations = Memo::new(move |_| {
         let fresh = |own: Citation| {
-            chat.citations
-                .read()
-                .iter()
-                .find(|fresh| fresh.message_id == own.message_id && fresh.label == own.label)
-                .cloned()
-                .unwrap_or(own)
+            let is_same = |fresh: &&Citation| fresh.message_id == own.message_id && fresh.label == own.label;
+            chat.citations.read().iter().find(is_same).cloned().unwrap_or(own)
         };
         stored.get().into_iter().map(fresh).collect::<Vec<_>>()
     });
     Effect::new(move || {
-        if let Some((answer, citations)) =
-            answer.get().zip(Some(citations.get()).filter(|citations| !citations.is_empty()))
+        let citations = citations.get();
+        if let Some(answer) = answer.get()
+            && !citations.is_empty()
         {
             // After the answer's last block has been drawn.
             spawn_local(async move {
@@ -125,7 +109,8 @@ pub fn Citations(item: RwSignal<Item>, answer: NodeRef<Article>) -> impl IntoVie
         let citations = citations.get();
         let count = |state: CitationState| {
             let count = citations.iter().filter(|citation| citation.state == state).count();
-            (count > 0).then(|| view! { <span data-state=state.word() title=state.meaning()>{format!("{count} {}", state.word())}</span>" " })
+            let text = format!("{count} {}", state.word());
+            (count > 0).then(|| view! { <span data-state=state.word() title=state.meaning()>{text}</span>" " })
         };
         let can_recheck = !chat.read_only && citations.iter().any(|citation| citation.state.is_doubtful());
         (!citations.is_empty()).then(|| {

@@ -1,11 +1,10 @@
 //! What a chip does under the pointer, with the focus, and when it is pressed.
 
-use super::Pane;
 use crate::browser;
 use crate::markdown::escape;
-use crate::ui::chat::Chat;
+use crate::ui::state::{Cell, Chat, Pane};
 use leptos::prelude::*;
-use protocol::{CitationDetail, CitationState};
+use protocol::{CitationDetail, CitationState, MessageId};
 use web_sys::{Element, Event, MouseEvent};
 
 const SHOWN_LINES: usize = 14;
@@ -27,7 +26,8 @@ pub fn verdict(detail: CitationDetail, shows_code: bool) -> AnyView {
     let cited_at = crate::citations::find_in_code(&citation.label).pop().map_or(1, |mention| mention.start_line);
     let code = match (citation.state, then, now) {
         (CitationState::Changed | CitationState::Missing, Some(then), now) => {
-            Some(view! { <div class="then-now">{numbered("Then", &then, cited_at)}{now.map(|now| numbered("Now", &now, citation.start_line))}</div> }.into_any())
+            let now = now.map(|now| numbered("Now", &now, citation.start_line));
+            Some(view! { <div class="then-now">{numbered("Then", &then, cited_at)}{now}</div> }.into_any())
         }
         (.., now) => now.filter(|_| shows_code).map(|now| numbered("", &now, citation.start_line)),
     };
@@ -42,13 +42,13 @@ pub fn verdict(detail: CitationDetail, shows_code: bool) -> AnyView {
 pub struct Preview {
     chat: Chat,
     /// The answer and the label of the chip that is pointed at.
-    wanted: StoredValue<Option<(String, String)>>,
+    wanted: StoredValue<Option<(MessageId, String)>>,
     /// With its place, as a style.
     shown: RwSignal<Option<(CitationDetail, String)>>,
 }
 
-fn names(chip: &Element) -> Option<(String, String)> {
-    chip.get_attribute("data-answer").zip(chip.get_attribute("data-cite"))
+fn names(chip: &Element) -> Option<(MessageId, String)> {
+    chip.get_attribute("data-answer").map(MessageId::from).zip(chip.get_attribute("data-cite"))
 }
 
 impl Preview {
@@ -62,20 +62,18 @@ impl Preview {
     }
 
     pub fn point(self, event: &Event) {
-        let Some((chip, wanted)) =
-            browser::closest(event, CHIP).and_then(|chip| names(&chip).map(|names| (chip, names)))
-        else {
-            return self.hide();
-        };
+        let Some(chip) = browser::closest(event, CHIP) else { return self.hide() };
+        let Some(wanted) = names(&chip) else { return self.hide() };
         if self.wanted.write_value().replace(wanted.clone()).as_ref() == Some(&wanted) {
             return;
         }
         leptos::task::spawn_local(async move {
             let Ok(detail) = self.chat.look_up(&wanted.0, &wanted.1).await else { return };
             if self.wanted.try_get_value() == Some(Some(wanted)) {
-                let (place, height) =
-                    (chip.get_bounding_client_rect(), document().body().map_or(0, |body| body.client_height()));
-                let (top, bottom) = (place.top() as i32, place.bottom() as i32);
+                let place = chip.get_bounding_client_rect();
+                let height = document().body().map_or(0, |body| body.client_height());
+                let top = place.top() as i32;
+                let bottom = place.bottom() as i32;
                 let side = if top > height / 2 {
                     format!("bottom: {}px", height - top + 6)
                 } else {
@@ -94,17 +92,10 @@ impl Preview {
         event.prevent_default();
         self.hide();
         let is_it = |citation: &&protocol::Citation| citation.message_id == answer && citation.label == label;
-        let stored =
-            |cell: &crate::ui::chat::Cell| cell.0.read_untracked().answer()?.citations.iter().find(is_it).cloned();
-        let citation = self
-            .chat
-            .citations
-            .read_untracked()
-            .iter()
-            .find(is_it)
-            .cloned()
-            .or_else(|| self.chat.items.read_untracked().cells().iter().find_map(stored))?;
-        self.chat.session.show(Some(Pane::citation(&citation)));
+        let stored = |cell: &Cell| cell.0.read_untracked().answer()?.citations.iter().find(is_it).cloned();
+        let fresh = self.chat.citations.read_untracked().iter().find(is_it).cloned();
+        let citation = fresh.or_else(|| self.chat.items.read_untracked().cells().iter().find_map(stored))?;
+        self.chat.address.show(Some(Pane::citation(&citation)));
         Some(())
     }
 

@@ -1,15 +1,15 @@
 //! A file of any length: only the pages of lines in view are fetched and drawn.
 
 use super::preview::verdict;
-use crate::browser::api;
-use crate::ui::chat::{Chat, add_to_draft};
+use crate::ui::draft;
 use crate::ui::each::Each;
+use crate::ui::state::{Chat, Pane, report};
 use crate::ui::widgets::{button, problem};
 use leptos::html::Div;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use protocol::limits::FILE_PAGE_LINES;
-use protocol::{FilePage, encode};
+use protocol::{FilePage, MessageId};
 use wasm_bindgen::JsCast;
 
 /// In pixels. style/pane.css has the same.
@@ -36,33 +36,29 @@ fn line_of(node: Option<web_sys::Node>) -> Option<usize> {
 
 impl File {
     fn range(self) -> Option<(usize, usize)> {
-        self.chosen
-            .get()
-            .map(|(a, b)| (a.min(b).max(1), a.max(b).min(self.total_lines.get())))
-            .filter(|(start, end)| start <= end)
+        let (from, to) = self.chosen.get()?;
+        let start = from.min(to).max(1);
+        let end = from.max(to).min(self.total_lines.get());
+        (start <= end).then_some((start, end))
     }
 
     fn scroll_to(self, line: usize) {
-        self.scroller
-            .try_get_untracked()
-            .flatten()
-            .inspect(|scroller| scroller.set_scroll_top((line.saturating_sub(1 + LINES_ABOVE) * LINE_HEIGHT) as i32));
+        if let Some(scroller) = self.scroller.try_get_untracked().flatten() {
+            scroller.set_scroll_top((line.saturating_sub(1 + LINES_ABOVE) * LINE_HEIGHT) as i32);
+        }
     }
 
     fn page(self, page: usize) -> AnyView {
-        let (html, first) = (RwSignal::new(String::new()), page * FILE_PAGE_LINES + 1);
+        let html = RwSignal::new(String::new());
+        let first = page * FILE_PAGE_LINES + 1;
         Effect::new(move || {
             self.chat.files_changed.track();
-            let path = self.chat.path(&format!("/file?path={}&from_line={first}", encode(&self.path.read_value())));
-            crate::ui::settings::report(self.error, async move {
-                let FilePage { total_lines, lines, .. } = api::get(&path).await?;
+            let path = self.path.get_value();
+            report(self.error, async move {
+                let FilePage { total_lines, lines, .. } = self.chat.api().file(&path, first).await?;
                 self.total_lines.maybe_update(|known| std::mem::replace(known, total_lines) != total_lines);
-                html.set(
-                    (first..)
-                        .zip(lines)
-                        .map(|(number, line)| format!("<span data-line=\"{number}\">{line}\n</span>"))
-                        .collect(),
-                );
+                let numbered = |(number, line)| format!("<span data-line=\"{number}\">{line}\n</span>");
+                html.set((first..).zip(lines).map(numbered).collect());
                 Ok(())
             });
         });
@@ -82,7 +78,8 @@ impl File {
     }
 
     fn pressed(self, event: &web_sys::KeyboardEvent) {
-        let (top, total) = (self.top_line.get_untracked(), self.total_lines.get_untracked().max(1));
+        let top = self.top_line.get_untracked();
+        let total = self.total_lines.get_untracked().max(1);
         let (from, to) = self.chosen.get_untracked().unwrap_or((top + 1, top));
         let to = match event.key().as_str() {
             "ArrowDown" => to + 1,
@@ -105,7 +102,8 @@ pub fn Viewer(
     chat: Chat,
     path: String,
     lines: Option<(usize, usize)>,
-    cited: Option<(String, String)>,
+    cited: Option<(MessageId, String)>,
+    on_choose: Callback<Pane>,
 ) -> impl IntoView {
     let file = File {
         chat,
@@ -116,7 +114,8 @@ pub fn Viewer(
         chosen: RwSignal::new(lines),
         error: RwSignal::new(None),
     };
-    let (detail, placed) = (RwSignal::new(None), StoredValue::new(lines));
+    let detail = RwSignal::new(None);
+    let placed = StoredValue::new(lines);
     Effect::new(move || {
         chat.files_changed.track();
         let Some((answer, label)) = cited.clone() else { return };
@@ -135,8 +134,7 @@ pub fn Viewer(
     // The address follows the lines that the user chooses.
     Effect::new(move || {
         if let Some(lines) = file.range().filter(|_| file.chosen.get() != placed.get_value()) {
-            let pane = super::Pane::File { path: file.path.get_value(), lines: Some(lines), cited: None };
-            chat.session.replace(&chat.session.route.get_untracked(), Some(&pane));
+            on_choose.run(Pane::File { path: file.path.get_value(), lines: Some(lines), cited: None });
         }
     });
     let is_measured = Memo::new(move |_| file.total_lines.get() > 0);
@@ -149,7 +147,9 @@ pub fn Viewer(
         file.top_line.with(|top| top.saturating_sub(50) / FILE_PAGE_LINES..=(top + 150) / FILE_PAGE_LINES)
     });
     let mark = move || {
-        file.range().map(|(start, end)| view! { <div class="chosen" style=format!("top: {}px; height: {}px", (start - 1) * LINE_HEIGHT, (end + 1 - start) * LINE_HEIGHT)></div> })
+        let (start, end) = file.range()?;
+        let style = format!("top: {}px; height: {}px", (start - 1) * LINE_HEIGHT, (end + 1 - start) * LINE_HEIGHT);
+        Some(view! { <div class="chosen" style=style></div> })
     };
     let place = move || {
         file.range().map(|(start, end)| {
@@ -164,9 +164,9 @@ pub fn Viewer(
         let place = untrack(place).unwrap_or_default();
         // On a phone the pane covers the composer.
         if window().inner_width().ok().and_then(|width| width.as_f64()) <= Some(1100.0) {
-            chat.session.show(None);
+            chat.address.show(None);
         }
-        request_animation_frame(move || add_to_draft(&format!("`{place}` ")));
+        request_animation_frame(move || draft::add(&format!("`{place}` ")));
     };
     let can_ask = Memo::new(move |_| file.range().is_some() && !chat.read_only);
     let scrolled = move |event: web_sys::Event| {

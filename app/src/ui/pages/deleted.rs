@@ -1,21 +1,24 @@
 //! Deleted conversations, to restore or to erase.
 
-use crate::browser::api::{self, Method};
+use crate::api;
+use crate::api::conversation::Conversation;
+use crate::browser::storage;
 use crate::ui::each::Each;
-use crate::ui::session::Session;
-use crate::ui::settings::report;
-use crate::ui::shell::Header;
+use crate::ui::frame::Header;
+use crate::ui::state::{Conversations, Notices, report};
 use crate::ui::widgets::{button, confirmed, problem};
 use leptos::prelude::*;
 use protocol::{ConversationList, ConversationSummary};
 
 #[component]
 pub fn DeletedPage() -> impl IntoView {
-    let (session, error, list) = (Session::get(), RwSignal::new(None), RwSignal::new(None::<ConversationList>));
+    let conversations = Conversations::get();
+    let notices = Notices::get();
+    let error = RwSignal::new(None);
+    let list = RwSignal::new(None::<ConversationList>);
     let load = move |cursor: Option<String>| {
         report(error, async move {
-            let from = cursor.as_ref().map(|cursor| format!("&cursor={cursor}")).unwrap_or_default();
-            let mut page: ConversationList = api::get(&format!("/ui/conversations?deleted=true{from}")).await?;
+            let mut page = api::conversations::list(cursor.clone(), true).await?;
             let earlier = cursor.and(list.try_get_untracked().flatten()).unwrap_or_default();
             page.conversations.splice(..0, earlier.conversations);
             list.set(Some(page));
@@ -23,7 +26,7 @@ pub fn DeletedPage() -> impl IntoView {
         });
     };
     // A conversation can be deleted from the sidebar while this is open.
-    let live = Memo::new(move |_| session.conversations.read().conversations.len());
+    let live = Memo::new(move |_| conversations.list.read().conversations.len());
     Effect::new(move || {
         live.with(|_| ());
         load(None);
@@ -34,25 +37,26 @@ pub fn DeletedPage() -> impl IntoView {
             let id = id.get_value();
             report(error, async move {
                 if erases {
-                    api::command(Method::POST, &format!("/ui/conversations/{id}/erase")).await?;
-                    ["", ":attempt", ":files"]
-                        .iter()
-                        .for_each(|part| crate::browser::storage::set(&format!("draft:{id}{part}"), ""));
+                    Conversation(id.clone()).erase().await?;
+                    for part in ["", ":attempt", ":files"] {
+                        storage::set(&format!("draft:{id}{part}"), "");
+                    }
                 } else {
-                    session.restore(&id).await?;
+                    conversations.restore(&id).await?;
                 }
                 list.update(|list| list.iter_mut().for_each(|list| list.conversations.retain(|other| other.id != id)));
-                session.say(if erases { "Deleted for good." } else { "Restored." });
+                notices.say(if erases { "Deleted for good." } else { "Restored." });
                 Ok(())
             });
         };
+        let warning = "Its messages, attachments and memories will be gone. This cannot be undone.";
         view! {
-            <li>
-                <div>{if title.is_empty() { "Untitled".to_owned() } else { title }}</div>
-                {button("quiet", "Restore", move || act(false))}
-                {confirmed("Delete for good", "Its messages, attachments and memories will be gone. This cannot be undone.", move || act(true))}
-            </li>
-        }
+        <li>
+        <div>{if title.is_empty() { "Untitled".to_owned() } else { title }}</div>
+                        {button("quiet", "Restore", move || act(false))}
+                        {confirmed("Delete for good", warning, move || act(true))}
+                    </li>
+                }
     };
     let state = move || match list.get() {
         None => view! { <p class="hint" role="status">"Loading…"</p> }.into_any(),

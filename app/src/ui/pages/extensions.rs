@@ -1,55 +1,56 @@
 //! Each plugin, its state, and its switch.
 
-use crate::browser::api::{self, Method};
-use crate::browser::extensions::forget_list;
+use crate::api;
+use crate::ui::bundles;
 use crate::ui::each::Each;
-use crate::ui::session::Session;
-use crate::ui::settings::report;
-use crate::ui::shell::Header;
+use crate::ui::frame::Header;
+use crate::ui::state::{Facts, Plugins, report};
 use crate::ui::widgets::{button, problem};
 use leptos::prelude::*;
 use protocol::*;
 
 #[component]
 pub fn ExtensionsPage() -> impl IntoView {
-    let (session, error, list) = (Session::get(), RwSignal::new(None), RwSignal::new(Vec::<Extension>::new()));
+    let facts = Facts::get();
+    let plugins = Plugins::get();
+    let error = RwSignal::new(None);
+    let list = RwSignal::new(Vec::<Extension>::new());
     let accept = move |fresh: ExtensionList| {
-        forget_list();
-        session.can_attach.set(
+        bundles::forget_list();
+        plugins.can_attach.set(
             fresh.extensions.iter().any(|extension| extension.plugin_id == CLIENT_FILESYSTEM && extension.enabled),
         );
         list.set(fresh.extensions);
     };
-    let load = move || report(error, async move { api::get("/ui/extensions").await.map(accept) });
+    let load = move || report(error, async move { api::extensions::list().await.map(accept) });
     Effect::new(load);
     let card = move |id: String| {
         let own = Memo::new(move |_| list.read().iter().find(|extension| extension.plugin_id == id).cloned());
         let Extension { plugin_id, name, .. } = own.get_untracked()?;
         let switch = move |event| {
-            let (path, params) = (
-                format!("/ui/extensions/{}", encode(&plugin_id)),
-                ExtensionParams { enabled: event_target_checked(&event) },
-            );
-            report(error, async move { api::send(Method::PATCH, &path, &params).await.map(accept) });
+            let plugin_id = plugin_id.clone();
+            let enabled = event_target_checked(&event);
+            report(error, async move { api::extensions::switch(&plugin_id, enabled).await.map(accept) });
         };
         Some(view! {
             <section class="extension" aria-label=name.clone()>
                 <label class="switch">
-                    <input type="checkbox" role="switch" disabled={session.role() != Role::Owner} prop:checked=move || own.get().is_some_and(|own| own.enabled) on:change=switch />
+                    <input type="checkbox" role="switch" disabled={facts.role != Role::Owner} prop:checked=move || own.get().is_some_and(|own| own.enabled) on:change=switch />
                     {name.clone()}
                 </label>
                 {move || own.get().map(details)}
             </section>
         })
     };
+    let ids = move || list.get().into_iter().map(|extension| extension.plugin_id);
     view! {
-        <Header title="Extensions">{button("quiet", "Reload", load)}</Header>
-        <div class="page">
-            <p class="hint">"Plugins are folders under " <code>"plugins.dirs"</code> " or the config folder's " <code>"plugins"</code> ". The owner switches them for everyone."</p>
-            {problem(error)}
-            <Each each=move || list.with(|list| list.iter().map(|extension| extension.plugin_id.clone()).collect::<Vec<_>>()) key=String::clone children=card />
-        </div>
-    }
+    <Header title="Extensions">{button("quiet", "Reload", load)}</Header>
+            <div class="page">
+                <p class="hint">"Plugins are folders under " <code>"plugins.dirs"</code> " or the config folder's " <code>"plugins"</code> ". The owner switches them for everyone."</p>
+                {problem(error)}
+                <Each each=ids key=String::clone children=card />
+            </div>
+        }
 }
 
 fn details(extension: Extension) -> AnyView {

@@ -1,12 +1,11 @@
 //! Tool Approvals: the toggle, the rules, the grants, and a place to try them.
 
-use super::report;
 use super::rule_list::RuleList;
 use super::rule_transfer::RuleTransfer;
-use crate::browser::api::{self, Method};
-use crate::ui::chat::Chat;
+use crate::api;
+use crate::error::Result;
 use crate::ui::each::Each;
-use crate::ui::session::Session;
+use crate::ui::state::{Chat, OpenChat, RuleBook, report};
 use crate::ui::widgets::{button, problem};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
@@ -14,31 +13,34 @@ use protocol::*;
 
 #[component]
 pub fn ApprovalSettings() -> impl IntoView {
-    let (session, error) = (Session::get(), RwSignal::new(None));
-    Effect::new(move || report(error, session.refresh_permissions()));
+    let open_chat = OpenChat::get();
+    let rule_book = RuleBook::get();
+    let error = RwSignal::new(None);
+    Effect::new(move || report(error, rule_book.refresh()));
     let toggle = move |event: web_sys::Event| {
         let is_on = event_target_checked(&event);
         report(error, async move {
-            session.change_rules(|rules| rules.auto_approve = is_on).await.inspect_err(|_| session.permissions.notify())
+            rule_book.change(|rules| rules.auto_approve = is_on).await.inspect_err(|_| rule_book.permissions.notify())
         });
     };
     view! {
         {problem(error)}
-        {move || session.permissions.read().no_sandbox.clone().map(|reason| view! { <p class="caution">{reason}</p> })}
+        {move || rule_book.permissions.read().no_sandbox.clone().map(|reason| view! { <p class="caution">{reason}</p> })}
         <section>
             <label class="switch">
-                <input type="checkbox" role="switch" prop:checked=move || session.permissions.read().rules.auto_approve on:change=toggle />
+                <input type="checkbox" role="switch" prop:checked=move || rule_book.permissions.read().rules.auto_approve on:change=toggle />
                 "Auto-approve all tools"
             </label>
             <p class="hint">
                 <strong>"Warning: "</strong>
-                "the agent will run commands, use the network, and read and change files, secret-looking ones too, without asking. "
-                "Deny rules still apply. Paths outside the workspace, protected files and leaving the sandbox still ask."
+                "the agent will run commands, use the network, and read and change files, "
+    "secret-looking ones too, without asking. Deny rules still apply. "
+    "Paths outside the workspace, protected files and leaving the sandbox still ask."
             </p>
         </section>
         <RuleList denies=true />
         <RuleList denies=false />
-        {session.chat.get_untracked().map(|chat| view! { <Grants chat /> })}
+        {open_chat.chat.get_untracked().map(|chat| view! { <Grants chat /> })}
         <Trial />
         <RuleTransfer />
     }
@@ -49,13 +51,10 @@ fn Grants(chat: Chat) -> impl IntoView {
     let error = RwSignal::new(None);
     let grants = Memo::new(move |_| chat.status.try_with(|status| status.grants.clone()).unwrap_or_default());
     let grant = move |rule: String| {
-        let params = StoredValue::new(RevokeParams { rule: rule.clone() });
+        let own = StoredValue::new(rule.clone());
         let revoke = move || {
-            let params = params.get_value();
-            report(
-                error,
-                async move { api::send::<Empty>(Method::DELETE, &chat.path("/grants"), &params).await.map(drop) },
-            );
+            let rule = own.get_value();
+            report(error, async move { chat.api().revoke(rule).await });
         };
         view! { <li><code>{rule}</code>{button("quiet", "Revoke", revoke)}</li> }
     };
@@ -71,11 +70,13 @@ fn Grants(chat: Chat) -> impl IntoView {
 
 #[component]
 fn Trial() -> impl IntoView {
-    let (session, command, outcome) =
-        (Session::get(), RwSignal::new(String::new()), RwSignal::new(None::<api::Result<TryResponse>>));
+    let open_chat = OpenChat::get();
+    let rule_book = RuleBook::get();
+    let command = RwSignal::new(String::new());
+    let outcome = RwSignal::new(None::<Result<TryResponse>>);
     Effect::new(move || {
-        session.permissions.track();
-        session.chat.get().map(|chat| chat.status.try_with(|status| status.grants.len()));
+        rule_book.permissions.track();
+        open_chat.chat.get().map(|chat| chat.status.try_with(|status| status.grants.len()));
         let tried = command.get();
         if tried.trim().is_empty() {
             return outcome.set(None);
@@ -83,10 +84,10 @@ fn Trial() -> impl IntoView {
         let params = TryParams {
             tool: "Shell".to_owned(),
             arguments: serde_json::json!({ "command": tried }),
-            conversation_id: session.chat.get().map(Chat::id),
+            conversation_id: open_chat.chat.get().map(Chat::id),
         };
         spawn_local(async move {
-            let answer = api::send(Method::POST, "/ui/permissions/try", &params).await;
+            let answer = api::permissions::try_call(params).await;
             if command.try_get_untracked() == Some(tried) {
                 outcome.set(Some(answer));
             }

@@ -1,34 +1,23 @@
 //! Theme, notifications, and the session.
 
-use super::report;
-use crate::browser::api::{self, Method};
-use crate::browser::{self, storage};
-use crate::ui::document::theme_key;
-use crate::ui::session::Session;
+use crate::api;
+use crate::browser;
+use crate::ui::state::{Facts, THEMES, report};
 use crate::ui::widgets::{button, problem};
 use leptos::prelude::*;
 use web_sys::NotificationPermission;
 
-/// The value of `data-theme` and its label. None follows the system.
-pub const THEMES: [(&str, &str); 3] = [("", "System"), ("light", "Light"), ("dark", "Dark")];
-
-impl Session {
-    pub fn set_theme(self, theme: &str) {
-        document().document_element().map(|root| root.set_attribute("data-theme", theme));
-        storage::set_raw(&theme_key(&self.facts.read_value().instance), theme);
-    }
-}
-
 #[component]
 pub fn GeneralSettings() -> impl IntoView {
-    let (session, error, permission) =
-        (Session::get(), RwSignal::new(None), RwSignal::new(browser::notification_permission()));
+    let facts = Facts::get();
+    let error = RwSignal::new(None);
+    let permission = RwSignal::new(browser::notification_permission());
     let theme = RwSignal::new(
         document().document_element().and_then(|root| root.get_attribute("data-theme")).unwrap_or_default(),
     );
     let option = move |(value, label): (&'static str, &'static str)| {
         let choose = move |_| {
-            session.set_theme(value);
+            facts.set_theme(value);
             theme.set(value.to_owned());
         };
         view! { <button type="button" aria-pressed=move || (theme.get() == value).to_string() on:click=choose>{label}</button> }
@@ -51,7 +40,7 @@ pub fn GeneralSettings() -> impl IntoView {
     };
     let sign_out = move || {
         report(error, async {
-            api::command(Method::POST, "/ui/logout").await?;
+            api::accounts::sign_out().await?;
             let _ = window().location().assign(&browser::base().url("/login"));
             Ok(())
         });
@@ -66,7 +55,7 @@ pub fn GeneralSettings() -> impl IntoView {
             <p>{notifications}</p>
         </section>
         <section>
-            <h3>"Signed in as " {session.facts.read_value().user.name.clone()}</h3>
+            <h3>"Signed in as " {facts.user_name.get_value()}</h3>
             {button("", "Sign out", sign_out)}
             {problem(error)}
         </section>

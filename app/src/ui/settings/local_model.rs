@@ -1,26 +1,28 @@
 //! Getting a local model's file: its size first, then the download.
 
 use super::model_form::Form;
-use crate::browser::api::{self, Method};
+use crate::api;
 use crate::browser::sleep;
+use crate::error::Result;
 use crate::ui::widgets::{button, byte_size};
 use leptos::prelude::*;
 use leptos::task::{spawn_local, spawn_local_scoped_with_cancellation};
-use protocol::{DownloadState, Empty, LocalStatus, encode};
+use protocol::{DownloadState, LocalStatus};
 
 #[component]
 pub fn LocalModel(form: Form, is_ready: RwSignal<bool>) -> impl IntoView {
-    let (status, commands) = (RwSignal::new(None::<LocalStatus>), Trigger::new());
-    let path = Memo::new(move |_| format!("/ui/models/local?name={}", encode(form.params.read().name.trim())));
-    let show = move |answer: api::Result<LocalStatus>| {
+    let status = RwSignal::new(None::<LocalStatus>);
+    let commands = Trigger::new();
+    let name = Memo::new(move |_| form.params.read().name.trim().to_owned());
+    let show = move |answer: Result<LocalStatus>| {
         form.error.set(answer.as_ref().map_or_else(|error| Some(error.message.clone()), |status| status.error.clone()));
         is_ready.set(answer.as_ref().is_ok_and(|status| status.state == DownloadState::Ready));
         status.set(answer.ok());
     };
-    Effect::new(move |last_path: Option<String>| {
+    Effect::new(move |last_name: Option<String>| {
         commands.track();
-        let asked = path.get();
-        if last_path.as_ref() != Some(&asked) {
+        let asked = name.get();
+        if last_name.as_ref() != Some(&asked) {
             is_ready.set(false);
             status.set(None);
         }
@@ -28,20 +30,19 @@ pub fn LocalModel(form: Form, is_ready: RwSignal<bool>) -> impl IntoView {
             loop {
                 // Also lets typing settle.
                 sleep(400).await;
-                show(api::get(&asked).await);
-                if status.with_untracked(|status| {
-                    status.as_ref().is_none_or(|status| status.state != DownloadState::Downloading)
-                }) {
+                show(api::models::local_status(asked.clone()).await);
+                let state = status.read_untracked().as_ref().map(|status| status.state);
+                if state != Some(DownloadState::Downloading) {
                     return;
                 }
             }
         });
-        path.get()
+        name.get()
     });
-    let command = move |method: Method| {
-        let path = path.get_untracked();
+    let command = move |downloads: bool| {
+        let name = name.get_untracked();
         spawn_local(async move {
-            show(api::send(method, &path, &Empty {}).await);
+            show(if downloads { api::models::download(name).await } else { api::models::pause(name).await });
             commands.notify();
         });
     };
@@ -49,10 +50,17 @@ pub fn LocalModel(form: Form, is_ready: RwSignal<bool>) -> impl IntoView {
         Memo::new(move |_| status.read().as_ref().map(|status| (status.state, status.total_bytes, status.has_server)));
     let bytes = move || status.read().as_ref().map_or(0, |status| status.bytes);
     let controls = move |(state, total, has_server): (DownloadState, u64, bool)| {
+        let done = move || {
+            if bytes() == total {
+                "Checking…".to_owned()
+            } else {
+                format!("{} of {}", byte_size(bytes()), byte_size(total))
+            }
+        };
         let progress = move || {
             view! {
                 <progress aria-label="Download" max=total value=bytes></progress>
-                <span class="hint">{move || if bytes() == total { "Checking…".to_owned() } else { format!("{} of {}", byte_size(bytes()), byte_size(total)) }}</span>
+                <span class="hint">{done}</span>
             }
         };
         let step = match state {
@@ -60,14 +68,12 @@ pub fn LocalModel(form: Form, is_ready: RwSignal<bool>) -> impl IntoView {
                 view! { <span class="badge good">{format!("Ready, {}", byte_size(total))}</span> }.into_any()
             }
             DownloadState::Downloading => {
-                view! { {progress()}{button("", "Pause", move || command(Method::DELETE))} }.into_any()
+                view! { {progress()}{button("", "Pause", move || command(false))} }.into_any()
             }
             DownloadState::Absent if untrack(bytes) > 0 => {
-                view! { {progress()}{button("primary", "Resume", move || command(Method::POST))} }.into_any()
+                view! { {progress()}{button("primary", "Resume", move || command(true))} }.into_any()
             }
-            DownloadState::Absent => {
-                button("primary", format!("Download {}", byte_size(total)), move || command(Method::POST))
-            }
+            DownloadState::Absent => button("primary", format!("Download {}", byte_size(total)), move || command(true)),
         };
         view! {
             <div class="buttons download">{step}</div>
@@ -81,7 +87,8 @@ pub fn LocalModel(form: Form, is_ready: RwSignal<bool>) -> impl IntoView {
     };
     view! {
         {form.field("Model file", "text", "owner/repository/file.gguf", |params| params.name.clone(), |params, name| params.name = name)}
-        <p class="hint">"A GGUF file on huggingface.co, or the absolute path of one on the server. The suggested one is chosen for 8 GB of memory."</p>
+        <p class="hint">"A GGUF file on huggingface.co, or the absolute path of one on the server. "
+    "The suggested one is chosen for 8 GB of memory."</p>
         {move || state.get().map(controls)}
     }
 }

@@ -1,31 +1,37 @@
 //! What the agent remembers, to reword or delete.
 
-use super::report;
-use crate::browser::api::{self, Method};
+use crate::api;
 use crate::ui::each::Each;
-use crate::ui::session::Session;
-use crate::ui::widgets::{TextEditor, follow, icon_button, problem};
+use crate::ui::state::{Address, report};
+use crate::ui::widgets::{TextEditor, icon_button, problem};
 use icondata_lu as icons;
 use leptos::prelude::*;
-use protocol::{Empty, Memory, MemoryList, MemoryParams, Route};
+use protocol::{Memory, Route};
 
 #[component]
 pub fn MemorySettings() -> impl IntoView {
-    let (session, error, list) = (Session::get(), RwSignal::new(None), RwSignal::new(None::<Vec<Memory>>));
-    let load =
-        move || async move { api::get::<MemoryList>("/ui/memories").await.map(|fresh| list.set(Some(fresh.memories))) };
+    let address = Address::get();
+    let error = RwSignal::new(None);
+    let list = RwSignal::new(None::<Vec<Memory>>);
+    let load = move || async move { api::extensions::memories().await.map(|fresh| list.set(Some(fresh.memories))) };
     Effect::new(move || report(error, load()));
     let row = move |memory: Memory| {
-        let (is_editing, id) = (RwSignal::new(false), memory.id);
-        let change = move |method: Method, text: String| {
+        let is_editing = RwSignal::new(false);
+        let id = memory.id;
+        let save = move |text: Option<String>| {
+            let Some(text) = text else { return is_editing.set(false) };
             report(error, async move {
-                api::send::<Empty>(method, &format!("/ui/memories/{id}"), &MemoryParams { text }).await?;
+                api::extensions::edit_memory(id, text).await?;
                 is_editing.set(false);
                 load().await
             });
         };
-        let save =
-            move |text: Option<String>| text.map_or_else(|| is_editing.set(false), |text| change(Method::PATCH, text));
+        let forget = move || {
+            report(error, async move {
+                api::extensions::forget(id).await?;
+                load().await
+            });
+        };
         let source = Route::Conversation { id: memory.conversation_id, turn: Some(memory.turn_id) };
         let content = move || {
             if is_editing.get() {
@@ -35,10 +41,10 @@ pub fn MemorySettings() -> impl IntoView {
             view! {
                 <div>
                     <p>{memory.text.clone()}</p>
-                    <p class="hint">{if memory.is_preference { "A preference, from " } else { "A fact, from " }}<a href=session.href(&source) on:click=follow(source.clone())>"this turn"</a></p>
+                    <p class="hint">{if memory.is_preference { "A preference, from " } else { "A fact, from " }}<a href=address.href(&source) on:click=address.follow(source.clone())>"this turn"</a></p>
                 </div>
                 {icon_button(icons::LuPencil, "Edit memory", move || is_editing.set(true))}
-                {icon_button(icons::LuTrash2, "Delete memory", move || change(Method::DELETE, String::new()))}
+                {icon_button(icons::LuTrash2, "Delete memory", forget)}
             }
             .into_any()
         };

@@ -1,8 +1,9 @@
 //! Connecting a model, on the first page and in Settings.
 
 use super::local_model::LocalModel;
-use crate::browser::api::{self, Method};
-use crate::ui::session::Session;
+use crate::api;
+use crate::error::Result;
+use crate::ui::state::{Models, report};
 use crate::ui::widgets::{compact, problem};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
@@ -21,11 +22,11 @@ pub struct Form {
 
 impl Form {
     /// Runs a request with the form as it is. Its answer is dropped if the address has changed since.
-    fn ask<T: serde::de::DeserializeOwned + 'static>(
+    fn ask<Answer, Request: Future<Output = Result<Answer>> + 'static>(
         self,
-        path: &'static str,
+        request: fn(ModelParams) -> Request,
         note: &str,
-        answered: impl FnOnce(T) -> Option<String> + 'static,
+        answered: impl FnOnce(Answer) -> Option<String> + 'static,
     ) {
         let params = self.params.get_untracked();
         self.note.set(Some(note.to_owned()));
@@ -33,22 +34,22 @@ impl Form {
         *self.asked.write_value() += 1;
         let own = self.asked.get_value();
         spawn_local(async move {
-            let answer = api::post_slow(path, &params).await;
-            if self.params.try_with_untracked(|now| now.base_url == params.base_url && now.api_key == params.api_key)
-                == Some(true)
-            {
-                let (error, note) =
-                    (answer.as_ref().err().map(|error| error.message.clone()), answer.ok().and_then(answered));
-                if self.asked.get_value() == own {
-                    self.error.set(error);
-                    self.note.set(note);
-                }
+            let answer = request(params.clone()).await;
+            let is_same_server = |now: &ModelParams| now.base_url == params.base_url && now.api_key == params.api_key;
+            if self.params.try_with_untracked(is_same_server) != Some(true) {
+                return;
+            }
+            let error = answer.as_ref().err().map(|error| error.message.clone());
+            let note = answer.ok().and_then(answered);
+            if self.asked.get_value() == own {
+                self.error.set(error);
+                self.note.set(note);
             }
         });
     }
 
     fn list_models(self) {
-        self.ask("/ui/models/offered", "Asking the server for its models…", move |OfferedModels { names }| {
+        self.ask(api::models::offered, "Asking the server for its models…", move |OfferedModels { names }| {
             if let [only] = &names[..] {
                 self.params
                     .maybe_update(|params| params.name.is_empty().then(|| params.name.clone_from(only)).is_some());
@@ -61,7 +62,7 @@ impl Form {
     }
 
     fn test(self) {
-        self.ask("/ui/models/test", "Waiting for the model…", |test: ConnectionTest| {
+        self.ask(api::models::test, "Waiting for the model…", |test: ConnectionTest| {
             let window =
                 test.context_window.map(|tokens| format!(" Its context window is {} tokens.", compact(tokens)));
             Some(format!(
@@ -92,7 +93,7 @@ impl Form {
 
 #[component]
 pub fn ModelForm(editing: Option<ModelInfo>, #[prop(into)] on_done: Callback<()>) -> impl IntoView {
-    let session = Session::get();
+    let models = Models::get();
     let is_of =
         |preset: &Preset, model: &ModelInfo| preset.provider == model.provider && preset.base_url == model.base_url;
     let chosen = RwSignal::new(
@@ -113,12 +114,13 @@ pub fn ModelForm(editing: Option<ModelInfo>, #[prop(into)] on_done: Callback<()>
         asked: StoredValue::new(0),
     };
     let found_key = move |preset: &Preset| {
-        preset.key_env.filter(|name| session.models.read_untracked().env_keys.iter().any(|set| set == name))
+        preset.key_env.filter(|name| models.list.read_untracked().env_keys.iter().any(|set| set == name))
     };
     let preset = move |(position, preset): (usize, &'static Preset)| {
         let choose = move |_| {
             let name = if preset.provider.is_local() { DEFAULT_LOCAL_MODEL } else { "" }.to_owned();
-            let (id, api_key_env) = (form.params.get_untracked().id, found_key(preset).map(str::to_owned));
+            let id = form.params.get_untracked().id;
+            let api_key_env = found_key(preset).map(str::to_owned);
             form.params.set(ModelParams {
                 id,
                 provider: preset.provider.clone(),
@@ -149,10 +151,10 @@ pub fn ModelForm(editing: Option<ModelInfo>, #[prop(into)] on_done: Callback<()>
     };
     let save = move |_| {
         let params = form.params.get_untracked();
-        super::report(form.error, async move {
-            let list = api::send(Method::POST, "/ui/models", &params).await?;
+        report(form.error, async move {
+            let list = api::models::save(params).await?;
             on_done.try_run(());
-            session.models.set(list);
+            models.list.set(list);
             Ok(())
         });
     };
@@ -161,16 +163,28 @@ pub fn ModelForm(editing: Option<ModelInfo>, #[prop(into)] on_done: Callback<()>
         form.params.with(|params| params.name.trim().is_empty() || (params.provider.is_local() && !is_ready.get()))
     };
     let fields = move |position: usize| {
+        let connection = if PRESETS[position].provider.is_local() {
+            view! { <LocalModel form is_ready /> }.into_any()
+        } else {
+            remote_fields(form, position, keeps_key)
+        };
+        let window = form.field(
+            "Context window, in tokens (optional)",
+            "number",
+            "Asked of the server",
+            |params| params.context_window.map(|tokens| tokens.to_string()).unwrap_or_default(),
+            |params, text| params.context_window = text.parse().ok(),
+        );
         view! {
-            {if PRESETS[position].provider.is_local() { view! { <LocalModel form is_ready /> }.into_any() } else { remote_fields(form, position, keeps_key) }}
-            {form.field("Context window, in tokens (optional)", "number", "Asked of the server", |params| params.context_window.map(|tokens| tokens.to_string()).unwrap_or_default(), |params, text| params.context_window = text.parse().ok())}
-            <div class="buttons">
-                <button type="button" disabled=cannot_go on:click=move |_| form.test()>"Test the connection"</button>
-                <button type="button" class="primary" disabled=cannot_go on:click=save>"Save"</button>
-            </div>
-            <p class="hint" role="status">{move || form.note.get()}</p>
-            {problem(form.error)}
-        }
+        {connection}
+        {window}
+        <div class="buttons">
+                        <button type="button" disabled=cannot_go on:click=move |_| form.test()>"Test the connection"</button>
+                        <button type="button" class="primary" disabled=cannot_go on:click=save>"Save"</button>
+                    </div>
+                    <p class="hint" role="status">{move || form.note.get()}</p>
+                    {problem(form.error)}
+                }
     };
     view! {
         <div class="model-form">
@@ -181,7 +195,7 @@ pub fn ModelForm(editing: Option<ModelInfo>, #[prop(into)] on_done: Callback<()>
 }
 
 fn remote_fields(form: Form, preset: usize, keeps_key: bool) -> AnyView {
-    let formats = Session::get().models.get_untracked().formats;
+    let formats = Models::get().list.get_untracked().formats;
     let format = move |WireFormat { provider, label }| {
         let is_chosen = form.params.read_untracked().provider == provider;
         view! { <option value=label.clone() selected=is_chosen>{label.clone()}</option> }
@@ -192,7 +206,10 @@ fn remote_fields(form: Form, preset: usize, keeps_key: bool) -> AnyView {
             form.params.update(|params| params.provider = chosen.provider.clone());
         }
     };
-    let set_key = |params: &mut ModelParams, key: String| (params.api_key, params.api_key_env) = (Some(key), None);
+    let set_key = |params: &mut ModelParams, key: String| {
+        params.api_key = Some(key);
+        params.api_key_env = None;
+    };
     let key_note = move || match form.params.read().api_key_env.clone() {
         Some(name) => format!("The key in {name} will be used, unless you type another."),
         None if keeps_key => "A key is saved. Leave this empty to keep it.".to_owned(),

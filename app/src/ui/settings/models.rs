@@ -1,30 +1,27 @@
 //! The models that are set up.
 
-use super::{ModelForm, report};
-use crate::browser::api::{self, Method};
-use crate::ui::session::Session;
+use super::ModelForm;
+use crate::api;
+use crate::ui::state::{Facts, Models, report};
 use crate::ui::widgets::{button, icon, icon_button, problem};
 use icondata_lu as icons;
 use leptos::prelude::*;
-use protocol::{Empty, ModelInfo, Role, encode};
+use protocol::{ModelInfo, Role};
 
 #[component]
 pub fn ModelSettings() -> impl IntoView {
-    let (session, error) = (Session::get(), RwSignal::new(None));
-    let is_owner = session.role() == Role::Owner;
+    let facts = Facts::get();
+    let models = Models::get();
+    let error = RwSignal::new(None);
+    let is_owner = facts.role == Role::Owner;
     // The form, if it is open, and the model that it edits, if any.
-    let form =
-        RwSignal::new((is_owner && session.models.read_untracked().models.is_empty()).then_some(None::<ModelInfo>));
-    Effect::new(move || {
-        report(error, async move { api::get("/ui/models").await.map(|list| session.models.set(list)) })
-    });
+    let form = RwSignal::new((is_owner && models.list.read_untracked().models.is_empty()).then_some(None::<ModelInfo>));
+    Effect::new(move || report(error, async move { api::models::list().await.map(|list| models.list.set(list)) }));
     let row = move |(position, model): (usize, ModelInfo)| {
         let own = StoredValue::new(model.clone());
         let remove = move || {
-            let path = format!("/ui/models?id={}", encode(&own.read_value().id));
-            report(error, async move {
-                api::send(Method::DELETE, &path, &Empty {}).await.map(|list| session.models.set(list))
-            });
+            let id = own.read_value().id.clone();
+            report(error, async move { api::models::remove(id).await.map(|list| models.list.set(list)) });
         };
         let controls = match (is_owner, model.locked) {
             (false, _) => ().into_any(),
@@ -45,20 +42,19 @@ pub fn ModelSettings() -> impl IntoView {
         }
     };
     move || {
-        match form.get() {
-        Some(editing) => view! {
+        if let Some(editing) = form.get() {
+            return view! {
             <ModelForm editing on_done=move |()| form.set(None) />
             {button("quiet", "Back to the list", move || form.set(None))}
+            }
+            .into_any();
         }
-        .into_any(),
-        None => view! {
-            <section aria-label="Models">
-                <ul class="rows">{move || session.models.get().models.into_iter().enumerate().map(row).collect_view()}</ul>
-                {if is_owner { button("", "Add a model", move || form.set(Some(None))) } else { view! { <p class="hint">"The owner sets up models."</p> }.into_any() }}
-                {problem(error)}
-            </section>
-        }
-        .into_any(),
-    }
+        let rows = move || models.list.get().models.into_iter().enumerate().map(row).collect_view();
+        let add = if is_owner {
+            button("", "Add a model", move || form.set(Some(None)))
+        } else {
+            view! { <p class="hint">"The owner sets up models."</p> }.into_any()
+        };
+        view! { <section aria-label="Models"><ul class="rows">{rows}</ul>{add}{problem(error)}</section> }.into_any()
     }
 }

@@ -1,9 +1,9 @@
 //! The allow list or the deny list.
 
-use super::report;
-use crate::browser::{self, api};
+use crate::api;
+use crate::browser;
 use crate::ui::each::Each;
-use crate::ui::session::Session;
+use crate::ui::state::{RuleBook, report};
 use crate::ui::widgets::{icon, icon_button, problem};
 use icondata_lu as icons;
 use leptos::prelude::*;
@@ -17,25 +17,28 @@ fn list(rules: &mut RuleSettings, denies: bool) -> &mut Vec<String> {
 
 #[component]
 pub fn RuleList(denies: bool) -> impl IntoView {
-    let (session, error, typed, tracked) =
-        (Session::get(), RwSignal::new(None), RwSignal::new(String::new()), RwSignal::new(Vec::<TrackedMatch>::new()));
+    let rule_book = RuleBook::get();
+    let error = RwSignal::new(None);
+    let typed = RwSignal::new(String::new());
+    let tracked = RwSignal::new(Vec::<TrackedMatch>::new());
     let rules = Memo::new(move |_| {
-        let mut permissions = session.permissions.get();
+        let mut permissions = rule_book.permissions.get();
         let locked = permissions.locked_deny.into_iter().filter(|_| denies).map(|rule| (rule, true));
         locked.chain(list(&mut permissions.rules, denies).drain(..).map(|rule| (rule, false))).collect::<Vec<_>>()
     });
     Effect::new(move || {
         if denies && !rules.read().is_empty() {
-            spawn_local(async move { tracked.set(api::get("/ui/permissions/tracked").await.unwrap_or_default()) });
+            spawn_local(async move { tracked.set(api::permissions::tracked().await.unwrap_or_default()) });
         }
     });
     let parsed = Memo::new(move |_| {
         (!typed.read().trim().is_empty()).then(|| Rule::parse(&typed.read()).map(|rule| rule.to_string()))
     });
     let add = move || {
-        let (Some(Ok(rule)), text) = (parsed.get_untracked(), typed.get_untracked()) else { return };
+        let Some(Ok(rule)) = parsed.get_untracked() else { return };
+        let text = typed.get_untracked();
         report(error, async move {
-            session.change_rules(|rules| list(rules, denies).push(rule.clone())).await?;
+            rule_book.change(|rules| list(rules, denies).push(rule.clone())).await?;
             typed.maybe_update(|now| (*now == text).then(|| now.clear()).is_some());
             Ok(())
         });
@@ -44,14 +47,15 @@ pub fn RuleList(denies: bool) -> impl IntoView {
         let own = StoredValue::new(rule.clone());
         let remove = move || {
             let rule = own.get_value();
-            report(error, async move {
-                session.change_rules(|rules| list(rules, denies).retain(|other| *other != rule)).await
-            });
+            report(
+                error,
+                async move { rule_book.change(|rules| list(rules, denies).retain(|other| *other != rule)).await },
+            );
         };
         let in_git = move || {
-            tracked.read().iter().find(|found| found.rule == *own.read_value()).map(|found| {
-            view! { <p class="hint">{format!("Git tracks {}. What its history holds cannot be hidden from commands.", found.path)}</p> }
-        })
+            let path = tracked.read().iter().find(|found| found.rule == *own.read_value())?.path.clone();
+            let text = format!("Git tracks {path}. What its history holds cannot be hidden from commands.");
+            Some(view! { <p class="hint">{text}</p> })
         };
         let control = match is_locked {
             true => view! { <span class="badge" title="Set in codumentor.yaml or by the owner">{icon(icons::LuLock)}"Locked"</span> }.into_any(),

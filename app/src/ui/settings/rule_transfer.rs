@@ -1,9 +1,8 @@
 //! Rules as a JSON file.
 
-use super::report;
-use crate::api::ApiError;
-use crate::browser::{self, api};
-use crate::ui::session::Session;
+use crate::browser;
+use crate::error::{ApiError, Result};
+use crate::ui::state::{RuleBook, report};
 use crate::ui::widgets::{button, problem};
 use leptos::prelude::*;
 use rules::RuleFile;
@@ -12,10 +11,12 @@ const MAX_BYTES: f64 = 5e6;
 
 #[component]
 pub fn RuleTransfer() -> impl IntoView {
-    let (session, error, done, picker) =
-        (Session::get(), RwSignal::new(None), RwSignal::new(None), NodeRef::<leptos::html::Input>::new());
+    let rule_book = RuleBook::get();
+    let error = RwSignal::new(None);
+    let done = RwSignal::new(None);
+    let picker = NodeRef::<leptos::html::Input>::new();
     let export = move || {
-        let rules = session.permissions.get_untracked().rules;
+        let rules = rule_book.permissions.get_untracked().rules;
         browser::download(
             "codumentor-rules.json",
             &serde_json::to_string_pretty(&RuleFile { allow: rules.allow, deny: rules.deny }).unwrap_or_default(),
@@ -26,7 +27,7 @@ pub fn RuleTransfer() -> impl IntoView {
         if let Some(file) = input.files().and_then(|files| files.get(0)) {
             done.set(None);
             report(error, async move {
-                import(session, file).await.map(|count| done.set(Some(format!("Rules imported: {count}."))))
+                import(rule_book, file).await.map(|count| done.set(Some(format!("Rules imported: {count}."))))
             });
         }
         input.set_value("");
@@ -45,7 +46,7 @@ pub fn RuleTransfer() -> impl IntoView {
     }
 }
 
-async fn import(session: Session, file: web_sys::File) -> api::Result<usize> {
+async fn import(rule_book: RuleBook, file: web_sys::File) -> Result<usize> {
     let refusal = |reason: &str| ApiError::invalid(format!("{} was not imported. {reason}", file.name()));
     if file.size() > MAX_BYTES {
         return Err(refusal("It is over the limit of 5 MB."));
@@ -56,5 +57,5 @@ async fn import(session: Session, file: web_sys::File) -> api::Result<usize> {
         rules.allow.extend(allow.iter().cloned());
         rules.deny.extend(deny.iter().cloned());
     };
-    session.change_rules(add).await.map(|()| allow.len() + deny.len())
+    rule_book.change(add).await.map(|()| allow.len() + deny.len())
 }

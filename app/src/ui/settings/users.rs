@@ -1,13 +1,12 @@
 //! Users and API tokens, for the owner.
 
-use super::report;
-use crate::browser::api::{self, Method};
+use crate::api;
+use crate::error::Result;
 use crate::ui::each::Each;
-use crate::ui::session::Session;
+use crate::ui::state::{Facts, Notices, report};
 use crate::ui::widgets::{button, confirmed, problem};
 use leptos::prelude::*;
 use protocol::*;
-use serde_json::{Value, json};
 
 #[derive(Clone, Copy)]
 struct Admin {
@@ -16,13 +15,14 @@ struct Admin {
 }
 
 impl Admin {
-    async fn load(self) -> api::Result<()> {
-        api::get("/ui/users").await.map(|accounts| self.accounts.set(accounts))
+    async fn load(self) -> Result<()> {
+        api::accounts::list().await.map(|accounts| self.accounts.set(accounts))
     }
 
-    fn send(self, method: Method, path: String, body: Value, done: impl FnOnce(Value) + 'static) {
+    /// Makes a change, and then shows the accounts as they are.
+    fn change(self, change: impl Future<Output = Result<()>> + 'static) {
         report(self.error, async move {
-            done(api::send(method, &path, &body).await?);
+            change.await?;
             self.load().await
         });
     }
@@ -39,17 +39,24 @@ fn roles(current: Role) -> AnyView {
         .into_any()
 }
 
+fn chosen_role(event: &web_sys::Event) -> Role {
+    if event_target_value(event) == Role::Member.word() { Role::Member } else { Role::Reader }
+}
+
 #[component]
 pub fn UserSettings() -> impl IntoView {
     let admin = Admin { accounts: RwSignal::default(), error: RwSignal::default() };
     Effect::new(move || report(admin.error, admin.load()));
-    let (name, password, role) =
-        (RwSignal::new(String::new()), RwSignal::new(String::new()), StoredValue::new(Role::Member.word().to_owned()));
+    let name = RwSignal::new(String::new());
+    let password = RwSignal::new(String::new());
+    let role = StoredValue::new(Role::Member);
     let add = move || {
-        let user =
-            json!({ "name": name.get_untracked(), "password": password.get_untracked(), "role": role.get_value() });
-        admin.send(Method::POST, "/ui/users".to_owned(), user, move |_| {
-            [name, password].into_iter().for_each(|field| field.set(String::new()))
+        let user = NewUser { name: name.get_untracked(), password: password.get_untracked(), role: role.get_value() };
+        admin.change(async move {
+            api::accounts::add_user(user).await?;
+            name.set(String::new());
+            password.set(String::new());
+            Ok(())
         });
     };
     view! {
@@ -60,7 +67,7 @@ pub fn UserSettings() -> impl IntoView {
             <div class="buttons fields">
                 {field("Name", "text", name)}
                 {field("Password", "password", password)}
-                <label class="field"><span>"Role"</span><select on:change=move |event| role.set_value(event_target_value(&event))>{roles(Role::Member)}</select></label>
+                <label class="field"><span>"Role"</span><select on:change=move |event| role.set_value(chosen_role(&event))>{roles(Role::Member)}</select></label>
                 {button("", "Add user", add)}
             </div>
         </section>
@@ -70,19 +77,32 @@ pub fn UserSettings() -> impl IntoView {
 
 #[component]
 fn UserRow(user: User, admin: Admin) -> impl IntoView {
-    let (session, password, is_changing) = (Session::get(), RwSignal::new(String::new()), RwSignal::new(false));
-    let path = StoredValue::new(format!("/ui/users/{}", encode(&user.name)));
+    let notices = Notices::get();
+    let password = RwSignal::new(String::new());
+    let is_changing = RwSignal::new(false);
+    let name = StoredValue::new(user.name.clone());
     let save = move || {
-        admin.send(Method::PATCH, path.get_value(), json!({ "password": password.get_untracked() }), move |_| {
+        let name = name.get_value();
+        let params = UserParams { role: None, password: Some(password.get_untracked()) };
+        admin.change(async move {
+            api::accounts::change_user(&name, &params).await?;
             password.set(String::new());
             is_changing.set(false);
-            session.announcement.set("Password set.".to_owned());
+            notices.announcement.set("Password set.".to_owned());
+            Ok(())
         });
     };
-    let set_role =
-        move |event| admin.send(Method::PATCH, path.get_value(), json!({ "role": event_target_value(&event) }), drop);
-    let remove = move || admin.send(Method::DELETE, path.get_value(), json!({}), drop);
-    let (role_label, is_owner) = (format!("Role of {}", user.name), user.role == Role::Owner);
+    let set_role = move |event| {
+        let name = name.get_value();
+        let params = UserParams { role: Some(chosen_role(&event)), password: None };
+        admin.change(async move { api::accounts::change_user(&name, &params).await });
+    };
+    let remove = move || {
+        let name = name.get_value();
+        admin.change(async move { api::accounts::remove_user(&name).await });
+    };
+    let role_label = format!("Role of {}", user.name);
+    let is_owner = user.role == Role::Owner;
     view! {
         <li>
             <div><strong>{user.name}</strong></div>
@@ -100,27 +120,30 @@ fn UserRow(user: User, admin: Admin) -> impl IntoView {
 
 #[component]
 fn Tokens(admin: Admin) -> impl IntoView {
-    let (session, label, secret) = (Session::get(), RwSignal::new(String::new()), RwSignal::new(None::<String>));
-    let user = StoredValue::new(session.facts.read_value().user.name.clone());
+    let facts = Facts::get();
+    let notices = Notices::get();
+    let label = RwSignal::new(String::new());
+    let secret = RwSignal::new(None::<String>);
+    let user = StoredValue::new(facts.user_name.get_value());
     let create = move || {
-        admin.send(
-            Method::POST,
-            "/ui/tokens".to_owned(),
-            json!({ "user": user.get_value(), "label": label.get_untracked() }),
-            move |token| {
-                label.set(String::new());
-                secret.set(token["secret"].as_str().map(str::to_owned));
-            },
-        );
+        let params = TokenParams { user: user.get_value(), label: label.get_untracked() };
+        admin.change(async move {
+            let token = api::accounts::add_token(params).await?;
+            label.set(String::new());
+            secret.set(token.secret);
+            Ok(())
+        });
     };
     let row = move |ApiToken { id, user, label, .. }| {
-        let revoke =
-            move || admin.send(Method::DELETE, format!("/ui/tokens/{id}"), json!({}), move |_| secret.set(None));
+        let revoke = move || {
+            let id = id.clone();
+            admin.change(async move { api::accounts::revoke_token(&id).await.map(|()| secret.set(None)) });
+        };
         view! { <li><div><strong>{user}</strong>" "<span class="hint">{label}</span></div>{button("quiet", "Revoke", revoke)}</li> }
     };
     let shown = move |secret: String| {
         view! {
-            <p class="secret" role="status">"Copy it now: it is not shown again. "<code>{secret.clone()}</code>{button("quiet", "Copy", move || session.copy(secret.clone(), "Token copied."))}</p>
+            <p class="secret" role="status">"Copy it now: it is not shown again. "<code>{secret.clone()}</code>{button("quiet", "Copy", move || notices.copy(secret.clone(), "Token copied."))}</p>
         }
     };
     view! {

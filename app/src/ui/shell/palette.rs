@@ -1,14 +1,12 @@
 //! The command palette, which also searches conversations and files, and the list of shortcuts.
 
-use crate::browser::api;
+use crate::api;
 use crate::markdown::escape;
 use crate::ui::choices::{Choice, Choices, find_paths};
-use crate::ui::code::Pane;
-use crate::ui::session::{Overlay, Session};
-use crate::ui::settings::{THEMES, Tab};
+use crate::ui::state::{Address, Conversations, Facts, OpenChat, Overlay, Pane, Panels, THEMES, Tab};
 use crate::ui::widgets::{Modal, close_dialog};
 use leptos::prelude::*;
-use protocol::{Route, SearchHit, SearchResponse, encode};
+use protocol::{Route, SearchHit};
 
 const SHORTCUTS: [(&str, &str); 9] = [
     ("Ctrl+K", "Search, and all commands"),
@@ -22,15 +20,100 @@ const SHORTCUTS: [(&str, &str); 9] = [
     ("Shift+↑ ↓", "In the code pane, choose more lines"),
 ];
 
-pub fn on_shortcut(session: Session, event: &web_sys::KeyboardEvent) {
-    match event.key().to_lowercase().as_str() {
-        _ if !(event.ctrl_key() || event.meta_key()) || event.alt_key() => return,
-        "k" => session.overlay.set(Some(Overlay::Palette)),
-        "/" => session.overlay.set(Some(Overlay::Shortcuts)),
-        "o" if event.shift_key() => session.start_conversation(),
-        _ => return,
+const FILES_FOUND: usize = 5;
+
+/// The contexts that the palette and the shortcuts act on.
+#[derive(Clone, Copy)]
+pub struct Commands {
+    address: Address,
+    conversations: Conversations,
+    facts: Facts,
+    open_chat: OpenChat,
+    panels: Panels,
+}
+
+impl Commands {
+    pub fn get() -> Self {
+        Self {
+            address: Address::get(),
+            conversations: Conversations::get(),
+            facts: Facts::get(),
+            open_chat: OpenChat::get(),
+            panels: Panels::get(),
+        }
     }
-    event.prevent_default();
+
+    pub fn on_shortcut(self, event: &web_sys::KeyboardEvent) {
+        if !(event.ctrl_key() || event.meta_key()) || event.alt_key() {
+            return;
+        }
+        match event.key().to_lowercase().as_str() {
+            "k" => self.panels.overlay.set(Some(Overlay::Palette)),
+            "/" => self.panels.overlay.set(Some(Overlay::Shortcuts)),
+            "o" if event.shift_key() => self.conversations.start(),
+            _ => return,
+        }
+        event.prevent_default();
+    }
+
+    fn has_chat(self) -> bool {
+        self.open_chat.chat.get_untracked().is_some()
+    }
+
+    /// The commands whose labels hold each word that is typed.
+    fn fitting(self, typed: &str) -> Vec<Choice> {
+        let mut all: Vec<(&str, fn(Self))> = vec![
+            ("New conversation", |on| on.conversations.start()),
+            ("Settings: tool approvals", |on| on.panels.settings.set(Some(Tab::Approvals))),
+            ("Settings: models", |on| on.panels.settings.set(Some(Tab::Models))),
+            ("Settings: memory", |on| on.panels.settings.set(Some(Tab::Memory))),
+            ("Extensions", |on| on.address.go(Route::Extensions)),
+            ("Deleted conversations", |on| on.address.go(Route::Deleted)),
+            ("Keyboard shortcuts", |on| on.panels.overlay.set(Some(Overlay::Shortcuts))),
+        ];
+        if self.has_chat() {
+            all.insert(1, ("Browse files", |on| on.address.show(Some(Pane::file("")))));
+        }
+        let typed = typed.to_ascii_lowercase();
+        let fits = |label: &str| typed.split_whitespace().all(|word| label.to_ascii_lowercase().contains(word));
+        let mut choices = Vec::new();
+        for (label, run) in all {
+            if fits(label) {
+                choices.push(choice(label, "", move || run(self)));
+            }
+        }
+        for (theme, name) in THEMES {
+            let label = format!("Theme: {}", name.to_ascii_lowercase());
+            if fits(&label) {
+                choices.push(choice(&label, "", move || self.facts.set_theme(theme)));
+            }
+        }
+        choices
+    }
+
+    /// The commands that fit, then what was said, then files.
+    async fn search(self, typed: String, error: RwSignal<Option<String>>) -> Vec<Choice> {
+        let (found, paths) = futures::join!(api::conversations::search(typed.clone()), find_paths(&typed));
+        error.set(found.as_ref().err().map(|error| error.message.clone()));
+        let mut choices = self.fitting(&typed);
+        for SearchHit { conversation_id, turn_id, title, snippet, .. } in found.unwrap_or_default().hits {
+            let part = |index: usize| escape(snippet.get(index).map_or("", String::as_str));
+            let detail = format!("{}<mark>{}</mark>{}", part(0), part(1), part(2));
+            let route = Route::Conversation { id: conversation_id, turn: Some(turn_id) };
+            choices.push(choice(&title, &detail, move || self.address.go(route.clone())));
+        }
+        if !self.has_chat() {
+            return choices;
+        }
+        // Fuzzy matches would crowd out what was said.
+        let name = typed.trim().to_ascii_lowercase();
+        let is_named = |path: &String| !path.ends_with('/') && path.to_ascii_lowercase().contains(&name);
+        for path in paths.into_iter().filter(is_named).take(FILES_FOUND) {
+            let pane = Pane::file(&path);
+            choices.push(choice(&path, "Open file", move || self.address.show(Some(pane.clone()))));
+        }
+        choices
+    }
 }
 
 /// Closes the palette first, which gives the focus back.
@@ -41,62 +124,12 @@ fn choice(label: &str, detail: &str, pick: impl Fn() + Clone + Send + Sync + 'st
     })
 }
 
-fn commands(session: Session, typed: &str) -> Vec<Choice> {
-    let mut commands: Vec<(String, fn(Session))> = vec![
-        ("New conversation".into(), Session::start_conversation),
-        ("Settings: tool approvals".into(), |session| session.settings.set(Some(Tab::Approvals))),
-        ("Settings: models".into(), |session| session.settings.set(Some(Tab::Models))),
-        ("Settings: memory".into(), |session| session.settings.set(Some(Tab::Memory))),
-        ("Extensions".into(), |session| session.go(Route::Extensions)),
-        ("Deleted conversations".into(), |session| session.go(Route::Deleted)),
-        ("Keyboard shortcuts".into(), |session| session.overlay.set(Some(Overlay::Shortcuts))),
-    ];
-    if session.chat.get_untracked().is_some() {
-        commands.insert(1, ("Browse files".into(), |session| session.show(Some(Pane::file("")))));
-    }
-    let fits = |label: &str| {
-        typed.split_whitespace().all(|word| label.to_ascii_lowercase().contains(&word.to_ascii_lowercase()))
-    };
-    let themes = THEMES
-        .into_iter()
-        .map(|(value, label)| (value, format!("Theme: {}", label.to_ascii_lowercase())))
-        .filter(|(_, label)| fits(label));
-    let commands = commands
-        .into_iter()
-        .filter(|(label, _)| fits(label))
-        .map(|(label, run)| choice(&label, "", move || run(session)));
-    commands.chain(themes.map(|(value, label)| choice(&label, "", move || session.set_theme(value)))).collect()
-}
-
-async fn found(session: Session, typed: String, error: RwSignal<Option<String>>) -> Vec<Choice> {
-    let path = format!("/ui/search?q={}", encode(&typed));
-    let (hits, paths) = futures::join!(api::get::<SearchResponse>(&path), find_paths(&typed));
-    error.set(hits.as_ref().err().map(|error| error.message.clone()));
-    let hit = |SearchHit { conversation_id, turn_id, title, snippet, .. }| {
-        let part = |index: usize| escape(snippet.get(index).map_or("", String::as_str));
-        let route = Route::Conversation { id: conversation_id, turn: Some(turn_id) };
-        choice(&title, &format!("{}<mark>{}</mark>{}", part(0), part(1), part(2)), move || session.go(route.clone()))
-    };
-    // Fuzzy matches would crowd out what was said.
-    let is_named = |path: &String| {
-        !path.ends_with('/')
-            && session.chat.get_untracked().is_some()
-            && path.to_ascii_lowercase().contains(&typed.trim().to_ascii_lowercase())
-    };
-    let file = |path: String| choice(&path.clone(), "Open file", move || session.show(Some(Pane::file(&path))));
-    commands(session, &typed)
-        .into_iter()
-        .chain(hits.unwrap_or_default().hits.into_iter().map(hit))
-        .chain(paths.into_iter().filter(is_named).take(5).map(file))
-        .collect()
-}
-
 #[component]
 pub fn Overlays() -> impl IntoView {
-    let session = Session::get();
+    let panels = Panels::get();
     let closed =
-        move |own: Overlay| move |()| session.overlay.update(|overlay| *overlay = overlay.filter(|open| *open != own));
-    let open = Memo::new(move |_| session.overlay.get());
+        move |own: Overlay| move |()| panels.overlay.update(|overlay| *overlay = overlay.filter(|open| *open != own));
+    let open = Memo::new(move |_| panels.overlay.get());
     move || {
         open.get().map(|overlay| match overlay {
             Overlay::Palette => view! { <Modal title="Search and commands" class="palette" on_close=closed(overlay)><Palette /></Modal> }.into_any(),
@@ -115,25 +148,31 @@ pub fn Overlays() -> impl IntoView {
 
 #[component]
 fn Palette() -> impl IntoView {
-    let (session, choices, error, is_searching) =
-        (Session::get(), Choices::new("palette"), RwSignal::new(None), RwSignal::new(false));
-    choices.set(commands(session, ""));
+    let commands = Commands::get();
+    let choices = Choices::new("palette");
+    let error = RwSignal::new(None);
+    let is_searching = RwSignal::new(false);
+    choices.set(commands.fitting(""));
 
     let on_input = move |typed: String| {
-        choices.set(commands(session, &typed));
+        choices.set(commands.fitting(&typed));
         is_searching.set(!typed.trim().is_empty());
         if !typed.trim().is_empty() {
             choices.fetch(async move {
-                let found = found(session, typed, error).await;
+                let found = commands.search(typed, error).await;
                 is_searching.set(false);
                 found
             });
         }
     };
+    let status = move || {
+        let found_nothing = !choices.is_open() && !is_searching.get();
+        error.get().or_else(|| found_nothing.then(|| "Nothing found.".to_owned()))
+    };
     view! {
-        <div class="modal-body">
-            {choices.field("Search", "Search conversations and files, or type a command", on_input)}
-            <p class="hint" role="status">{move || error.get().or_else(|| (!choices.is_open() && !is_searching.get()).then(|| "Nothing found.".to_owned()))}</p>
-        </div>
-    }
+    <div class="modal-body">
+    {choices.field("Search", "Search conversations and files, or type a command", on_input)}
+                <p class="hint" role="status">{status}</p>
+            </div>
+        }
 }

@@ -1,11 +1,9 @@
 //! The list of conversations, by day.
 
-use super::LAST_CONVERSATION;
-use crate::browser::api::{self, Method};
-use crate::browser::{self, storage};
+use crate::browser;
 use crate::ui::each::Each;
-use crate::ui::session::{Overlay, Session, Toast};
-use crate::ui::widgets::{InlineEdit, button, follow, icon, icon_button, logo};
+use crate::ui::state::{Address, Conversations, Facts, Notices, Overlay, Panels};
+use crate::ui::widgets::{InlineEdit, button, icon, icon_button, logo};
 use icondata_lu as icons;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
@@ -38,44 +36,39 @@ impl Clock {
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Line {
     Day(String),
-    Conversation(String),
+    Conversation(ConversationId),
 }
 
 #[component]
 pub fn Sidebar(now: Millis) -> impl IntoView {
-    let (session, clock) = (Session::get(), RwSignal::new(Clock::at(now, 0)));
-    Effect::new(move || spawn_local(keep_fresh(session, clock)));
+    let address = Address::get();
+    let conversations = Conversations::get();
+    let facts = Facts::get();
+    let notices = Notices::get();
+    let panels = Panels::get();
+    let clock = RwSignal::new(Clock::at(now, 0));
+    Effect::new(move || spawn_local(keep_fresh(conversations, address, clock)));
     let lines = Memo::new(move |_| {
         let mut lines = Vec::new();
-        for summary in &session.conversations.read().conversations {
+        for summary in &conversations.list.read().conversations {
             let day = Line::Day(clock.get().day_of(summary.updated_at));
-            lines.extend(
-                (!lines.contains(&day)).then_some(day).into_iter().chain([Line::Conversation(summary.id.clone())]),
-            );
+            if !lines.contains(&day) {
+                lines.push(day);
+            }
+            lines.push(Line::Conversation(summary.id.clone()));
         }
         lines
     });
-    let load_more = move || {
-        session.attempt(async move {
-            let cursor = session.conversations.with_untracked(|list| list.next_cursor.clone()).unwrap_or_default();
-            let mut page: ConversationList = api::get(&format!("/ui/conversations?cursor={cursor}")).await?;
-            session.conversations.update(|list| {
-                page.conversations.retain(|new| list.conversations.iter().all(|known| known.id != new.id));
-                list.conversations.append(&mut page.conversations);
-                list.next_cursor = page.next_cursor;
-            });
-            Ok(())
-        });
-    };
+    let load_more = move || notices.attempt(conversations.load_more());
     let on_key = move |event: web_sys::KeyboardEvent| {
-        if event.key() == "Escape" && !event.default_prevented() && session.drawer_is_open.get_untracked() {
-            session.drawer_is_open.set(false);
+        if event.key() == "Escape" && !event.default_prevented() && panels.drawer_is_open.get_untracked() {
+            panels.drawer_is_open.set(false);
             browser::focus(".header .on-phone button");
         }
     };
     let link = move |route: Route, glyph, label: &'static str| {
         let own = route.clone();
-        view! { <a href=session.href(&route) aria-current=move || (*session.route.read() == own).then_some("page") on:click=follow(route.clone())>{icon(glyph)}{label}</a> }
+        view! { <a href=address.href(&route) aria-current=move || (*address.route.read() == own).then_some("page") on:click=address.follow(route.clone())>{icon(glyph)}{label}</a> }
     };
     let line = |line| match line {
         Line::Day(day) => view! { <li class="day">{day}</li> }.into_any(),
@@ -85,15 +78,15 @@ pub fn Sidebar(now: Millis) -> impl IntoView {
         <nav class="sidebar" aria-label="Conversations" on:keydown=on_key>
             <div class="brand">
                 {logo()}
-                <div><strong>"Codumentor"</strong><span>{session.facts.read_value().workspace.clone()}</span></div>
+                <div><strong>"Codumentor"</strong><span>{facts.workspace.get_value()}</span></div>
             </div>
-            <button type="button" class="new" on:click=move |_| session.start_conversation()>{icon(icons::LuSquarePen)}"New conversation"</button>
-            <button type="button" class="search" aria-keyshortcuts="Control+K" on:click=move |_| session.overlay.set(Some(Overlay::Palette))>
+            <button type="button" class="new" on:click=move |_| conversations.start()>{icon(icons::LuSquarePen)}"New conversation"</button>
+            <button type="button" class="search" aria-keyshortcuts="Control+K" on:click=move |_| panels.overlay.set(Some(Overlay::Palette))>
                 {icon(icons::LuSearch)}"Search"<kbd aria-hidden="true">"Ctrl K"</kbd>
             </button>
             <div class="conversations">
                 <ul><Each each=move || lines.get() key=Line::clone children=line /></ul>
-                {move || session.conversations.read().next_cursor.is_some().then(|| button("quiet", "Show more", load_more))}
+                {move || conversations.list.read().next_cursor.is_some().then(|| button("quiet", "Show more", load_more))}
             </div>
             <div class="places">{link(Route::Extensions, icons::LuPuzzle, "Extensions")}{link(Route::Deleted, icons::LuTrash2, "Deleted")}</div>
         </nav>
@@ -101,45 +94,40 @@ pub fn Sidebar(now: Millis) -> impl IntoView {
 }
 
 /// The marks of conversations other than the open one come from asking.
-async fn keep_fresh(session: Session, clock: RwSignal<Clock>) {
+async fn keep_fresh(conversations: Conversations, address: Address, clock: RwSignal<Clock>) {
     for round in 1_u64.. {
         clock.set(Clock::at(browser::now(), js_sys::Date::new_0().get_timezone_offset() as Millis * -60_000));
         browser::sleep(3000).await;
-        let open = session.route.with_untracked(|route| route.conversation_id().map(str::to_owned));
+        let open = address.route.with_untracked(|route| route.conversation_id().cloned());
         let is_busy =
             |summary: &ConversationSummary| summary.activity != Activity::Idle && Some(&summary.id) != open.as_ref();
-        if !document().hidden()
-            && (round % 10 == 0 || session.conversations.with_untracked(|list| list.conversations.iter().any(is_busy)))
-        {
-            session.refresh_conversations().await;
+        let is_due = round % 10 == 0 || conversations.list.read_untracked().conversations.iter().any(is_busy);
+        if is_due && !document().hidden() {
+            conversations.refresh().await;
         }
     }
 }
 
 #[component]
-fn Entry(id: String) -> impl IntoView {
-    let (session, route, id, is_renaming) =
-        (Session::get(), Route::conversation(&id), StoredValue::new(id), RwSignal::new(false));
+fn Entry(id: ConversationId) -> impl IntoView {
+    let address = Address::get();
+    let conversations = Conversations::get();
+    let notices = Notices::get();
+    let route = Route::conversation(&id);
+    let id = StoredValue::new(id);
+    let is_renaming = RwSignal::new(false);
     let shown = Memo::new(move |_| {
-        let list = session.conversations.read();
+        let list = conversations.list.read();
         let summary = list.conversations.iter().find(|summary| summary.id == *id.read_value());
         summary.map_or((String::new(), Activity::Idle), |summary| (summary.title.clone(), summary.activity))
     });
     let title = move || Some(shown.get().0).filter(|title| !title.is_empty()).unwrap_or_else(|| "Untitled".to_owned());
-    let is_open = move || session.route.read().conversation_id() == Some(&id.read_value());
+    let is_open = move || address.route.read().conversation_id() == Some(&*id.read_value());
     let rename = move |title: Option<String>| {
         is_renaming.set(false);
         browser::rescue_focus(format!(".entry a[href$='/{}']", id.get_value()));
-        let (path, params) = (
-            format!("/ui/conversations/{}", id.get_value()),
-            ConversationParams { title, ..ConversationParams::default() },
-        );
-        if params.title.is_some() {
-            session.attempt(async move {
-                api::send::<Empty>(Method::PATCH, &path, &params).await?;
-                session.refresh_conversations().await;
-                Ok(())
-            });
+        if let Some(title) = title {
+            notices.attempt(conversations.rename(id.get_value(), title));
         }
     };
     let mark = move || {
@@ -155,31 +143,16 @@ fn Entry(id: String) -> impl IntoView {
             return view! { <InlineEdit label="Title" value=shown.get_untracked().0 on_done=rename /> }.into_any();
         }
         view! {
-            <a href=session.href(&route) aria-current=move || is_open().then_some("page") on:click=follow(route.clone())>
+            <a href=address.href(&route) aria-current=move || is_open().then_some("page") on:click=address.follow(route.clone())>
                 <span>{title}</span>
                 {mark}
             </a>
             <span class="actions">
                 {icon_button(icons::LuPencil, "Rename", move || is_renaming.set(true))}
-                {icon_button(icons::LuTrash2, "Delete", move || session.attempt(delete(session, id.get_value())))}
+                {icon_button(icons::LuTrash2, "Delete", move || notices.attempt(conversations.delete( id.get_value())))}
             </span>
         }
         .into_any()
     };
     view! { <li class="entry" class:open=is_open>{content}</li> }
-}
-
-async fn delete(session: Session, id: String) -> api::Result<()> {
-    // Left first, so that its stream is not cut under the page.
-    if session.route.with_untracked(|route| route.conversation_id() == Some(&id)) {
-        storage::set(LAST_CONVERSATION, "");
-        let next = session.conversations.with_untracked(|list| {
-            list.conversations.iter().find(|other| other.id != id).map(|other| other.id.clone())
-        });
-        session.redirect(next.map_or(Route::Home, |id| Route::conversation(&id)));
-    }
-    api::command(Method::DELETE, &format!("/ui/conversations/{id}")).await?;
-    session.conversations.update(|list| list.conversations.retain(|summary| summary.id != id));
-    session.toast.set(Some(Toast { text: "Conversation deleted.".to_owned(), is_problem: false, restores: Some(id) }));
-    Ok(())
 }

@@ -1,30 +1,33 @@
 //! A passing message at the foot of the page.
 
-use crate::browser::api::{self, Method};
-use crate::ui::session::{Session, Toast};
+use crate::ui::state::{Address, Conversations, Notices, Toast};
 use crate::ui::widgets::{button, icon_button};
 use leptos::prelude::*;
-use protocol::Route;
+use protocol::{ConversationId, Route};
 use std::time::Duration;
 
 #[component]
 pub fn Toasts() -> impl IntoView {
-    let session = Session::get();
-    let dismiss = move || session.toast.set(None);
+    let address = Address::get();
+    let conversations = Conversations::get();
+    let notices = Notices::get();
+    let dismiss = move || notices.toast.set(None);
     Effect::new(move |timer: Option<Option<TimeoutHandle>>| {
         timer.flatten().inspect(|timer| timer.clear());
-        let toast = session.toast.get()?;
+        let toast = notices.toast.get()?;
         set_timeout_with_handle(
             dismiss,
             Duration::from_secs(if toast.is_problem || toast.restores.is_some() { 12 } else { 3 }),
         )
         .ok()
     });
-    let undo = move |id: String| {
+    let undo = move |id: ConversationId| {
         button("quiet", "Undo", move || {
             let id = id.clone();
             dismiss();
-            session.attempt(async move { session.restore(&id).await.map(|()| session.go(Route::conversation(&id))) });
+            notices.attempt(
+                async move { conversations.restore(&id).await.map(|()| address.go(Route::conversation(&id))) },
+            );
         })
     };
     let toast = move |Toast { text, is_problem, restores }| {
@@ -36,13 +39,5 @@ pub fn Toasts() -> impl IntoView {
             </div>
         }
     };
-    view! { <div class="toasts" role="status">{move || session.toast.get().map(toast)}</div> }
-}
-
-impl Session {
-    pub async fn restore(self, id: &str) -> api::Result<()> {
-        api::command(Method::POST, &format!("/ui/conversations/{id}/restore")).await?;
-        self.refresh_conversations().await;
-        Ok(())
-    }
+    view! { <div class="toasts" role="status">{move || notices.toast.get().map(toast)}</div> }
 }

@@ -1,9 +1,9 @@
 //! An answer, drawn as it streams with work in proportion to what is new.
 
-use crate::browser::highlight;
 use crate::markdown::{self, MarkdownStream, Patch};
 use crate::transcript::{Answer, AnswerState, Item};
-use crate::ui::chat::{Cell, Chat};
+use crate::ui::highlight;
+use crate::ui::state::{Cell, Notices};
 use crate::ui::widgets::{icon, icon_button};
 use icondata_lu as icons;
 use leptos::html::{Div, Pre};
@@ -21,7 +21,8 @@ fn with_answer<T: Default>(item: RwSignal<Item>, read: impl FnOnce(&Answer) -> T
 
 #[component]
 pub fn AnswerRow(cell: Cell) -> impl IntoView {
-    let (session, item) = (Chat::get().session, RwSignal::from(cell.0));
+    let notices = Notices::get();
+    let item = RwSignal::from(cell.0);
     let state = Memo::new(move |_| with_answer(item, |answer| answer.state));
     let article = NodeRef::new();
     let is_replaced = Memo::new(move |_| state.get() == AnswerState::Replaced);
@@ -37,7 +38,11 @@ pub fn AnswerRow(cell: Cell) -> impl IntoView {
             </details>
         }
     };
-    let copy = move || session.copy(untrack(|| with_answer(item, |answer| answer.text.clone())), "Answer copied.");
+    let copy = move || notices.copy(untrack(|| with_answer(item, |answer| answer.text.clone())), "Answer copied.");
+    let actions = move || {
+        let has_whole_text = state.get() == AnswerState::Complete && parts.get().1;
+        has_whole_text.then(|| view! { <div class="actions">{icon_button(icons::LuCopy, "Copy answer", copy)}</div> })
+    };
     let content = move || {
         if is_replaced.get() {
             let text = untrack(|| with_answer(item, |answer| answer.text.clone()));
@@ -54,7 +59,7 @@ pub fn AnswerRow(cell: Cell) -> impl IntoView {
             {move || has_reasoning.get().then(reasoning)}
             <Markdown item />
             <crate::ui::code::Citations item answer=article />
-            {move || (state.get() == AnswerState::Complete && parts.get().1).then(|| view! { <div class="actions">{icon_button(icons::LuCopy, "Copy answer", copy)}</div> })}
+            {actions}
         }
         .into_any()
     };
@@ -64,10 +69,12 @@ pub fn AnswerRow(cell: Cell) -> impl IntoView {
 /// Plain text of an item that only grows. It is appended, and kept scrolled to its end.
 #[component]
 pub fn GrowingText(class: &'static str, item: RwSignal<Item>, pick: fn(&Item) -> &str) -> impl IntoView {
-    let (element, first) = (NodeRef::<Pre>::new(), item.with_untracked(|item| pick(item).to_owned()));
+    let element = NodeRef::<Pre>::new();
+    let first = item.with_untracked(|item| pick(item).to_owned());
     let shown = StoredValue::new(first.len());
     Effect::new(move || {
-        let (item, from) = (item.read(), shown.get_value());
+        let item = item.read();
+        let from = shown.get_value();
         if let Some((element, added)) = element.get().zip(pick(&item).get(from..).filter(|added| !added.is_empty())) {
             element.first_element_child().map(|text| append_in_runs(&text, added));
             shown.set_value(from + added.len());

@@ -1,13 +1,11 @@
 //! What a turn changed, and undoing it.
 
-use crate::browser::api::{self, Method};
 use crate::transcript::ItemBody;
-use crate::ui::chat::{Cell, Chat};
-use crate::ui::code::{Pane, counts};
-use crate::ui::settings::report;
-use crate::ui::widgets::{Modal, button, files, icon, problem};
+use crate::ui::code::counts;
+use crate::ui::state::{Cell, Chat, Pane, report};
+use crate::ui::widgets::{Modal, button, close_dialog, files, icon, problem};
 use leptos::prelude::*;
-use protocol::{ChangeSummary, Role, UndoOutcome, UndoParams};
+use protocol::{ChangeSummary, Role, TurnId, UndoOutcome};
 
 const LISTED_FILES: usize = 8;
 const LISTED_PATHS: usize = 200;
@@ -16,13 +14,8 @@ const UNSAVED: &str = "Cannot be restored";
 
 fn paths(heading: &'static str, paths: &[String]) -> AnyView {
     let more = paths.len().checked_sub(LISTED_PATHS + 1).map(|more| format!("and {} more", more + 1));
-    let items = paths
-        .iter()
-        .take(LISTED_PATHS)
-        .cloned()
-        .chain(more)
-        .map(|path| view! { <li><code>{path}</code></li> })
-        .collect_view();
+    let listed = paths.iter().take(LISTED_PATHS).cloned().chain(more);
+    let items = listed.map(|path| view! { <li><code>{path}</code></li> }).collect_view();
     (!paths.is_empty())
         .then(|| view! { <div class="paths"><p>{heading}":"</p><ul aria-label=heading>{items}</ul></div> })
         .into_any()
@@ -30,7 +23,9 @@ fn paths(heading: &'static str, paths: &[String]) -> AnyView {
 
 #[component]
 pub fn ChangesCard(cell: Cell) -> impl IntoView {
-    let (chat, item, is_asking) = (Chat::get(), RwSignal::from(cell.0), RwSignal::new(false));
+    let chat = Chat::get();
+    let item = RwSignal::from(cell.0);
+    let is_asking = RwSignal::new(false);
     let turn_id = StoredValue::new(item.read_untracked().turn_id.clone().unwrap_or_default());
     let state = Memo::new(move |_| match &item.read().body {
         ItemBody::Changes { summary, undone } => (summary.clone(), undone.clone()),
@@ -38,19 +33,19 @@ pub fn ChangesCard(cell: Cell) -> impl IntoView {
     });
     let action = move || if state.read().1.is_some() { "Redo" } else { "Undo" };
     let ChangeSummary { files: changed, unsaved } = state.get_untracked().0;
-    let (added, removed) =
-        changed.iter().fold((0, 0), |(added, removed), file| (added + file.added, removed + file.removed));
+    let added = changed.iter().map(|file| file.added).sum();
+    let removed = changed.iter().map(|file| file.removed).sum();
     let listed = changed
         .iter()
         .take(LISTED_FILES)
         .map(|file| view! { <li><code>{file.path.clone()}</code>{counts(file.added, file.removed)}</li> })
         .collect_view();
-    let can_undo = !chat.read_only && chat.session.role() != Role::Reader;
+    let can_undo = !chat.read_only && chat.facts.role != Role::Reader;
     let buttons = (!changed.is_empty()).then(|| view! {
         {counts(added, removed)}
         {move || state.read().1.is_some().then(|| view! { <span class="badge">"Undone"</span> })}
         <span class="spacer"></span>
-        {button("quiet", "View diff", move || chat.session.show(Some(Pane::Changes(turn_id.get_value()))))}
+        {button("quiet", "View diff", move || chat.address.show(Some(Pane::Changes(turn_id.get_value()))))}
         {can_undo.then(|| view! { <button type="button" class="quiet" on:click=move |_| is_asking.set(true)>{action}</button> })}
     });
     view! {
@@ -69,23 +64,29 @@ pub fn ChangesCard(cell: Cell) -> impl IntoView {
 }
 
 /// Shows what will happen before it does.
-fn dialog(chat: Chat, turn_id: String, action: &'static str, is_asking: RwSignal<bool>) -> AnyView {
-    let (error, plan, is_busy) = (RwSignal::new(None), RwSignal::new(None::<UndoOutcome>), StoredValue::new(false));
-    let path = StoredValue::new(chat.path(&format!("/turns/{turn_id}/{}", action.to_ascii_lowercase())));
+fn dialog(chat: Chat, turn_id: TurnId, action: &'static str, is_asking: RwSignal<bool>) -> AnyView {
+    let error = RwSignal::new(None);
+    let plan = RwSignal::new(None::<UndoOutcome>);
+    let is_busy = StoredValue::new(false);
+    let turn_id = StoredValue::new(turn_id);
     let request = move |preview: bool| {
         if std::mem::replace(&mut is_busy.write_value(), true) {
             return;
         }
-        let path = path.get_value();
+        let turn_id = turn_id.get_value();
         report(error, async move {
-            let outcome = api::send::<UndoOutcome>(Method::POST, &path, &UndoParams { preview }).await;
+            let outcome = if action == "Undo" {
+                chat.api().undo(&turn_id, preview).await
+            } else {
+                chat.api().redo(&turn_id, preview).await
+            };
             is_busy.set_value(outcome.is_ok() && !preview);
             let outcome = outcome?;
             if preview {
                 plan.set(Some(outcome));
             } else {
-                chat.session.say(&format!("{} put back.", files(outcome.reverted.len())));
-                crate::ui::widgets::close_dialog();
+                chat.notices.say(&format!("{} put back.", files(outcome.reverted.len())));
+                close_dialog();
             }
             Ok(())
         });
@@ -97,10 +98,12 @@ fn dialog(chat: Chat, turn_id: String, action: &'static str, is_asking: RwSignal
             {plan.reverted.is_empty().then(|| view! { <p>"There is nothing that can be put back."</p> })}
             {paths(CONFLICTS, &plan.conflicts)}
             {paths(UNSAVED, &plan.unsaved)}
-            <p class="hint">"What you saved while one of its commands ran counts as the turn's. Git's index, branches and stash are never touched, nor is what a command did to ignored files."</p>
+            <p class="hint">"What you saved while one of its commands ran counts as the turn's. "
+        "Git's index, branches and stash are never touched, "
+        "nor is what a command did to ignored files."</p>
             <div class="buttons">
                 <span class="spacer"></span>
-                {button("", "Cancel", crate::ui::widgets::close_dialog)}
+                {button("", "Cancel", close_dialog)}
                 {(!plan.reverted.is_empty()).then(|| button("primary", action, move || request(false)))}
             </div>
         }

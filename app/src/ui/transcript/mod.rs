@@ -7,17 +7,17 @@ mod rows;
 mod scroll;
 mod tool;
 
-use super::chat::{Cell, Chat};
 use super::code::Preview;
 use super::settings::ModelForm;
-use super::widgets::{button, icon, logo};
+use super::widgets::{icon, logo};
 use crate::browser::{self, clipboard};
 use crate::transcript::Items;
 use crate::ui::each::Each;
+use crate::ui::state::{Cell, Chat, Facts, Models, Notices};
+use crate::ui::widgets::{button, seconds_until};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use protocol::{Activity, Millis, Role};
-use std::time::Duration;
+use protocol::{Activity, ItemId, Role};
 
 /// One item, or a run of reads that folds into one line.
 #[derive(Clone)]
@@ -46,11 +46,9 @@ fn rows(chat: Chat) -> Vec<Row> {
     };
     // A sub-agent's calls are drawn in its card, if that is among the items.
     let is_own = |items: &Items<Cell>, cell: &Cell| {
-        cell.0
-            .read_untracked()
-            .tool()
-            .and_then(|call| call.parent.as_ref())
-            .is_none_or(|parent| !items.has(&format!("call-{parent}")))
+        let item = cell.0.read_untracked();
+        let parent = item.tool().and_then(|call| call.parent.as_ref());
+        parent.is_none_or(|parent| !items.has(&ItemId::of_call(parent)))
     };
     let cells: Vec<Cell> =
         chat.items.with(|items| items.cells().iter().filter(|cell| is_own(items, cell)).cloned().collect());
@@ -60,7 +58,8 @@ fn rows(chat: Chat) -> Vec<Row> {
 #[component]
 pub fn Transcript() -> impl IntoView {
     let chat = Chat::get();
-    let (session, scroller) = (chat.session, scroll::Scroller::new(chat));
+    let notices = Notices::get();
+    let scroller = scroll::Scroller::new(chat);
     let preview = Preview::new(chat);
     // The first paint has only the end to lay out; the rest follows once the page has come to life.
     let is_whole = RwSignal::new(!chat.is_following.get_untracked());
@@ -74,32 +73,45 @@ pub fn Transcript() -> impl IntoView {
             view! { <tool::Reads cells=row.cells /> }.into_any()
         }
     };
+    let on_click = move |event| {
+        preview.press(&event);
+        copy_code(event);
+    };
+    let on_key = move |event: web_sys::KeyboardEvent| {
+        if event.key() == "Escape" {
+            preview.hide();
+        }
+    };
+    let foot = move || {
+        if chat.has_newer.get() {
+            button("more", "Show later messages", move || notices.attempt(chat.load_newer()))
+        } else {
+            view! { <Progress /> }.into_any()
+        }
+    };
     view! {
-        <div class="transcript" role="region" aria-label="Transcript" tabindex="0" node_ref=scroller.element on:scroll=move |_| scroller.scrolled()
-            on:click=move |event| { preview.press(&event); copy_code(event) } on:mousemove=move |event| preview.point(&event) on:focusin=move |event| preview.point(&event)
-            on:mouseleave=move |_| preview.hide() on:focusout=move |_| preview.hide() on:keydown=move |event| if event.key() == "Escape" { preview.hide() }>
-            <div class="column">
-                {move || chat.has_older.get().then(|| button("more", "Show earlier messages", move || scroller.load_older()))}
-                {move || (is_empty.get() && !chat.read_only).then(|| view! { <Welcome /> })}
-                <Each each=shown key=|row| row.key children=row />
-                {move || if chat.has_newer.get() { button("more", "Show later messages", move || session.attempt(chat.load_newer())) } else { view! { <Progress /> }.into_any() }}
+    <div class="transcript" role="region" aria-label="Transcript" tabindex="0" node_ref=scroller.element on:scroll=move |_| scroller.scrolled()
+                on:click=on_click on:mousemove=move |event| preview.point(&event) on:focusin=move |event| preview.point(&event)
+                on:mouseleave=move |_| preview.hide() on:focusout=move |_| preview.hide() on:keydown=on_key>
+                <div class="column">
+                    {move || chat.has_older.get().then(|| button("more", "Show earlier messages", move || scroller.load_older()))}
+                    {move || (is_empty.get() && !chat.read_only).then(|| view! { <Welcome /> })}
+                    <Each each=shown key=|row| row.key children=row />
+                    {foot}
+                </div>
             </div>
-        </div>
-        {preview.view()}
-        <div class="jump" hidden=move || chat.is_following.get() || is_empty.get()>
-            <button type="button" aria-label="Go to the latest" title="Go to the latest" on:click=move |_| session.attempt(chat.show_end())>{icon(icondata_lu::LuArrowDown)}</button>
-        </div>
-    }
+            {preview.view()}
+            <div class="jump" hidden=move || chat.is_following.get() || is_empty.get()>
+                <button type="button" aria-label="Go to the latest" title="Go to the latest" on:click=move |_| notices.attempt(chat.show_end())>{icon(icondata_lu::LuArrowDown)}</button>
+            </div>
+        }
 }
 
 fn copy_code(event: web_sys::MouseEvent) {
     let Some(button) = browser::closest(&event, "[data-copy]") else { return };
-    let code = button
-        .closest(".code")
-        .ok()
-        .flatten()
-        .and_then(|block| block.query_selector("code").ok()??.text_content())
-        .unwrap_or_default();
+    let Ok(Some(block)) = button.closest(".code") else { return };
+    let Ok(Some(code)) = block.query_selector("code") else { return };
+    let code = code.text_content().unwrap_or_default();
     spawn_local(async move {
         let copied = clipboard::copy(code.strip_suffix('\n').unwrap_or(&code)).await;
         button.set_text_content(Some(if copied { "Copied" } else { "Not copied" }));
@@ -111,21 +123,23 @@ fn copy_code(event: web_sys::MouseEvent) {
 #[component]
 fn Welcome() -> impl IntoView {
     let chat = Chat::get();
-    let session = chat.session;
-    let has_model = Memo::new(move |_| !session.models.read().models.is_empty());
+    let facts = Facts::get();
+    let models = Models::get();
+    let has_model = Memo::new(move |_| !models.list.read().models.is_empty());
     let starters = [
         "How is this repository organised?",
         "Where does the program start, and what does it do first?",
         "How do I run the tests?",
     ];
+    let starter = move |text: &'static str| button("", text, move || chat.send_for("starter", text.to_owned()));
     move || {
-        match (has_model.get(), session.role()) {
+        match (has_model.get(), facts.role) {
         (true, _) => view! {
             <div class="welcome">
                 {logo()}
-                <h2>"Ask about " {session.facts.read_value().workspace.clone()}</h2>
+                <h2>"Ask about " {facts.workspace.get_value()}</h2>
                 <p>"The agent searches and reads the code before it answers, and asks before it changes anything."</p>
-                <div class="starters">{starters.map(|text| button("", text, move || chat.send_for("starter", text.to_owned())))}</div>
+                <div class="starters">{starters.map(starter)}</div>
             </div>
         }
         .into_any(),
@@ -163,17 +177,4 @@ fn Progress() -> impl IntoView {
     }
     };
     view! { <div class="progress">{content}</div> }
-}
-
-/// “ in 3 s”, counting down.
-pub fn seconds_until(at: Millis) -> AnyView {
-    let left = RwSignal::new(0);
-    Effect::new(move || {
-        let tick = move || left.set((at - browser::now() + 999) / 1000);
-        tick();
-        let timer = set_interval_with_handle(tick, Duration::from_millis(500));
-        on_cleanup(move || timer.into_iter().for_each(|timer| timer.clear()));
-    });
-    view! { <span aria-hidden="true">{move || (left.get() > 0).then(|| format!(" in {} s", left.get()))}</span> }
-        .into_any()
 }

@@ -1,8 +1,8 @@
 //! A plugin's event: drawn by its own element, or else by a plain card.
 
-use crate::browser::extensions;
 use crate::transcript::{Item, ItemBody};
-use crate::ui::chat::Cell;
+use crate::ui::bundles;
+use crate::ui::state::Cell;
 use crate::ui::widgets::icon;
 use leptos::prelude::*;
 use protocol::PluginEvent;
@@ -15,16 +15,16 @@ fn event_of(item: &Item) -> Option<&PluginEvent> {
 /// An element draws only when it is attached, so each update gets a new one.
 async fn draw(host: web_sys::HtmlDivElement, item: RwSignal<Item>) -> Option<web_sys::Element> {
     let plugin_id = item.try_with_untracked(|item| Some(event_of(item)?.plugin_id().to_owned()))??;
-    let ui = extensions::ui_of(&plugin_id)
+    let ui = bundles::ui_of(&plugin_id)
         .await
         .filter(|ui| ui.placements.is_empty() || ui.placements.iter().any(|place| place == "transcript-card"))?;
     let name = ui.custom_elements.first()?;
-    extensions::module(&ui).await?;
+    bundles::module(&ui).await?;
     let item = item.try_get_untracked()?;
     let own @ PluginEvent { event_type, data } = event_of(&item)?;
     let event = json!({ "type": event_type, "data": data, "seq": item.seq, "turn_id": item.turn_id, "at": item.at });
     host.set_inner_html("");
-    extensions::attach(
+    bundles::attach(
         &host,
         name,
         &json!({ "event": event, "eventType": event_type, "status": own.status(), "data": data }),
@@ -33,7 +33,9 @@ async fn draw(host: web_sys::HtmlDivElement, item: RwSignal<Item>) -> Option<web
 
 #[component]
 pub fn PluginCard(cell: Cell) -> impl IntoView {
-    let (item, host, is_drawn) = (RwSignal::from(cell.0), NodeRef::<leptos::html::Div>::new(), RwSignal::new(false));
+    let item = RwSignal::from(cell.0);
+    let host = NodeRef::<leptos::html::Div>::new();
+    let is_drawn = RwSignal::new(false);
     Effect::new(move || {
         item.track();
         if let Some(host) = host.get() {

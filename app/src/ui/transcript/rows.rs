@@ -5,19 +5,19 @@ use super::tool::ToolCard;
 use crate::browser;
 use crate::transcript::ItemBody;
 use crate::ui::attachments::sent_pill;
-use crate::ui::chat::{Cell, Chat, linked_turn};
-use crate::ui::settings::Tab;
+use crate::ui::state::{Address, Cell, Chat, Notices, Panels, Tab};
 use crate::ui::widgets::{TextEditor, button, icon, icon_button};
 use icondata_lu as icons;
 use leptos::prelude::*;
-use protocol::{Attachment, Compaction, Failure, Route};
+use protocol::{Attachment, Compaction, Failure, Route, TurnId};
 
 /// More of a message is shown on request: a pasted log must not slow the page.
 const SHOWN_BYTES: usize = 3000;
 
 pub fn item(cell: Cell) -> AnyView {
     let item = cell.0.read_untracked();
-    let (seq, turn) = (item.seq, item.turn_id.clone().unwrap_or_default());
+    let seq = item.seq;
+    let turn = item.turn_id.clone().unwrap_or_default();
     match &item.body {
         ItemBody::User { text, steered, attachments } => view! { <UserMessage turn text=text.clone() steered=*steered attachments=attachments.clone() /> }.into_any(),
 ItemBody::Plugin(_) => view! { <super::plugin::PluginCard cell=cell.clone() /> }.into_any(),
@@ -36,16 +36,21 @@ fn notice(text: String) -> AnyView {
 }
 
 #[component]
-fn UserMessage(turn: String, text: String, steered: bool, attachments: Vec<Attachment>) -> impl IntoView {
+fn UserMessage(turn: TurnId, text: String, steered: bool, attachments: Vec<Attachment>) -> impl IntoView {
     let chat = Chat::get();
-    let (session, route) = (chat.session, Route::Conversation { id: chat.id(), turn: Some(turn.clone()) });
+    let address = Address::get();
+    let notices = Notices::get();
+    let route = Route::Conversation { id: chat.id(), turn: Some(turn.clone()) };
     let own = turn.clone();
-    let is_marked = move || !steered && session.route.with(linked_turn).as_ref() == Some(&own);
+    let is_marked = move || !steered && address.turn.read().as_ref() == Some(&own);
     if text.is_empty() && attachments.is_empty() {
         return view! { <div class="notice" class:marked=is_marked>{icon(icons::LuRotateCw)}<span>"Picked up where it stopped."</span></div> }.into_any();
     }
-    let (is_long, is_whole, is_editing) = (text.len() > SHOWN_BYTES, RwSignal::new(false), RwSignal::new(false));
-    let (text, turn_id) = (StoredValue::new(text), StoredValue::new(turn.clone()));
+    let is_long = text.len() > SHOWN_BYTES;
+    let is_whole = RwSignal::new(false);
+    let is_editing = RwSignal::new(false);
+    let text = StoredValue::new(text);
+    let turn_id = StoredValue::new(turn.clone());
     let shown = move || {
         text.with_value(|text| {
             if is_long && !is_whole.get() {
@@ -55,9 +60,9 @@ fn UserMessage(turn: String, text: String, steered: bool, attachments: Vec<Attac
             }
         })
     };
-    let copy_link = move || session.copy(browser::absolute_url(&route.path()), "Link copied.");
+    let copy_link = move || notices.copy(browser::absolute_url(&route.path()), "Link copied.");
     let edited = move |text: Option<String>| match text {
-        Some(text) => chat.fork(&turn_id.get_value(), Some(text)),
+        Some(text) => chat.fork(turn_id.get_value(), Some(text)),
         None => {
             is_editing.set(false);
             browser::rescue_focus(format!("[data-turn='{}'] .actions button", turn_id.get_value()));
@@ -76,14 +81,14 @@ fn UserMessage(turn: String, text: String, steered: bool, attachments: Vec<Attac
     }
     };
     view! {
-        <article class="user" class:marked=is_marked data-turn=turn aria-label="You">
+        <article class="user" class:marked=is_marked data-turn=turn.to_string()  aria-label="You">
             {(!attachments.is_empty()).then(|| view! { <ul class="pills" aria-label="Attached">{attachments.into_iter().map(sent_pill).collect_view()}</ul> })}
             {content}
             <div class="actions">
                 {steered.then(|| view! { <span class="hint">"Sent during the turn"</span> })}
                 {(!steered && !chat.read_only).then(|| view! {
                     {icon_button(icons::LuPencil, "Edit in a fork", move || is_editing.set(true))}
-                    {icon_button(icons::LuGitFork, "Fork after this turn", move || chat.fork(&turn_id.get_value(), None))}
+                    {icon_button(icons::LuGitFork, "Fork after this turn", move || chat.fork(turn_id.get_value(), None))}
                 })}
                 {icon_button(icons::LuLink, "Copy link to this turn", copy_link)}
             </div>
@@ -93,7 +98,7 @@ fn UserMessage(turn: String, text: String, steered: bool, attachments: Vec<Attac
 }
 
 /// A button that picks the turn up again, for as long as nothing has come after it.
-fn resume(seq: i64, turn: String, class: &'static str, label: &'static str) -> AnyView {
+fn resume(seq: i64, turn: TurnId, class: &'static str, label: &'static str) -> AnyView {
     let chat = Chat::get();
     let is_last = Memo::new(move |_| {
         let is_later_turn =
@@ -108,8 +113,8 @@ fn resume(seq: i64, turn: String, class: &'static str, label: &'static str) -> A
         .into_any()
 }
 
-fn failed(seq: i64, turn: String, failure: Failure) -> AnyView {
-    let session = Chat::get().session;
+fn failed(seq: i64, turn: TurnId, failure: Failure) -> AnyView {
+    let panels = Panels::get();
     let is_in_settings =
         ["no_model", "wrong_key", "unknown_model", "model_unreachable", "local_model"].contains(&failure.code.as_str());
     view! {
@@ -119,7 +124,7 @@ fn failed(seq: i64, turn: String, failure: Failure) -> AnyView {
                 <p>{failure.message}</p>
                 <div class="buttons">
                     {resume(seq, turn, "primary", if failure.can_continue { "Continue" } else { "Retry" })}
-                    {is_in_settings.then(|| button("", "Model settings", move || session.settings.set(Some(Tab::Models))))}
+                    {is_in_settings.then(|| button("", "Model settings", move || panels.settings.set(Some(Tab::Models))))}
                 </div>
             </div>
         </div>

@@ -1,9 +1,10 @@
 //! Keeping to the end while the reader is there, and holding still while they are not.
 
 use crate::browser;
-use crate::ui::chat::{Chat, linked_turn};
+use crate::ui::state::Chat;
 use leptos::html::Div;
 use leptos::prelude::*;
+use protocol::TurnId;
 use wasm_bindgen::prelude::*;
 use web_sys::ResizeObserver;
 
@@ -27,8 +28,17 @@ impl Scroller {
         };
         Effect::new(move |_| scroller.element.get().map(|element| scroller.observe(&element)));
         Effect::new(move |_| chat.is_following.get().then(|| scroller.keep_to_end()));
-        let turn = Memo::new(move |_| chat.session.route.with(linked_turn));
-        Effect::new(move |_| turn.get().map(|turn| untrack(|| scroller.show_turn(turn))));
+        Effect::new(move |was_linked: Option<bool>| {
+            let turn = chat.address.turn.get();
+            let is_linked = turn.is_some();
+            match turn {
+                Some(turn) => untrack(|| scroller.show_turn(turn)),
+                // Back has led from a turn to the conversation's own address, which stands for its end.
+                None if was_linked == Some(true) => chat.notices.attempt(chat.show_end()),
+                None => {}
+            }
+            is_linked
+        });
         scroller
     }
 
@@ -59,7 +69,8 @@ impl Scroller {
 
     pub fn scrolled(self) {
         let Some(element) = self.element.try_get_untracked().flatten() else { return };
-        let (view, last) = (Viewport::of(&element), self.last_view.get_value());
+        let view = Viewport::of(&element);
+        let last = self.last_view.get_value();
         self.last_view.set_value(view);
         let was_following = self.chat.is_following.get_untracked();
         let follows = match view.top.cmp(&last.top) {
@@ -82,7 +93,7 @@ impl Scroller {
         let Some(element) = self.element.get_untracked().filter(|_| !self.is_loading.get_value()) else { return };
         self.is_loading.set_value(true);
         self.chat.is_following.set(false);
-        self.chat.session.attempt(async move {
+        self.chat.notices.attempt(async move {
             let outcome = self.chat.load_older().await;
             // The rows are drawn at the next tick, so this is still the old layout.
             let anchor = element.query_selector(".column > .user, .column > .answer").ok().flatten();
@@ -95,19 +106,14 @@ impl Scroller {
         });
     }
 
-    fn show_turn(self, turn: String) {
+    fn show_turn(self, turn: TurnId) {
         self.chat.is_following.set(false);
-        self.chat.session.attempt(async move {
+        self.chat.notices.attempt(async move {
             leptos::task::tick().await;
-            if browser::select(".marked").is_none()
-                && self
-                    .chat
-                    .has_older
-                    .try_get_untracked()
-                    .zip(self.chat.has_newer.try_get_untracked())
-                    .is_some_and(|(older, newer)| older || newer)
-            {
-                self.chat.reload(Some(&turn)).await?;
+            let has_more =
+                [self.chat.has_older, self.chat.has_newer].iter().any(|has| has.try_get_untracked() == Some(true));
+            if has_more && browser::select(".marked").is_none() {
+                self.chat.reload(Some(turn)).await?;
                 leptos::task::tick().await;
             }
             let Some(marked) = browser::select(".marked") else { return self.chat.show_end().await };

@@ -1,15 +1,14 @@
 //! A tool call: one muted line that opens to its detail.
 
 use super::answer::GrowingText;
-use crate::browser::api::{self, Method};
 use crate::transcript::{Item, ToolCall};
-use crate::ui::chat::{Cell, Chat};
 use crate::ui::each::Each;
+use crate::ui::state::{Cell, Chat};
 use crate::ui::widgets::{Diff, button, icon, revealed, tenths};
 use icondata_core::Icon;
 use icondata_lu as icons;
 use leptos::prelude::*;
-use protocol::{SandboxBlock, ToolStatus};
+use protocol::{CallId, Heading, SandboxBlock, ToolIcon, ToolStatus};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Phase {
@@ -53,35 +52,25 @@ fn with_call<T: Default>(item: RwSignal<Item>, read: impl FnOnce(&ToolCall) -> T
     item.with(|item| item.tool().map(read).unwrap_or_default())
 }
 
-/// The icon, the verb and the target.
-fn heading(call: &ToolCall) -> (Icon, String, String) {
-    let text = |name: &str| call.arguments[name].as_str().unwrap_or_default().to_owned();
-    let (icon, verb, target) = match call.name.as_str() {
-        "Read" => (icons::LuFileText, "Read", text("path")),
-        "Grep" if text("path").is_empty() => (icons::LuSearch, "Search", text("pattern")),
-        "Grep" => (icons::LuSearch, "Search", format!("{} in {}", text("pattern"), text("path"))),
-        "Glob" => (icons::LuFolderSearch, "List", text("pattern")),
-        "Write" => (icons::LuFilePlus, "Write", text("path")),
-        "Edit" => (icons::LuFilePen, "Edit", text("path")),
-        "Shell" => (icons::LuSquareTerminal, "Run", text("command")),
-        "Outline" => (
-            icons::LuListTree,
-            "Outline",
-            [text("name"), text("path")].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" in "),
-        ),
-        "Explore" => (icons::LuTelescope, "Explore", text("task")),
-        other if other.starts_with("mcp__") => (icons::LuPlug, other, call.arguments.to_string()),
-        other => (icons::LuWrench, other, call.arguments.to_string()),
-    };
-    (icon, verb.to_owned(), target)
+fn glyph(icon: ToolIcon) -> Icon {
+    match icon {
+        ToolIcon::File => icons::LuFileText,
+        ToolIcon::Search => icons::LuSearch,
+        ToolIcon::Folder => icons::LuFolderSearch,
+        ToolIcon::NewFile => icons::LuFilePlus,
+        ToolIcon::Edit => icons::LuFilePen,
+        ToolIcon::Terminal => icons::LuSquareTerminal,
+        ToolIcon::Outline => icons::LuListTree,
+        ToolIcon::Explore => icons::LuTelescope,
+        ToolIcon::Plug => icons::LuPlug,
+        ToolIcon::Other => icons::LuWrench,
+    }
 }
 
 #[component]
 pub fn ToolCard(cell: Cell) -> impl IntoView {
     let item = RwSignal::from(cell.0);
-    let Some((glyph, verb, target)) = item.with_untracked(|item| item.tool().map(heading)) else {
-        return ().into_any();
-    };
+    let Heading { icon: tool_icon, verb, target } = untrack(|| with_call(item, |call| call.heading.clone()));
     let phase = Memo::new(move |_| with_call(item, Phase::of));
     // What the reader chose wins over what would be open by itself.
     let chosen = RwSignal::new(None::<bool>);
@@ -96,7 +85,8 @@ pub fn ToolCard(cell: Cell) -> impl IntoView {
         chosen.get().unwrap_or_else(|| with_call(item, by_itself))
     });
     let outcome = move || {
-        let (phase, words) = (phase.get(), phase.get().names().1);
+        let words = phase.get().names().1;
+        let phase = phase.get();
         let time = |millis: i64| {
             if millis < 1000 { format!("{millis} ms") } else { format!("{} s", tenths(millis as u64 / 100)) }
         };
@@ -110,7 +100,7 @@ pub fn ToolCard(cell: Cell) -> impl IntoView {
     view! {
         <div class="tool" data-state=move || phase.get().names().0>
             <button type="button" class="tool-line" aria-expanded=move || is_open.get().to_string() on:click=move |_| chosen.set(Some(!is_open.get()))>
-                {icon(glyph)}
+                {icon(glyph(tool_icon))}
                 <span class="verb">{verb}</span>
                 <code class="target" inner_html=line></code>
                 {outcome}
@@ -151,15 +141,15 @@ fn detail(item: RwSignal<Item>, phase: Phase, target: &str) -> AnyView {
 }
 
 /// A sub-agent's calls.
-fn nested(parent: String) -> AnyView {
+fn nested(parent: CallId) -> AnyView {
     let chat = Chat::get();
     let is_nested =
         move |cell: &&Cell| cell.0.read_untracked().tool().is_some_and(|call| call.parent.as_ref() == Some(&parent));
     let cells = move || chat.items.with(|items| items.cells().iter().filter(&is_nested).cloned().collect::<Vec<_>>());
-    view! { <div class="nested"><Each each=cells key=|cell| cell.0.read_untracked().seq children=|cell| view! { <ToolCard cell /> }.into_any() /></div> }.into_any()
+    view! { <div class="nested"><Each each=cells key=Cell::seq children=|cell| view! { <ToolCard cell /> }.into_any() /></div> }.into_any()
 }
 
-fn blocked(block: SandboxBlock, call_id: &str) -> AnyView {
+fn blocked(block: SandboxBlock, call_id: &CallId) -> AnyView {
     let chat = Chat::get();
     let (cause, remedy) = match block {
         SandboxBlock::Network => ("The sandbox has no network.", Some("Allow the network and retry")),
@@ -167,11 +157,11 @@ fn blocked(block: SandboxBlock, call_id: &str) -> AnyView {
         SandboxBlock::UnixSocket => ("The sandbox blocks Unix sockets.", Some("Retry outside the sandbox")),
         SandboxBlock::DeniedFile => ("A deny rule hides a file from this command. Rules are in Settings.", None),
     };
-    let path = StoredValue::new(chat.path(&format!("/calls/{call_id}/permit")));
+    let call_id = StoredValue::new(call_id.clone());
     let permit = move || {
-        let path = path.get_value();
-        chat.session.attempt(async move {
-            api::command(Method::POST, &path).await?;
+        let call_id = call_id.get_value();
+        chat.notices.attempt(async move {
+            chat.api().permit(&call_id).await?;
             chat.show_end().await
         });
     };
@@ -181,17 +171,17 @@ fn blocked(block: SandboxBlock, call_id: &str) -> AnyView {
 /// Consecutive reads, as one line.
 #[component]
 pub fn Reads(cells: Vec<Cell>) -> impl IntoView {
-    let (count, cells, chosen) = (cells.len(), StoredValue::new(cells), RwSignal::new(None::<bool>));
+    let count = cells.len();
+    let cells = StoredValue::new(cells);
+    let chosen = RwSignal::new(None::<bool>);
     let needs_a_look = move || {
         let stands_out = |call: &ToolCall| call.awaits_approval || Phase::of(call).went_wrong();
         cells.read_value().iter().any(|cell| cell.0.read().tool().is_some_and(stands_out))
     };
     let is_open = Memo::new(move |_| chosen.get().unwrap_or_else(needs_a_look));
     let name = |cell: &Cell| {
-        cell.0
-            .read_untracked()
-            .tool()
-            .and_then(|call| Some(call.arguments["path"].as_str()?.rsplit('/').next()?.to_owned()))
+        let item = cell.0.read_untracked();
+        Some(item.tool()?.heading.target.rsplit('/').next()?.to_owned())
     };
     let names = cells.read_value().iter().take(6).filter_map(name).collect::<Vec<_>>().join(", ");
     let cards = move || view! { <div class="nested">{cells.get_value().into_iter().map(|cell| view! { <ToolCard cell /> }).collect_view()}</div> };

@@ -108,7 +108,8 @@ async fn request(method: Method, url: &str, from: u64) -> anyhow::Result<Respons
         let request = if from > 0 { request.header(header::RANGE, format!("bytes={from}-")) } else { request };
         let response = timeout(PATIENCE, request.send()).await.map_err(|_| unreachable("no answer".into()))?;
         let response = response.map_err(|error| unreachable(crate::ModelError::of_transport(&error).detail))?;
-        let (status, headers) = (response.status(), response.headers());
+        let status = response.status();
+        let headers = response.headers();
         if status.is_success() || (method == Method::HEAD && headers.contains_key("x-linked-etag")) {
             return Ok(response);
         }
@@ -141,7 +142,8 @@ async fn fetch(url: &str, remote: &Remote, path: &Path) -> anyhow::Result<()> {
     std::fs::create_dir_all(path.parent().unwrap_or(path)).map_err(unwritable)?;
     let file = std::fs::File::options().create(true).append(true).open(&partial).map_err(unwritable)?;
     file.try_lock().map_err(|_| anyhow!("Another Codumentor is downloading this model. Wait for it."))?;
-    let (mut file, mut bytes) = (tokio::fs::File::from_std(file), size(&partial).unwrap_or(0));
+    let mut file = tokio::fs::File::from_std(file);
+    let mut bytes = size(&partial).unwrap_or(0);
     if bytes < remote.bytes {
         let mut response = request(Method::GET, url, bytes).await?;
         if response.status() != StatusCode::PARTIAL_CONTENT {
@@ -157,7 +159,8 @@ async fn fetch(url: &str, remote: &Remote, path: &Path) -> anyhow::Result<()> {
         file.flush().await.and(file.sync_all().await).map_err(unwritable)?;
         ensure!(bytes >= remote.bytes, "The download broke off. Resume it: what has arrived is kept.");
     }
-    let (whole, mut hasher) = (partial.clone(), Sha256::new());
+    let whole = partial.clone();
+    let mut hasher = Sha256::new();
     let hasher = blocking(move || std::io::copy(&mut std::fs::File::open(whole)?, &mut hasher).map(|_| hasher)).await?;
     if format!("{:x}", hasher.finalize()) != remote.sha256 {
         std::fs::remove_file(&partial)?;

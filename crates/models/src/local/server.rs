@@ -106,7 +106,8 @@ impl Local {
 
 fn start(helper: &Helper, program: &Path, arguments: Vec<String>, log: &Path) -> io::Result<Running> {
     std::fs::create_dir_all(log.parent().unwrap_or(log))?;
-    let (log, key) = (std::fs::File::create(log)?, random_text(32));
+    let log = std::fs::File::create(log)?;
+    let key = random_text(32);
     let port = std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
     let mut command = helper.supervised(program, Leftovers::Ignore);
     command.args(&arguments).args(["--host", "127.0.0.1", "--port", &port.to_string()]).env("LLAMA_API_KEY", &key);

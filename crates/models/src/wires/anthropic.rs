@@ -163,7 +163,8 @@ impl AnthropicParser {
 
 impl Parser for AnthropicParser {
     fn event(&mut self, event: &Value, pieces: &mut Pieces) -> Result<bool, ModelError> {
-        let (index, delta) = (event["index"].as_u64().unwrap_or(0), &event["delta"]);
+        let index = event["index"].as_u64().unwrap_or(0);
+        let delta = &event["delta"];
         match text_of(&event["type"]) {
             "message_start" => self.note(&event["message"]["usage"], &Value::Null),
             "content_block_start" => self.start_block(index, &event["content_block"], pieces),

@@ -221,7 +221,9 @@ impl Parser for ChatParser {
 
 impl ChatParser {
     fn call_piece(&mut self, piece: &Value) {
-        let (index, id, name) = (piece["index"].as_u64(), text_of(&piece["id"]), text_of(&piece["function"]["name"]));
+        let index = piece["index"].as_u64();
+        let id = text_of(&piece["id"]);
+        let name = text_of(&piece["function"]["name"]);
         let open = self.calls.iter().rposition(|partial| index.is_none() || partial.index == index);
         // Some servers number every call 0, or give all the same id or none.
         let continues = |position: &usize| {

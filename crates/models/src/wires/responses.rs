@@ -82,7 +82,8 @@ fn user(prompt: &Prompt<'_>, text: &str, images: &[ImageRef]) -> Value {
 
 fn assistant(endpoint: &Endpoint, reply: &AssistantMessage) -> Vec<Value> {
     let call = |mut item: Value, call: &Exchange| {
-        (item["call_id"], item["name"]) = (call.id.as_str().into(), call.replayed_name().into());
+        item["call_id"] = call.id.as_str().into();
+        item["name"] = call.replayed_name().into();
         item["arguments"] = call.replayed_arguments().to_string().into();
         item
     };

@@ -1,14 +1,15 @@
 //! A Chat Completions request, and the turn that it becomes.
 
-use crate::api::ApiError;
-use crate::server::store::{Conversation, Draft};
-use crate::server::{App, Result, agent, attachments};
+use crate::error::{ApiError, Result};
+use crate::server::attachments::AttachmentError;
+use crate::server::store::{Draft, Log, TurnLog};
+use crate::server::{App, agent};
 use base64::{Engine, engine::general_purpose::STANDARD};
-use documents::Job;
+
 use protocol::*;
 use serde::Deserialize;
 use serde_json::Value;
-use std::sync::Arc;
+
 use support::digest;
 use utoipa::ToSchema;
 
@@ -39,33 +40,29 @@ impl ChatMessage {
     }
 
     fn text(&self) -> String {
-        self.content
-            .as_str()
-            .into_iter()
-            .chain(self.parts().iter().filter_map(|part| part["text"].as_str()))
-            .collect::<Vec<_>>()
-            .join("\n")
+        if let Some(text) = self.content.as_str() {
+            return text.to_owned();
+        }
+        let texts: Vec<&str> = self.parts().iter().filter_map(|part| part["text"].as_str()).collect();
+        texts.join("\n")
     }
 }
 
 /// Names a history, so that a request which goes on from an answer of ours finds its conversation.
 pub fn thread(messages: &[ImportedMessage]) -> String {
-    digest(
-        messages.iter().map(|message| digest(format!("{} {}", message.role, message.text.trim()))).collect::<String>(),
-    )
+    let digests = messages.iter().map(|message| digest(format!("{} {}", message.role, message.text.trim())));
+    digest(digests.collect::<String>())
 }
 
 impl ChatRequest {
     pub fn model(&self, app: &App) -> Result<Option<String>> {
         let model = self.model.clone().filter(|model| model != AGENT);
         let is_known = model.as_ref().is_none_or(|id| app.models.list().models.iter().any(|known| known.id == *id));
-        is_known.then_some(model).ok_or_else(|| {
-            ApiError::new(
-                404,
-                "model_not_found",
-                format!("There is no such model. Use {AGENT}, or one from GET /v1/models."),
-            )
-        })
+        if !is_known {
+            let message = format!("There is no such model. Use {AGENT}, or one from GET /v1/models.");
+            return Err(ApiError::new(404, "model_not_found", message));
+        }
+        Ok(model)
     }
 
     /// All the messages, of which the last is the user's.
@@ -74,14 +71,11 @@ impl ChatRequest {
             return Err(ApiError::invalid("`messages` must end with one from the user, and have at most 10,000."));
         }
         let is_read = |part: &Value| part["text"].is_string() || part["image_url"]["url"].is_string();
-        if !self.messages.last().into_iter().flat_map(ChatMessage::parts).all(is_read) {
+        if !self.last_parts().iter().all(is_read) {
             return Err(ApiError::invalid("Only text and image_url parts are read. Put a file's text in the message."));
         }
-        Ok(self
-            .messages
-            .iter()
-            .map(|message| ImportedMessage { role: message.role.clone(), text: message.text() })
-            .collect())
+        let imported = |message: &ChatMessage| ImportedMessage { role: message.role.clone(), text: message.text() };
+        Ok(self.messages.iter().map(imported).collect())
     }
 
     /// Open WebUI's titles, tags and the like. Its questions with retrieved context open the same way.
@@ -90,23 +84,12 @@ impl ChatRequest {
         self.stream != Some(true) && self.messages.last().is_some_and(|last| is_task(last.text()))
     }
 
-    /// The conversation, the turn, and the `seq` that the turn comes after.
-    pub async fn start(&self, app: &Arc<App>, user: &User) -> Result<(Conversation, String, i64)> {
-        let (model, mut earlier) = (self.model(app)?, self.said()?);
+    /// The turn, and the `seq` that it comes after.
+    pub async fn start(&self, app: &App, user: &User) -> Result<(TurnLog, i64)> {
+        let model = self.model(app)?;
+        let mut earlier = self.said()?;
         let text = earlier.pop().map(|last| last.text).unwrap_or_default();
-        let image_urls = self
-            .messages
-            .last()
-            .into_iter()
-            .flat_map(ChatMessage::parts)
-            .filter_map(|part| part["image_url"]["url"].as_str());
-        let decode = |url: &str| {
-            url.strip_prefix("data:")?.split_once(";base64,").and_then(|(_, data)| STANDARD.decode(data).ok())
-        };
-        let images: Vec<Vec<u8>> = image_urls
-            .map(decode)
-            .collect::<Option<_>>()
-            .ok_or_else(|| ApiError::invalid("An image must be a data: URL in base64. Nothing is fetched."))?;
+        let images = self.images()?;
         if images.is_empty() || !text.trim().is_empty() {
             agent::check_text(&text)?;
         }
@@ -116,27 +99,44 @@ impl ChatRequest {
         // First, so that a refusal leaves no conversation behind.
         let mut prepared = Vec::new();
         for image in &images {
-            prepared.push(Job::Image.run(&app.helper, image).await.map_err(|reason| {
-                ApiError::new(422, "unreadable_file", format!("An image cannot be read: {reason}."))
-            })?);
+            let unreadable = |reason| AttachmentError::Unreadable { name: "An image".to_owned(), reason };
+            prepared.push(app.attachments.prepare_image(image).await.map_err(unreadable)?);
         }
-        let conversation = match app.store.take_thread(user.id, &thread(&earlier)).await? {
-            Some(conversation) => conversation,
-            None => {
-                let (conversation, _) = app.store.create_conversation(user.id).await?;
-                let imported = (!earlier.is_empty())
-                    .then(|| Draft::of_conversation(EventBody::HistoryImported { messages: earlier }));
-                app.store.append(conversation.key, imported.into_iter().collect()).await?;
-                conversation
-            }
-        };
-        agent::configure(app, &conversation, ConversationParams { model, ..ConversationParams::default() }).await?;
+        let log = conversation_after(app, user, earlier).await?;
+        app.agent.configure(&log, ConversationParams { model, ..ConversationParams::default() }).await?;
         let mut params = TurnParams { text, unattended: true, ..TurnParams::default() };
         for image in &prepared {
-            params.attachments.push(attachments::add(app, &conversation, "image", image).await?.id);
+            params.attachments.push(app.attachments.add(&log, "image", image).await?.id);
         }
-        let (after_seq, _) = app.store.last_event(conversation.key).await?;
-        let turn_id = agent::send(app, &conversation, params).await?;
-        Ok((conversation, turn_id, after_seq))
+        let (after_seq, _) = log.last_event().await?;
+        let turn_id = app.agent.send(&log, params).await?;
+        Ok((log.of_turn(turn_id), after_seq))
     }
+
+    fn last_parts(&self) -> &[Value] {
+        self.messages.last().map_or(&[], ChatMessage::parts)
+    }
+
+    fn images(&self) -> Result<Vec<Vec<u8>>> {
+        let urls = self.last_parts().iter().filter_map(|part| part["image_url"]["url"].as_str());
+        let images: Option<Vec<Vec<u8>>> = urls.map(decode_data_url).collect();
+        images.ok_or_else(|| ApiError::invalid("An image must be a data: URL in base64. Nothing is fetched."))
+    }
+}
+
+fn decode_data_url(url: &str) -> Option<Vec<u8>> {
+    let (_, data) = url.strip_prefix("data:")?.split_once(";base64,")?;
+    STANDARD.decode(data).ok()
+}
+
+/// The conversation whose answer these messages end with, or else a new one that starts with them.
+async fn conversation_after(app: &App, user: &User, earlier: Vec<ImportedMessage>) -> Result<Log> {
+    if let Some(log) = app.store.take_thread(user.id, &thread(&earlier)).await? {
+        return Ok(log);
+    }
+    let (log, _) = app.store.create_conversation(user.id).await?;
+    if !earlier.is_empty() {
+        log.append(vec![Draft::of_conversation(EventBody::HistoryImported { messages: earlier })]).await?;
+    }
+    Ok(log)
 }

@@ -1,0 +1,51 @@
+//! Finding files, and colouring code.
+
+#[cfg(feature = "ssr")]
+use super::transport::Context;
+use super::transport::{Api, Get, Post};
+use crate::error::{ApiError, Result};
+#[cfg(feature = "ssr")]
+use crate::server::highlight::block;
+use leptos::prelude::server;
+use protocol::{HighlightParams, HighlightResponse, PathList};
+
+/// Find files and folders by a few letters of their paths
+#[cfg_attr(feature = "ssr", utoipa::path(
+    get, path = "/ui/files",
+    params(("q" = Option<String>, Query)),
+    responses((status = OK, body = PathList))
+))]
+#[server(name = FindCall, prefix = "/ui", endpoint = "files", protocol = Api<Get>)]
+pub async fn find(#[server(default)] q: String) -> Result<PathList, ApiError> {
+    let Context { site, user } = Context::get()?;
+    Ok(site.browser(&user).await?.find(q).await)
+}
+
+/// List one folder of the workspace, its folders first
+#[cfg_attr(feature = "ssr", utoipa::path(
+    get, path = "/ui/tree",
+    params(("path" = Option<String>, Query)),
+    responses((status = OK, body = PathList))
+))]
+#[server(name = TreeCall, prefix = "/ui", endpoint = "tree", protocol = Api<Get>)]
+pub async fn tree(#[server(default)] path: String) -> Result<PathList, ApiError> {
+    let Context { site, user } = Context::get()?;
+    Ok(site.browser(&user).await?.list(path).await)
+}
+
+/// Highlight blocks of code
+#[cfg_attr(feature = "ssr", utoipa::path(
+    post, path = "/ui/highlight",
+    request_body = HighlightParams,
+    responses((status = OK, body = HighlightResponse))
+))]
+#[server(name = HighlightCall, prefix = "/ui", endpoint = "highlight", protocol = Api<Post>)]
+pub async fn highlight(#[server(flatten)] params: HighlightParams) -> Result<HighlightResponse, ApiError> {
+    use protocol::limits::HIGHLIGHT_BLOCKS;
+
+    if params.blocks.len() > HIGHLIGHT_BLOCKS {
+        return Err(ApiError::too_large(format!("Send at most {HIGHLIGHT_BLOCKS} blocks at a time.")));
+    }
+    let blocks = support::blocking(move || params.blocks.iter().map(block).collect()).await;
+    Ok(HighlightResponse { blocks })
+}

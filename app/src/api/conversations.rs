@@ -1,0 +1,44 @@
+//! The caller's conversations as a whole.
+
+#[cfg(feature = "ssr")]
+use super::transport::Context;
+use super::transport::{Api, Get, Post};
+use crate::error::{ApiError, Result};
+use leptos::prelude::server;
+use protocol::{ConversationList, ConversationParams, ConversationSummary, SearchResponse};
+
+/// List conversations, newest first
+#[cfg_attr(feature = "ssr", utoipa::path(
+    get, path = "/ui/conversations",
+    params(("cursor" = Option<String>, Query), ("deleted" = Option<bool>, Query)),
+    responses((status = OK, body = ConversationList))
+))]
+#[server(name = ListCall, prefix = "/ui", endpoint = "conversations", protocol = Api<Get>)]
+pub async fn list(cursor: Option<String>, #[server(default)] deleted: bool) -> Result<ConversationList, ApiError> {
+    let Context { site, user } = Context::get()?;
+    Ok(site.app.store.conversations(user.id, deleted, cursor.as_deref()).await?)
+}
+
+/// Create a conversation
+#[cfg_attr(feature = "ssr", utoipa::path(
+    post, path = "/ui/conversations",
+    request_body = ConversationParams,
+    responses((status = OK, body = ConversationSummary))
+))]
+#[server(name = CreateCall, prefix = "/ui", endpoint = "conversations", protocol = Api<Post>)]
+pub async fn create(#[server(flatten)] params: ConversationParams) -> Result<ConversationSummary, ApiError> {
+    let Context { site, user } = Context::get()?;
+    Ok(site.app.agent.create(user.id, params).await?)
+}
+
+/// Search all that was said in the caller's conversations
+#[cfg_attr(feature = "ssr", utoipa::path(
+    get, path = "/ui/search",
+    params(("q" = Option<String>, Query, description = "Words that must all occur; a phrase goes in double quotes.")),
+    responses((status = OK, body = SearchResponse))
+))]
+#[server(name = SearchCall, prefix = "/ui", endpoint = "search", protocol = Api<Get>)]
+pub async fn search(#[server(default)] q: String) -> Result<SearchResponse, ApiError> {
+    let Context { site, user } = Context::get()?;
+    Ok(SearchResponse { hits: site.app.store.search(user.id, &q).await? })
+}

@@ -1,0 +1,70 @@
+//! Plugins, and what the built-in ones need of the server.
+
+#[cfg(feature = "ssr")]
+use super::transport::Context;
+use super::transport::{Api, Get, Post};
+use crate::browser::http::{Method, Request};
+use crate::error::{ApiError, Result};
+use leptos::prelude::server;
+use protocol::{
+    ExtensionList, ExtensionParams, MemoryId, MemoryList, MemoryParams, RenderParams, RenderResponse, encode,
+};
+
+/// List the plugins, reading their folders again
+#[cfg_attr(feature = "ssr", utoipa::path(get, path = "/ui/extensions", responses((status = OK, body = ExtensionList))))]
+#[server(name = ListCall, prefix = "/ui", endpoint = "extensions", protocol = Api<Get>)]
+pub async fn list() -> Result<ExtensionList, ApiError> {
+    let Context { site, user } = Context::get()?;
+    let mut list = site.app.plugins.load().await?;
+    if user.role != protocol::Role::Owner {
+        // An error may quote what a hook made of someone else's conversation.
+        for extension in list.extensions.iter_mut().filter(|extension| extension.last_error.is_some()) {
+            extension.last_error = Some("The owner can see the details.".to_owned());
+        }
+    }
+    Ok(list)
+}
+
+/// Draw diagrams and typeset maths
+#[cfg_attr(feature = "ssr", utoipa::path(
+    post, path = "/ui/render",
+    request_body = RenderParams,
+    responses((status = OK, body = RenderResponse))
+))]
+#[server(name = RenderCall, prefix = "/ui", endpoint = "render", protocol = Api<Post>)]
+pub async fn render(#[server(flatten)] params: RenderParams) -> Result<RenderResponse, ApiError> {
+    const MAX_FIGURES: usize = 200;
+    const MAX_FIGURE_BYTES: usize = 50_000;
+
+    let Context { site, .. } = Context::get()?;
+    let has_large_one = params.figures.iter().any(|figure| figure.source.len() > MAX_FIGURE_BYTES);
+    if params.figures.len() > MAX_FIGURES || has_large_one {
+        return Err(ApiError::too_large(format!("At most {MAX_FIGURES} figures of 50 KB each are drawn at a time.")));
+    }
+    let figures = serde_json::to_vec(&params).map_err(ApiError::internal)?;
+    let Ok(drawn) = documents::Job::Figures.run(&site.app.host.helper, &figures).await else {
+        return Err(ApiError::new(422, "not_drawn", "This is too complex to draw. Split it up."));
+    };
+    serde_json::from_slice(&drawn).map_err(ApiError::internal)
+}
+
+/// List the caller's memories
+#[cfg_attr(feature = "ssr", utoipa::path(get, path = "/ui/memories", responses((status = OK, body = MemoryList))))]
+#[server(name = MemoriesCall, prefix = "/ui", endpoint = "memories", protocol = Api<Get>)]
+pub async fn memories() -> Result<MemoryList, ApiError> {
+    let Context { site, user } = Context::get()?;
+    Ok(MemoryList { memories: site.app.store.memories(user.id).await? })
+}
+
+pub async fn switch(plugin_id: &str, enabled: bool) -> Result<ExtensionList> {
+    let path = format!("/ui/extensions/{}", encode(plugin_id));
+    Request::new(Method::PATCH, &path).json(&ExtensionParams { enabled }).send().await
+}
+
+pub async fn edit_memory(id: MemoryId, text: String) -> Result<()> {
+    Request::new(Method::PATCH, &format!("/ui/memories/{id}")).json(&MemoryParams { text }).run().await
+}
+
+pub async fn forget(id: MemoryId) -> Result<()> {
+    Request::new(Method::DELETE, &format!("/ui/memories/{id}")).run().await
+}

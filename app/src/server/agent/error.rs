@@ -1,0 +1,48 @@
+//! Why the agent did not take a command.
+
+use crate::server::attachments::AttachmentError;
+use crate::server::store::StoreError;
+use protocol::limits::{NOTE_CHARS, QUEUED_MESSAGES, TITLE_CHARS};
+
+#[derive(Debug, thiserror::Error)]
+pub enum CommandError {
+    #[error("The message is empty. Put what to ask in `text`.")]
+    EmptyMessage,
+    #[error("{0}")]
+    LongMessage(String),
+    #[error("There is no stopped turn to pick up. Send a message instead.")]
+    NothingToResume,
+    #[error("{QUEUED_MESSAGES} messages are waiting already. Withdraw one, or wait for the turn to end.")]
+    QueueFull,
+    #[error("That message has already been sent or withdrawn. Send a new one.")]
+    NotQueued,
+    #[error("The turn was told to stop, and has not yet. Wait for its ending.")]
+    StillStopping,
+    #[error("That turn has not ended. Wait for it or stop it, then fork.")]
+    TurnRunning,
+    #[error("A note has at most {NOTE_CHARS} characters. Send more as a message.")]
+    LongNote,
+    #[error("{0}")]
+    BadRule(String),
+    /// The rule is sound, but the list cannot take it.
+    #[error("{0}")]
+    BadRuleList(String),
+    #[error("That request has been answered already, or its turn has ended.")]
+    AlreadyAnswered,
+    #[error("This conversation has no such request. Check the id.")]
+    RequestNotFound,
+    #[error("No call with that id was blocked by the sandbox. Check the id.")]
+    CallNotBlocked,
+    #[error("A title has from 1 to {TITLE_CHARS} characters.")]
+    BadTitle,
+    #[error("No model has that id. GET /ui/models lists them.")]
+    UnknownModel,
+    #[error("The server is stopping. Try again when it is back.")]
+    ShuttingDown,
+    #[error(transparent)]
+    Attachment(#[from] AttachmentError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+pub type Result<T, E = CommandError> = std::result::Result<T, E>;

@@ -1,0 +1,169 @@
+//! Putting a turn together from its parts, and seeing it through to its ending and what follows.
+
+use super::calls::CallRunner;
+use super::ending::{self, Ending};
+use super::error::{CommandError, Result};
+use super::explore::Explorer;
+use super::gate::Gate;
+use super::hooks::Hooks;
+use super::link::ModelLink;
+use super::memory::Memories;
+use super::setting::Briefing;
+use super::step::ModelStep;
+use super::turn::{Start, Turn};
+use super::{Agent, title};
+use crate::server::files::Files;
+use crate::server::plugins::Hook;
+use crate::server::store::{Draft, Log, StoreError, TurnLog};
+use crate::server::tools::{MAX_RESULT_BYTES, Workbench};
+use crate::transcript::Status;
+use parking_lot::Mutex;
+use protocol::{Event, EventBody, TurnId};
+use serde_json::json;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio_util::sync::CancellationToken;
+
+const PAUSE_BEFORE_ENDING_AGAIN: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub struct Cancels(Mutex<HashMap<TurnId, CancellationToken>>);
+
+impl Cancels {
+    /// Made by whoever asks first, as a cancel can overtake the start of its turn.
+    pub fn token(&self, turn_id: &TurnId) -> CancellationToken {
+        self.0.lock().entry(turn_id.clone()).or_default().clone()
+    }
+
+    pub fn forget(&self, turn_id: &TurnId) {
+        self.0.lock().remove(turn_id);
+    }
+}
+
+impl Agent {
+    /// As [`Log::try_transact`], and runs any turn that this starts, even if the caller goes away in between.
+    pub(super) async fn commit(
+        self: &Arc<Self>,
+        log: &Log,
+        unless_turn: Option<TurnId>,
+        decide: impl FnOnce(&Status) -> Result<Vec<Draft>> + Send + 'static,
+    ) -> Result<()> {
+        let agent = self.clone();
+        let log = log.clone();
+        let committed = self.parts.tasks.spawn(async move {
+            let events = log.try_transact(unless_turn, decide).await?;
+            agent.run_started(&log, &events);
+            Ok(())
+        });
+        committed.await.map_err(StoreError::internal)?.ok_or(CommandError::ShuttingDown)?
+    }
+
+    fn run_started(self: &Arc<Self>, log: &Log, events: &[Event]) {
+        for event in events {
+            if let (EventBody::TurnStarted(_), Some(turn_id)) = (&event.body, &event.turn_id) {
+                self.run_turn(log.of_turn(turn_id.clone()), Start::Fresh);
+            }
+        }
+    }
+
+    pub(super) fn run_turn(self: &Arc<Self>, log: TurnLog, start: Start) {
+        let turn = self.assemble(log.clone());
+        let agent = self.clone();
+        self.parts.tasks.spawn(async move {
+            let hooks = turn.hooks.clone();
+            // In a task of its own, so that even a panic gives the turn its ending.
+            let outcome = tokio::select! {
+                outcome = agent.parts.tasks.spawn(turn.run(start)) => outcome,
+                never = agent.keep_alive() => match never {},
+            };
+            let ending = match outcome {
+                Ok(Some(ending)) => ending,
+                // The server is stopping, and its next start picks the turn up.
+                Ok(None) => return,
+                Err(panic) => StoreError::internal(panic).into(),
+            };
+            let events = agent.record_ending(&log, ending).await;
+            agent.cancels.forget(&log.id);
+            agent.run_started(&log.log, &events);
+            if let Some(ending) = events.iter().find(|event| event.body.ends_turn()) {
+                agent.follow_up(&log, &hooks, ending).await;
+            }
+        });
+    }
+
+    fn assemble(&self, log: TurnLog) -> Turn {
+        let parts = &self.parts;
+        let cancel = self.cancels.token(&log.id);
+        let checkout = parts.checkouts.of(&log.log);
+        let files = Files::new(checkout.clone(), log.log.clone(), parts.folders.clone());
+        let hooks =
+            Hooks { plugins: parts.plugins.clone(), turn: log.clone(), root: checkout.workspace().root().to_owned() };
+        let gate = Gate { policies: parts.policies.clone(), plugins: parts.plugins.clone(), hooks: hooks.clone() };
+        let calls = CallRunner { gate, hooks: hooks.clone() };
+        let link = ModelLink {
+            models: parts.models.clone(),
+            side_jobs: self.side_jobs.clone(),
+            turn: log.clone(),
+            cancel: cancel.clone(),
+            clock: parts.clock.clone(),
+        };
+        let bench = Workbench {
+            turn: log.clone(),
+            cancel: cancel.clone(),
+            files: files.for_turn(log.clone(), cancel.clone()),
+            attachments: parts.attachments.clone(),
+            seen: HashMap::new(),
+            max_bytes: MAX_RESULT_BYTES,
+            sub_agent: Some(Arc::new(Explorer { link: link.clone(), calls: calls.clone() })),
+        };
+        Turn {
+            briefing: Briefing { checkout, policies: parts.policies.clone(), plugins: parts.plugins.clone() },
+            step: ModelStep::new(link, files, parts.policies.clone(), parts.tasks.clone()),
+            memories: self.memories(),
+            max_steps: parts.max_steps,
+            log,
+            cancel,
+            calls,
+            bench,
+            hooks,
+        }
+    }
+
+    fn memories(&self) -> Memories {
+        Memories { store: self.parts.store.clone(), plugins: self.parts.plugins.clone() }
+    }
+
+    /// Keeps trying, since a turn without an ending would be a spinner for ever.
+    async fn record_ending(&self, turn: &TurnLog, mut ending: Ending) -> Vec<Event> {
+        if turn.log.status().await.is_ok_and(|status| status.has_changes) {
+            let _ = self.parts.checkouts.of(&turn.log).journal().conclude(turn).await;
+        }
+        let mut is_first_try = true;
+        loop {
+            let turn_id = turn.id.clone();
+            let attempt = ending.clone();
+            let error = match turn.log.transact(move |status| ending::closing(&turn_id, attempt, status)).await {
+                Ok(events) => return events,
+                Err(StoreError::ConversationNotFound) => return Vec::new(),
+                Err(error) => error,
+            };
+            self.parts.store.release_reserve().await;
+            if !is_first_try {
+                // The room that the reserve gave was not enough, so a shorter ending is tried.
+                ending = error.into();
+                self.parts.clock.sleep(PAUSE_BEFORE_ENDING_AGAIN).await;
+            }
+            is_first_try = false;
+        }
+    }
+
+    async fn follow_up(&self, turn: &TurnLog, hooks: &Hooks, ending: &Event) {
+        let _ = hooks.run(Hook::TurnEnd, || json!({ "ending": ending })).await;
+        let has_completed = matches!(ending.body, EventBody::TurnCompleted {});
+        if has_completed && turn.log.status().await.is_ok_and(|status| !status.unattended) {
+            title::improve(&turn.log, &self.parts.models, &self.side_jobs).await;
+            self.memories().learn(turn, &self.parts.models, &self.side_jobs).await;
+        }
+    }
+}

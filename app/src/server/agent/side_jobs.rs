@@ -1,0 +1,61 @@
+//! Titles and memories, which use a model only while no turn needs one: a local model serves one request at a time.
+
+use crate::server::store::Log;
+use models::Models;
+use protocol::Usage;
+use std::sync::Arc;
+use tokio::sync::{Mutex, watch};
+
+/// After giving way this often, a side job is dropped.
+const TRIES: usize = 5;
+/// While a model is never idle, further side jobs are dropped rather than piled up.
+const MAX_WAITING: usize = 100;
+
+#[derive(Default)]
+pub struct SideJobs {
+    /// How many turns are waiting on a model.
+    model_users: watch::Sender<usize>,
+    /// Held by the side job that runs, and shared by those that wait.
+    queue: Arc<Mutex<()>>,
+}
+
+/// Holds side jobs back for as long as it lives.
+pub struct ModelInUse<'a>(&'a SideJobs);
+
+impl Drop for ModelInUse<'_> {
+    fn drop(&mut self) {
+        self.0.model_users.send_modify(|users| *users -= 1);
+    }
+}
+
+impl SideJobs {
+    pub fn use_model(&self) -> ModelInUse<'_> {
+        self.model_users.send_modify(|users| *users += 1);
+        ModelInUse(self)
+    }
+
+    /// Runs `job` while no turn needs a model, and starts it over if one does. `None` if it failed or was dropped.
+    pub async fn when_idle<T, Job: Future<Output = Option<T>>>(&self, job: impl Fn() -> Job) -> Option<T> {
+        let queue = self.queue.clone();
+        if Arc::strong_count(&queue) > MAX_WAITING {
+            return None;
+        }
+        let _one_at_a_time = queue.lock().await;
+        let mut users = self.model_users.subscribe();
+        for _ in 0..TRIES {
+            drop(users.wait_for(|&users| users == 0).await.ok()?);
+            tokio::select! {
+                value = job() => return value,
+                _ = users.changed() => {}
+            }
+        }
+        None
+    }
+}
+
+/// The answer of a conversation's model to one message. Nobody waits for it, so a failure is passed over.
+pub async fn complete(models: &Models, log: &Log, request: String) -> Option<(String, Option<Usage>)> {
+    let status = log.status().await.ok()?;
+    let endpoint = models.open(status.model.as_deref()).await.ok()?;
+    endpoint.complete(request).await.ok()
+}

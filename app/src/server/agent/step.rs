@@ -1,0 +1,296 @@
+//! One step: asking the model, storing its reply as it streams, and trying again when that can help.
+
+use super::calls;
+use super::compaction::Compactor;
+use super::ending::{Ending, Flow};
+use super::history::History;
+use super::link::{ModelLink, Retries};
+use super::setting::Setting;
+use crate::citations;
+use crate::server::citations::Checker;
+use crate::server::files::Files;
+use crate::server::pacer::Pacer;
+use crate::server::policies::Policies;
+use crate::server::store::Result;
+use crate::server::tasks::Tasks;
+use crate::transcript::Status;
+use base64::{Engine, engine::general_purpose::STANDARD};
+use models::{
+    Endpoint, ErrorKind, Exchange, Message, ModelError, Pieces, Prompt, Reply, ReplyStream, RequestedCall, Stop,
+};
+use protocol::{CallId, Compaction, EventBody, Failure, MessageId, Usage};
+use std::collections::HashMap;
+use support::new_id;
+
+const MAX_CUTS: u32 = 5;
+const MAX_CALLS: usize = 100;
+const MAX_REPLY_BYTES: usize = 10_000_000;
+
+pub struct ModelStep {
+    link: ModelLink,
+    compactor: Compactor,
+    /// These two are for checking what an answer cites.
+    files: Files,
+    policies: Policies,
+    tasks: Tasks,
+}
+
+pub enum Step {
+    Calls,
+    Last(Ending),
+}
+
+/// How one request went.
+enum Streamed {
+    Whole { reply: Reply, text: String },
+    Failed { error: ModelError, is_partly_stored: bool },
+}
+
+/// What was done to the history so that a refused request may pass.
+#[derive(PartialEq)]
+enum Mending {
+    None,
+    Recorded,
+    /// The cause may be another, so this cut is recorded only once it has helped.
+    ImagesLeftOut,
+}
+
+impl ModelStep {
+    pub fn new(link: ModelLink, files: Files, policies: Policies, tasks: Tasks) -> Self {
+        Self { compactor: Compactor { link: link.clone() }, link, files, policies, tasks }
+    }
+
+    /// Of the conversation's model, as far as it is known.
+    pub fn window(&self, status: &Status) -> Option<u64> {
+        status.window(self.link.models.window(status.model.as_deref()))
+    }
+
+    pub async fn ask(&self, status: &Status, setting: &Setting, history: &mut History) -> Flow<Step> {
+        let _in_use = self.link.side_jobs.use_model();
+        let turn = &self.link.turn;
+        let mut retries = Retries::default();
+        let mut cuts = 0;
+        let mut has_left_out_images = false;
+        loop {
+            // Each time, so that a local server which died is started again.
+            let endpoint = self.link.open(status).await?;
+            self.compactor.keep_within_window(&endpoint, history).await?;
+            let message_id = new_id();
+            let error = match self.request(&endpoint, setting, history, &message_id).await? {
+                Streamed::Whole { reply, text } => {
+                    if has_left_out_images {
+                        turn.append([EventBody::ContextCompacted(Compaction::Images)]).await?;
+                    }
+                    return self.conclude(&endpoint, history, message_id, reply, &text).await;
+                }
+                Streamed::Failed { error, is_partly_stored } => {
+                    if is_partly_stored {
+                        turn.append([EventBody::AssistantReplaced { message_id }]).await?;
+                    }
+                    error
+                }
+            };
+            let mending =
+                if cuts < MAX_CUTS { self.mend(&endpoint, history, error.kind).await? } else { Mending::None };
+            has_left_out_images |= mending == Mending::ImagesLeftOut;
+            if mending == Mending::None {
+                self.link.wait_to_retry(&endpoint, &error, &mut retries).await?;
+            } else {
+                cuts += 1;
+            }
+        }
+    }
+
+    async fn mend(&self, endpoint: &Endpoint, history: &mut History, refusal: ErrorKind) -> Flow<Mending> {
+        let cut = match refusal {
+            ErrorKind::Overflow(window) => {
+                let has_shrunk = self.compactor.recover_from_overflow(endpoint, history, window).await?;
+                return Ok(if has_shrunk { Mending::Recorded } else { Mending::None });
+            }
+            ErrorKind::Rejected if history.has_images() => {
+                history.cut(Compaction::Images);
+                return Ok(Mending::ImagesLeftOut);
+            }
+            ErrorKind::Images if history.has_images() => Compaction::Images,
+            ErrorKind::StaleReasoning if history.replies().any(|reply| reply.replay.is_some()) => Compaction::Reasoning,
+            _ => return Ok(Mending::None),
+        };
+        self.compactor.cut(history, cut).await?;
+        Ok(Mending::Recorded)
+    }
+
+    async fn request(
+        &self,
+        endpoint: &Endpoint,
+        setting: &Setting,
+        history: &History,
+        message_id: &MessageId,
+    ) -> Flow<Streamed> {
+        let images = self.images(history).await?;
+        let prompt = Prompt {
+            system: &setting.system,
+            messages: &history.messages,
+            tools: &setting.tools,
+            images: &images,
+            cache_key: Some(self.link.turn.log.id().as_str()),
+        };
+        let stream = match self.link.unless_cancelled(endpoint.stream(&prompt)).await? {
+            Ok(stream) => stream,
+            Err(error) => return Ok(Streamed::Failed { error, is_partly_stored: false }),
+        };
+        // Now, since some servers tell a model's window only once it is loaded.
+        let probed = endpoint.clone();
+        self.tasks.spawn(async move { probed.probe().await });
+        self.store_stream(stream, message_id).await
+    }
+
+    async fn store_stream(&self, mut stream: ReplyStream, message_id: &MessageId) -> Flow<Streamed> {
+        enum Pause {
+            Due,
+            Cancelled,
+            Ended(Result<Reply, ModelError>),
+        }
+        let mut pieces = Pieces::default();
+        let mut pacer = Pacer::default();
+        let mut text = String::new();
+        let mut stored_bytes = 0;
+        loop {
+            let new_bytes = pieces.text.len() + pieces.reasoning.len();
+            let pause = tokio::select! {
+                biased;
+                () = self.link.cancel.cancelled() => Pause::Cancelled,
+                () = pacer.due(new_bytes), if new_bytes > 0 => Pause::Due,
+                read = stream.read(&mut pieces) => match read.transpose() {
+                    Some(ended) => Pause::Ended(ended),
+                    None => continue,
+                },
+            };
+            stored_bytes += pieces.text.len() + pieces.reasoning.len();
+            text += &pieces.text;
+            self.link.turn.append(deltas(std::mem::take(&mut pieces), message_id)).await?;
+            match pause {
+                Pause::Ended(Ok(reply)) => return Ok(Streamed::Whole { reply, text }),
+                Pause::Ended(Err(error)) => return Ok(Streamed::Failed { error, is_partly_stored: stored_bytes > 0 }),
+                Pause::Cancelled => return Err(self.stopped(message_id, &text).await),
+                Pause::Due if stored_bytes > MAX_REPLY_BYTES => {
+                    return Ok(Streamed::Whole { reply: Reply { stop: Stop::Length, ..Reply::default() }, text });
+                }
+                Pause::Due => {}
+            }
+        }
+    }
+
+    async fn check_citations(&self, message_id: &MessageId, text: &str) -> Result<Option<EventBody>> {
+        if citations::find(text).is_empty() {
+            return Ok(None);
+        }
+        let log = &self.files.log;
+        let policy = self.policies.for_viewer(&self.files.checkout, log.user(), log).await?;
+        Checker::new(&self.files, &policy).check(message_id, text).await
+    }
+
+    /// The words so far stay, so what they cite is checked as in any answer.
+    async fn stopped(&self, message_id: &MessageId, text: &str) -> Ending {
+        let Ok(Some(cited)) = self.check_citations(message_id, text).await else { return Ending::cancelled() };
+        let completed = EventBody::AssistantCompleted { message_id: message_id.clone(), usage: None, replay: None };
+        Ending { last_events: vec![completed, cited], ..Ending::cancelled() }
+    }
+
+    async fn images(&self, history: &History) -> Result<HashMap<String, String>> {
+        let mut images = HashMap::new();
+        for image in history.messages.iter().flat_map(Message::images) {
+            let bytes = self.link.turn.log.blob(&image.digest).await?;
+            images.insert(image.digest, STANDARD.encode(bytes));
+        }
+        Ok(images)
+    }
+
+    async fn conclude(
+        &self,
+        endpoint: &Endpoint,
+        history: &History,
+        message_id: MessageId,
+        reply: Reply,
+        text: &str,
+    ) -> Flow<Step> {
+        let cited = self.check_citations(&message_id, text).await?;
+        let usage = reply.usage.map(|usage| Usage { context_window: endpoint.window(), ..usage });
+        let replay = reply.replay.map(|data| endpoint.replay(data));
+        let mut events = vec![EventBody::AssistantCompleted { message_id, usage, replay }];
+        events.extend(cited);
+        let notice = truncation(endpoint, history, usage);
+        if reply.stop == Stop::Finished && !reply.calls.is_empty() {
+            events.extend(self.opened_calls(reply.calls).await?);
+            events.extend(notice);
+            self.link.turn.append(events).await?;
+            return Ok(Step::Calls);
+        }
+        events.extend(notice);
+        if reply.stop == Stop::Finished && text.trim().is_empty() {
+            events.push(EventBody::Notice { text: "The model ended its turn without a word.".to_owned() });
+        }
+        Ok(Step::Last(Ending { last_events: events, body: ending_of(reply.stop) }))
+    }
+
+    /// A call keeps the model's id for it, unless that is unusable or has been used.
+    async fn opened_calls(&self, requested: Vec<RequestedCall>) -> Result<Vec<EventBody>> {
+        let mut opened: Vec<Exchange> = Vec::new();
+        for call in requested.into_iter().take(MAX_CALLS) {
+            let mut id = CallId::from(call.id.as_str());
+            let is_taken = opened.iter().any(|other| other.id == id) || self.link.turn.log.call(&id).await?.is_some();
+            if is_taken || !is_usable_id(&call.id) {
+                id = calls::new_call_id();
+            }
+            let arguments = call.parsed_arguments();
+            opened.push(Exchange::new(id, call.name, arguments));
+        }
+        Ok(opened.iter().map(|call| calls::started(call, None)).collect())
+    }
+}
+
+fn is_usable_id(id: &str) -> bool {
+    (1..=40).contains(&id.len()) && id.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
+}
+
+fn deltas(pieces: Pieces, message_id: &MessageId) -> Vec<EventBody> {
+    let mut events = Vec::new();
+    if !pieces.reasoning.is_empty() {
+        events.push(EventBody::AssistantReasoning { message_id: message_id.clone(), text: pieces.reasoning });
+    }
+    if !pieces.text.is_empty() {
+        events.push(EventBody::AssistantDelta { message_id: message_id.clone(), text: pieces.text });
+    }
+    events
+}
+
+fn ending_of(stop: Stop) -> EventBody {
+    match stop {
+        Stop::Finished => EventBody::TurnCompleted {},
+        Stop::Length => EventBody::TurnFailed(Failure::paused(
+            "output_limit",
+            "The model reached its limit on output before it had finished.",
+        )),
+        Stop::Refused => EventBody::TurnFailed(Failure::error(
+            "model_refused",
+            "The provider's filter stopped the reply. Put the request another way, or choose another model.",
+        )),
+    }
+}
+
+/// Ollama drops the oldest messages without a word. It shows as a count that falls while the history grows.
+fn truncation(endpoint: &Endpoint, history: &History, usage: Option<Usage>) -> Option<EventBody> {
+    let (bytes_before, tokens_before) = history.counted?;
+    let tokens = usage?.input_tokens;
+    // Templates drop old reasoning, which lowers the count too.
+    let has_reasoning = history.replies().any(|reply| !reply.reasoning.is_empty());
+    let least_expected = if has_reasoning { tokens_before / 2 } else { tokens_before };
+    if !endpoint.may_truncate() || history.bytes() <= bytes_before || tokens >= least_expected {
+        return None;
+    }
+    let text = format!(
+        "The conversation grew, but the model's server counted fewer tokens ({tokens} after {tokens_before}), so it is \
+         silently dropping old messages. For Ollama, start it with OLLAMA_CONTEXT_LENGTH=64000; otherwise set the \
+         model's real context window in Settings."
+    );
+    Some(EventBody::Notice { text })
+}

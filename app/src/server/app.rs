@@ -1,0 +1,110 @@
+//! Putting the parts of a server together. Each part is handed the others that it needs, and none knows of this.
+
+use super::agent::{Agent, Parts};
+use super::attachments::{Attachments, LocalFolders};
+use super::checkout::{Checkout, Checkouts, SandboxSettings};
+use super::config::Config;
+use super::data_dir::{self, DataDir};
+use super::plugins::{Launcher, Plugins};
+use super::policies::Policies;
+use super::store::Store;
+use super::tasks::Tasks;
+use models::Models;
+use process::Helper;
+use std::sync::Arc;
+use support::Clock;
+use workspace::Workspace;
+
+/// What a server takes from the machine, and a test replaces.
+#[derive(Clone)]
+pub struct Host {
+    pub clock: Clock,
+    pub helper: Helper,
+}
+
+impl Host {
+    pub fn real() -> std::io::Result<Self> {
+        Ok(Self { clock: Clock::default(), helper: Helper::own_executable()? })
+    }
+}
+
+/// The parts of one running server.
+pub struct App {
+    pub data: DataDir,
+    pub store: Store,
+    pub tasks: Tasks,
+    pub(crate) host: Host,
+    pub(crate) checkouts: Checkouts,
+    pub(crate) policies: Policies,
+    pub(crate) models: Arc<Models>,
+    pub(crate) plugins: Arc<Plugins>,
+    pub(crate) attachments: Arc<Attachments>,
+    pub(crate) folders: Arc<LocalFolders>,
+    pub(crate) agent: Arc<Agent>,
+}
+
+impl App {
+    /// Opens the store and picks up the turns that the last run left unfinished.
+    pub async fn start(config: &Config, data: DataDir, host: Host) -> anyhow::Result<Arc<Self>> {
+        let tasks = Tasks::default();
+        let store = Store::open(data.path(), host.clock.clone()).await?;
+        let checkouts = Checkouts::new(in_place_checkout(config, &data, &host)?);
+        let policies = Policies::new(store.clone(), config.deny.clone());
+        let models = Arc::new(Models::new(config.models.clone(), data.shared(), host.helper.clone()));
+        let launcher = Launcher { helper: host.helper.clone(), models: models.clone(), tasks: tasks.clone() };
+        let plugins = Arc::new(Plugins::new(config, store.clone(), launcher));
+        let attachments = Arc::new(Attachments::new(data.path(), host.helper.clone(), models.clone(), plugins.clone()));
+        let folders = Arc::new(LocalFolders::new(plugins.clone(), config.folder_wait, host.clock.clone()));
+        let agent = Agent::new(Parts {
+            store: store.clone(),
+            checkouts: checkouts.clone(),
+            policies: policies.clone(),
+            models: models.clone(),
+            plugins: plugins.clone(),
+            attachments: attachments.clone(),
+            folders: folders.clone(),
+            tasks: tasks.clone(),
+            clock: host.clock.clone(),
+            max_steps: config.max_steps,
+            alive_file: data.path().join("alive"),
+        });
+        plugins.load().await?;
+        agent.recover().await?;
+
+        // In the background, as it starts a process and the first request need not wait for that.
+        let probed = checkouts.default_checkout();
+        tokio::spawn(async move {
+            if let Some(reason) = probed.missing_sandbox().await {
+                tracing::warn!("{reason}");
+            }
+        });
+        Ok(Arc::new(Self {
+            data,
+            store,
+            tasks,
+            host,
+            checkouts,
+            policies,
+            models,
+            plugins,
+            attachments,
+            folders,
+            agent,
+        }))
+    }
+
+    /// Ends what runs as a crash would, so the next start has one way of going on, not two.
+    pub async fn stop(&self) {
+        self.tasks.stop().await;
+        self.store.close().await;
+    }
+}
+
+fn in_place_checkout(config: &Config, data: &DataDir, host: &Host) -> std::io::Result<Checkout> {
+    let mut private = vec![data.path().to_owned(), data.shared().to_owned(), config.folder.clone()];
+    private.extend(config.file.clone());
+    private.extend(data_dir::default_root());
+    let workspace = Workspace::new(config.workspace.clone(), private).protecting(&config.plugin_dirs);
+    let settings = SandboxSettings { enabled: config.sandbox_enabled, pass_env: config.pass_env.clone() };
+    Checkout::open(workspace, data.path(), settings, host.helper.clone())
+}

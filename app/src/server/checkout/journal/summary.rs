@@ -1,0 +1,70 @@
+//! A turn's changes, summed up for its card and as a diff.
+
+use super::Journal;
+use super::turn_changes::{TurnChanges, by_path, sides};
+use crate::server::store::{Log, Result, TurnLog};
+use approvals::Policy;
+use protocol::{ChangeSummary, ChangedFile, EventBody, TurnId};
+use support::blocking;
+use workspace::{Entry, text};
+
+const MAX_DIFF_BYTES: usize = 5_000_000;
+
+impl Journal {
+    /// With a policy, also the diffs that it lets the user see.
+    pub async fn summary(&self, log: &Log, turn_id: &TurnId, policy: Option<&Policy>) -> Result<ChangeSummary> {
+        let turn = TurnChanges::load(log, turn_id).await?;
+        let mut files = Vec::new();
+        let mut room = MAX_DIFF_BYTES;
+        for (path, steps) in by_path(&turn.own.files) {
+            let mut diff = String::new();
+            let mut is_changed = false;
+            // Steps with an edit by hand between them are shown apart, so that it is not among them.
+            for run in steps.chunk_by(|a, b| a.after == b.before) {
+                let versions = [&run[0].before, &run[run.len() - 1].after];
+                is_changed |= versions[0] != versions[1];
+                match sides(log, versions).await? {
+                    Some(sides) => diff += &blocking(move || diff_of(sides)).await,
+                    None => diff += "\\ These versions are no longer kept\n",
+                }
+            }
+            let (added, removed) = text::diff_counts(&diff);
+            let diff = policy.map(|policy| match policy.may_view(&self.place(path)) {
+                Err(reason) => format!("\\ Not shown: {reason}\n"),
+                Ok(()) if diff.len() > room => "\\ Too large to show\n".to_owned(),
+                Ok(()) => {
+                    room -= diff.len();
+                    diff
+                }
+            });
+            if is_changed {
+                files.push(ChangedFile { path: path.to_owned(), added, removed, diff });
+            }
+        }
+        Ok(ChangeSummary { files, unsaved: turn.own.unsaved })
+    }
+
+    /// Stores the summary that a turn ends with, if it changed anything.
+    pub async fn conclude(&self, turn: &TurnLog) -> Result<()> {
+        let summary = self.summary(&turn.log, &turn.id, None).await?;
+        if summary != ChangeSummary::default() {
+            turn.append([EventBody::TurnChanges(summary)]).await?;
+        }
+        Ok(())
+    }
+}
+
+fn diff_of(sides: [Option<Entry>; 2]) -> String {
+    let mut diff = String::new();
+    if let [Some(old), Some(new)] = &sides {
+        let old_mode = old.mode & 0o7777;
+        let new_mode = new.mode & 0o7777;
+        if old_mode != new_mode {
+            diff += &format!("\\ Mode {old_mode:o} became {new_mode:o}\n");
+        }
+    }
+    match sides.map(|side| text::TextFile::decode(&side.map(|entry| entry.bytes).unwrap_or_default())) {
+        [Some(old), Some(new)] => diff + &text::diff(&old.text(), &new.text()),
+        _ => diff + "\\ A binary file\n",
+    }
+}

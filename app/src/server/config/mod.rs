@@ -1,0 +1,207 @@
+//! codumentor.yaml: the user's own, which is trusted, and the workspace's, which is not.
+
+mod mcp;
+mod text;
+
+pub(crate) use mcp::{McpConfig, with_variables};
+pub(crate) use text::{parse_yaml, read_text};
+
+use anyhow::{Context, anyhow, ensure};
+use etcetera::BaseStrategy;
+use models::ModelConfig;
+use sandbox::environment;
+use serde::Deserialize;
+
+use std::collections::BTreeMap;
+
+use std::path::{Path, PathBuf};
+use support::expand_home;
+use workspace::CONFIG_FILE_NAME;
+
+pub struct Config {
+    pub workspace: PathBuf,
+    /// The user's config folder, and the trusted file if there is one.
+    pub folder: PathBuf,
+    pub file: Option<PathBuf>,
+    pub(super) models: Vec<(String, ModelConfig)>,
+    pub deny: Vec<String>,
+    pub sandbox_enabled: bool,
+    /// The variables that commands get besides those that toolchains need.
+    pub pass_env: Vec<String>,
+    pub max_steps: u32,
+    pub enable_openai_api: bool,
+    pub plugin_dirs: Vec<PathBuf>,
+    pub(super) mcp_servers: BTreeMap<String, McpConfig>,
+    /// How long a call waits for a page that holds the local folder.
+    pub folder_wait: std::time::Duration,
+}
+
+// Every section is optional, since YAML reads one with its keys commented out as null.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    model: Option<ModelConfig>,
+    models: Option<BTreeMap<String, ModelConfig>>,
+    api: Option<Api>,
+    plugins: Option<Plugins>,
+    permissions: Option<Permissions>,
+    sandbox: Option<Sandbox>,
+    agent: Option<Agent>,
+    #[serde(rename = "mcpServers")]
+    mcp_servers: Option<BTreeMap<String, McpConfig>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Api {
+    enable_openai_api: Option<bool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Plugins {
+    dirs: Option<Vec<PathBuf>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Permissions {
+    deny: Option<Vec<String>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Sandbox {
+    enabled: Option<bool>,
+    pass_env: Option<Vec<String>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Agent {
+    max_steps: Option<std::num::NonZeroU32>,
+    folder_wait_s: Option<u16>,
+}
+
+impl Config {
+    pub fn load(workspace: &Path, given: Option<&Path>) -> anyhow::Result<Self> {
+        let folder = etcetera::choose_base_strategy()?.config_dir().join("codumentor");
+        Self::load_from(workspace, folder, given)
+    }
+
+    /// `folder` stands for the user's config folder.
+    pub fn load_from(workspace: &Path, folder: PathBuf, given: Option<&Path>) -> anyhow::Result<Self> {
+        let workspace = workspace.canonicalize().ok().filter(|path| path.is_dir()).with_context(|| {
+            format!("The workspace {} is not a folder; pass your repository with --workspace.", workspace.display())
+        })?;
+        let file = match given {
+            Some(path) => Some(path.canonicalize().map_err(|error| {
+                anyhow!("The config file {} cannot be opened ({error}); check the path after --config.", path.display())
+            })?),
+            None => folder.join(CONFIG_FILE_NAME).canonicalize().ok(),
+        };
+        let trusted = file.as_deref().map(File::read_trusted).transpose()?.unwrap_or_default();
+        let found = workspace.join(CONFIG_FILE_NAME);
+        let untrusted = if found.is_file() && found.canonicalize().ok() != file {
+            let untrusted = File::read(&found)?;
+            untrusted.warn_of_ignored_keys(&found);
+            untrusted
+        } else {
+            File::default()
+        };
+
+        let both = [&trusted, &untrusted];
+        let deny = both.iter().flat_map(|file| file.deny()).cloned().collect::<Vec<_>>();
+        let enable_openai_api =
+            both.iter().any(|file| file.api.as_ref().and_then(|api| api.enable_openai_api) == Some(true));
+        let named = trusted.models.unwrap_or_default();
+        let first = trusted.model.map(|model| (model.label(), model)).filter(|(id, _)| !named.contains_key(id));
+        let beside_file = file.as_deref().and_then(Path::parent).unwrap_or(&folder);
+        let plugins = trusted.plugins.unwrap_or_default();
+        let agent = trusted.agent.unwrap_or_default();
+        let sandbox = trusted.sandbox.unwrap_or_default();
+        let plugin_dirs: Vec<PathBuf> =
+            plugins.dirs.iter().flatten().map(|dir| beside_file.join(expand_home(dir))).collect();
+        for dir in plugin_dirs.iter().filter(|dir| !dir.is_dir()) {
+            tracing::warn!("plugins.dirs names {}, which is no folder", dir.display());
+        }
+        Ok(Self {
+            models: first.into_iter().chain(named).collect(),
+            deny: rules::normalise(&deny).map_err(|reason| anyhow!(reason))?,
+            sandbox_enabled: sandbox.enabled.unwrap_or(true),
+            pass_env: sandbox.pass_env.unwrap_or_default(),
+            max_steps: agent.max_steps.map_or(100, u32::from),
+            plugin_dirs: plugin_dirs.into_iter().chain([folder.join("plugins")]).collect(),
+            mcp_servers: trusted.mcp_servers.unwrap_or_default(),
+            folder_wait: std::time::Duration::from_secs(agent.folder_wait_s.unwrap_or(60).into()),
+            enable_openai_api,
+            workspace,
+            folder,
+            file,
+        })
+    }
+
+    /// Where the config's MCP servers run. In the workspace, `npx` and the like would run what a clone brought.
+    pub(super) fn neutral_folder(&self) -> PathBuf {
+        self.file.as_deref().and_then(Path::parent).unwrap_or(&self.folder).to_owned()
+    }
+}
+
+impl File {
+    fn read(path: &Path) -> anyhow::Result<Self> {
+        let read = || -> anyhow::Result<Self> {
+            let file = parse_yaml::<Option<Self>>(&read_text(path)?)?.unwrap_or_default();
+            rules::normalise(file.deny()).map_err(|reason| anyhow!("permissions.deny: {reason}"))?;
+            Ok(file)
+        };
+        read().map_err(|error| anyhow!("{}: {error}", path.display()))
+    }
+
+    /// Also checks the sections that are ignored in a workspace's file.
+    fn read_trusted(path: &Path) -> anyhow::Result<Self> {
+        let file = Self::read(path)?;
+        let path = path.display();
+        let named = file.models.iter().flatten().map(|(id, model)| (format!("models.{id}"), model));
+        for (key, model) in file.model.iter().map(|model| ("model".to_owned(), model)).chain(named) {
+            model.check().map_err(|reason| anyhow!("{path}: {key}: {reason}"))?;
+        }
+        let passed = file.sandbox.as_ref().and_then(|sandbox| sandbox.pass_env.as_ref());
+        // The entry is not quoted back, as it may be a whole assignment with its secret.
+        ensure!(
+            passed.into_iter().flatten().all(|pattern| environment::is_pattern(pattern)),
+            "{path}: sandbox.pass_env takes the names of variables, such as NPM_TOKEN or AWS_*, and no values."
+        );
+        for (name, server) in file.mcp_servers.iter().flatten() {
+            server.check(name).map_err(|reason| anyhow!("{path}: mcpServers: {reason}."))?;
+        }
+        Ok(file)
+    }
+
+    fn deny(&self) -> &[String] {
+        self.permissions.as_ref().and_then(|permissions| permissions.deny.as_deref()).unwrap_or_default()
+    }
+
+    fn warn_of_ignored_keys(&self, path: &Path) {
+        let keys = [
+            ("model", self.model.is_some()),
+            ("models", self.models.is_some()),
+            ("plugins", self.plugins.is_some()),
+            ("sandbox", self.sandbox.is_some()),
+            ("agent", self.agent.is_some()),
+            ("mcpServers", self.mcp_servers.is_some()),
+        ];
+        let ignored: Vec<&str> = keys.iter().filter(|(_, set)| *set).map(|(key, _)| *key).collect();
+        if !ignored.is_empty() {
+            let keys = ignored.join(", ");
+            let path = path.display();
+            tracing::warn!(
+                "Ignored {keys} in {path}, as it may have come with a clone; if you trust it, pass --config {path}"
+            );
+        }
+    }
+}
+
+/// Whether this can name a plugin, a server or a language.
+pub(crate) fn is_id(id: &str) -> bool {
+    (1..=40).contains(&id.len()) && id.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
+}

@@ -1,0 +1,43 @@
+//! What route handlers and server functions share: the running app, who is calling, and what they may see.
+
+pub mod access;
+mod assets;
+mod error;
+pub mod extract;
+pub mod privacy;
+mod session;
+mod views;
+
+pub use assets::{Asset, Assets};
+pub use error::{file_not_found, route_not_found};
+
+use crate::server::App;
+use crate::server::accounts::Throttle;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+pub type Shared = axum::extract::State<Arc<Site>>;
+
+pub struct Site {
+    pub app: Arc<App>,
+    pub assets: Assets,
+    /// Tells servers on one host apart.
+    pub instance: String,
+    /// Answers since the start, by the first digit of their status.
+    pub responses: [AtomicU64; 6],
+    owner_token_digest: String,
+    throttle: Throttle,
+}
+
+impl Site {
+    pub fn new(app: Arc<App>, assets: Assets, owner_token: &str) -> Self {
+        Self {
+            instance: app.data.instance(),
+            responses: Default::default(),
+            owner_token_digest: support::digest(owner_token),
+            throttle: Throttle::new(app.host.clock.clone()),
+            app,
+            assets,
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Opening and closing a browser's session, which a cookie names.
+
+use super::Site;
+use super::access::header_text;
+use super::extract::base_path;
+use crate::error::{ApiError, Result};
+use axum::http::{HeaderMap, HeaderValue};
+use protocol::{Millis, UserId};
+
+const SESSION_SECONDS: Millis = 30 * 24 * 60 * 60;
+
+/// Each of these gives the value of a Set-Cookie header.
+impl Site {
+    pub async fn sign_in_by_password(&self, headers: &HeaderMap, name: &str, password: String) -> Result<HeaderValue> {
+        let user = self.throttle.sign_in(&self.app.store, name, password).await?;
+        self.open_session(headers, user.id, None).await
+    }
+
+    pub async fn sign_in_by_token(&self, headers: &HeaderMap, token: &str) -> Result<HeaderValue> {
+        if !self.is_owner_token(token) {
+            let message = "That is not the owner's token. Use the link that the server printed when it started.";
+            return Err(ApiError::new(401, "unauthorized", message));
+        }
+        self.open_session(headers, UserId::OWNER, Some(&self.owner_token_digest)).await
+    }
+
+    pub async fn sign_out(&self, headers: &HeaderMap) -> Result<HeaderValue> {
+        if let Some(secret) = self.session_secret(headers) {
+            self.app.store.close_session(&secret).await?;
+        }
+        self.cookie(headers, "", 0)
+    }
+
+    async fn open_session(&self, headers: &HeaderMap, user: UserId, token_digest: Option<&str>) -> Result<HeaderValue> {
+        let secret = self.app.store.open_session(user, token_digest, SESSION_SECONDS * 1000).await?;
+        self.cookie(headers, &secret, SESSION_SECONDS)
+    }
+
+    fn cookie(&self, headers: &HeaderMap, secret: &str, seconds: Millis) -> Result<HeaderValue> {
+        let name = self.cookie_name();
+        let path = base_path(headers)?.url("/");
+        let secure = if is_https(headers) { "; Secure" } else { "" };
+        let cookie = format!("{name}={secret}; Path={path}; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");
+        HeaderValue::try_from(cookie).map_err(ApiError::internal)
+    }
+}
+
+/// Many proxies do not say so. But a browser sends Sec-Fetch-Site only over HTTPS, or to loopback.
+fn is_https(headers: &HeaderMap) -> bool {
+    let says = |name: &str, start: &str| header_text(headers, name).is_some_and(|value| value.starts_with(start));
+    let host = header_text(headers, "x-forwarded-host").or(header_text(headers, "host")).unwrap_or_default();
+    let name = host.split(':').next().unwrap_or_default();
+    let is_loopback =
+        name == "localhost" || name.ends_with(".localhost") || name.starts_with("127.") || host.starts_with("[::1]");
+    let came_by_https =
+        says("sec-fetch-site", "same-origin") && (says("origin", "https:") || says("referer", "https:"));
+    says("x-forwarded-proto", "https") || came_by_https || (headers.contains_key("sec-fetch-site") && !is_loopback)
+}

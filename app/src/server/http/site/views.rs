@@ -1,0 +1,92 @@
+//! Conversations and settings as one user may see them. The API and the first page load both come here.
+
+use super::{Site, privacy};
+use crate::error::Result;
+use crate::server::browse::Browser;
+use crate::server::citations::Checker;
+use crate::server::files::Files;
+use crate::server::store::{Log, StoreError};
+use crate::transcript::{Snapshot, Status, Window};
+use approvals::Policy;
+use protocol::{Citation, CitationDetail, ConversationId, ModelList, Permissions, Role, RuleSettings, User};
+use std::sync::Arc;
+
+impl Site {
+    /// Someone else's private conversation is as absent as one that never was.
+    pub async fn readable(&self, id: &ConversationId, user: &User) -> Result<Log> {
+        let log = self.app.store.log(id).await?.ok_or(StoreError::ConversationNotFound)?;
+        let conversation = log.conversation();
+        if conversation.deleted || (conversation.user != user.id && !conversation.shared) {
+            return Err(StoreError::ConversationNotFound.into());
+        }
+        Ok(log)
+    }
+
+    pub async fn snapshot(&self, user: &User, log: &Log, window: Window) -> Result<Snapshot> {
+        let mut snapshot = log.snapshot(window).await?;
+        privacy::screen_items(user, log, &mut snapshot.items);
+        snapshot.read_only = user.id != log.user();
+        Ok(snapshot)
+    }
+
+    pub async fn viewing_policy(&self, user: &User, log: &Log) -> Result<Arc<Policy>> {
+        let checkout = self.app.checkouts.of(log);
+        Ok(self.app.policies.for_viewer(&checkout, user.id, log).await?)
+    }
+
+    /// The user's policy outside any conversation.
+    pub async fn default_policy(&self, user: &User) -> Result<Arc<Policy>> {
+        let checkout = self.app.checkouts.default_checkout();
+        Ok(self.app.policies.load(&checkout, user.id, &Status::default()).await?)
+    }
+
+    /// The files that a new conversation would start with.
+    pub async fn browser(&self, user: &User) -> Result<Browser> {
+        let workspace = self.app.checkouts.default_checkout().workspace().clone();
+        Ok(Browser::new(workspace, self.default_policy(user).await?))
+    }
+
+    pub fn files(&self, log: &Log) -> Files {
+        Files::new(self.app.checkouts.of(log), log.clone(), self.app.folders.clone())
+    }
+
+    /// The citations that are wanted, against the files as they are now.
+    pub async fn citations(
+        &self,
+        user: &User,
+        log: &Log,
+        after_seq: i64,
+        is_wanted: impl Fn(&Citation) -> bool,
+    ) -> Result<Vec<CitationDetail>> {
+        let policy = self.viewing_policy(user, log).await?;
+        let files = self.files(log);
+        let mut checker = Checker::new(&files, &policy);
+        let mut details = Vec::new();
+        for checked in log.citations(after_seq).await? {
+            if is_wanted(&checked.citation) {
+                details.push(checker.compare(&checked).await);
+            }
+        }
+        Ok(details)
+    }
+
+    pub async fn permissions(&self, user: &User, rules: RuleSettings) -> Result<Permissions> {
+        let locked_deny = self.app.policies.binding_rules(user.id).await?;
+        let no_sandbox = self.app.checkouts.default_checkout().missing_sandbox().await;
+        Ok(Permissions { rules, locked_deny, no_sandbox })
+    }
+
+    /// Others than the owner learn only what they need to choose one.
+    pub fn models(&self, user: &User) -> ModelList {
+        let mut list = self.app.models.list();
+        if user.role != Role::Owner {
+            list.env_keys.clear();
+            for model in &mut list.models {
+                model.base_url.clear();
+                model.name.clone_from(&model.id);
+                model.api_key_env = None;
+            }
+        }
+        list
+    }
+}

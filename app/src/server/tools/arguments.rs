@@ -1,0 +1,79 @@
+//! A tool's arguments: their schema for the model, and reading what it sends, with errors that show what is taken.
+
+use models::ToolSpec;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+use workspace::{Workspace, WorkspacePath};
+
+pub const NOT_AN_OBJECT: &str = "The arguments are not a valid JSON object, or are nested over 64 levels deep";
+
+pub fn schema<Arguments: JsonSchema>() -> Value {
+    let settings = SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
+    let generator = settings.with_transform(RecursiveTransform(shorten_schema)).into_generator();
+    let schema = generator.into_root_schema_for::<Arguments>().to_value();
+    let properties = schema.get("properties").cloned().unwrap_or_else(|| json!({}));
+    let required = schema.get("required").cloned().unwrap_or_else(|| json!([]));
+    json!({ "type": "object", "properties": properties, "required": required })
+}
+
+/// Every request carries the schemas, and some providers refuse formats and lists of types.
+fn shorten_schema(schema: &mut Schema) {
+    for keyword in ["format", "minimum", "maximum", "default"] {
+        schema.remove(keyword);
+    }
+    if let Some(Value::Array(types)) = schema.get("type")
+        && let Some(own) = types.iter().find(|own| **own != "null")
+    {
+        schema.insert("type".to_owned(), own.clone());
+    }
+}
+
+pub fn parse<Arguments: DeserializeOwned>(sent: &Value, spec: &ToolSpec) -> Result<Arguments, String> {
+    let fields = known_fields(sent, spec).map_err(|problem| misuse(&problem, spec))?;
+    serde_path_to_error::deserialize(Value::Object(fields))
+        .map_err(|error| misuse(&format!("`{}` is wrong: {}", error.path(), error.inner()), spec))
+}
+
+fn known_fields(sent: &Value, spec: &ToolSpec) -> Result<Map<String, Value>, String> {
+    let sent = sent.as_object().ok_or(NOT_AN_OBJECT)?;
+    let is_required =
+        |name: &str| spec.parameters["required"].as_array().is_some_and(|names| names.contains(&name.into()));
+    let mut fields = Map::new();
+    for (name, schema) in properties(spec) {
+        let value = match sent.get(name) {
+            None | Some(Value::Null) if is_required(name) => return Err(format!("`{name}` is missing")),
+            None | Some(Value::Null) => continue,
+            // Small models put numbers and booleans in quotes.
+            Some(Value::String(text)) if schema["type"] != "string" => {
+                serde_json::from_str(text).unwrap_or_else(|_| text.as_str().into())
+            }
+            Some(value) => value.clone(),
+        };
+        fields.insert(name.clone(), value);
+    }
+    Ok(fields)
+}
+
+fn properties(spec: &ToolSpec) -> impl Iterator<Item = (&String, &Value)> {
+    spec.parameters["properties"].as_object().into_iter().flatten()
+}
+
+fn misuse(problem: &str, spec: &ToolSpec) -> String {
+    let describe =
+        |(name, schema): (&String, &Value)| format!("{name} ({})", schema["type"].as_str().unwrap_or_default());
+    let taken: Vec<String> = properties(spec).map(describe).collect();
+    format!("{problem}. Nothing was run. {} takes: {}.", spec.name, taken.join(", "))
+}
+
+pub fn resolve(workspace: &Workspace, path: &str) -> Result<WorkspacePath, String> {
+    workspace.resolve(path).map_err(|error| format!("The path cannot be used: {error}."))
+}
+
+/// For a heading: those of the named arguments that are given, as in "main in src".
+pub fn target(sent: &Value, names: &[&str]) -> String {
+    let given = names.iter().filter_map(|name| sent[name].as_str()).filter(|text| !text.is_empty());
+    given.collect::<Vec<_>>().join(" in ")
+}

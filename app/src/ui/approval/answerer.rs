@@ -1,0 +1,54 @@
+//! Sending the answer to one request.
+
+use crate::browser;
+use crate::ui::state::{Chat, RuleBook};
+use leptos::html::Input;
+use leptos::prelude::*;
+use leptos::task::spawn_local;
+use protocol::{AnswerParams, Decision, RequestId};
+
+#[derive(Clone, Copy)]
+pub struct Answerer {
+    pub note: NodeRef<Input>,
+    pub error: RwSignal<Option<String>>,
+    chat: Chat,
+    rule_book: RuleBook,
+    request_id: StoredValue<RequestId>,
+    is_busy: RwSignal<bool>,
+}
+
+impl Answerer {
+    pub fn new(request_id: RequestId) -> Self {
+        Self {
+            note: NodeRef::new(),
+            error: RwSignal::new(None),
+            chat: Chat::get(),
+            rule_book: RuleBook::get(),
+            request_id: StoredValue::new(request_id),
+            is_busy: RwSignal::new(false),
+        }
+    }
+
+    pub fn answer(self, decision: Decision, rule: Option<String>) {
+        if self.is_busy.get_untracked() {
+            return;
+        }
+        self.is_busy.set(true);
+        let note = self.note.get_untracked().map(|note| note.value()).filter(|_| decision == Decision::Deny);
+        let params = AnswerParams { decision, note, rule };
+        let conversation = self.chat.api();
+        let request_id = self.request_id.get_value();
+        browser::focus("#message");
+        spawn_local(async move {
+            match conversation.answer(&request_id, &params).await {
+                // With a 409, another tab was first, and its answer is about to close this.
+                Err(error) if error.status != 409 => {
+                    self.error.set(Some(error.message));
+                    self.is_busy.set(false);
+                }
+                _ if params.rule.is_some() => drop(self.rule_book.refresh().await),
+                _ => {}
+            }
+        });
+    }
+}

@@ -1,0 +1,44 @@
+//! What the whole page listens for, for as long as it is open.
+
+use super::palette::Commands;
+use crate::browser::{self, tabs};
+use crate::ui::state::{Conversations, RuleBook};
+use crate::ui::widgets::close_menu;
+use leptos::prelude::*;
+use leptos::{ev, task::spawn_local};
+
+pub fn start() {
+    let commands = Commands::get();
+    let conversations = Conversations::get();
+    let rule_book = RuleBook::get();
+    window_event_listener(ev::keydown, move |event| {
+        if event.key() == "Escape" {
+            close_menu(true);
+        }
+        commands.on_shortcut(&event);
+    });
+    window_event_listener(ev::storage, move |event| {
+        if event.key().is_some_and(|key| key.ends_with(":permissions")) {
+            rule_book.adopt_stored_copy();
+        }
+    });
+    window_event_listener(ev::pointerdown, |event| {
+        tabs::claim();
+        if browser::closest(&event, "details.menu[open]").is_none() {
+            close_menu(false);
+        }
+    });
+    window_event_listener(ev::focus, move |_| {
+        tabs::claim();
+        spawn_local(async move {
+            conversations.refresh().await;
+            let _ = rule_book.refresh().await;
+        });
+    });
+    if !rule_book.adopt_stored_copy() {
+        rule_book.accept(rule_book.permissions.get_untracked());
+    }
+    if let Some(root) = document().document_element() {
+        let _ = root.set_attribute("data-hydrated", "");
+    }
+}

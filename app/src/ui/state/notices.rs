@@ -1,0 +1,60 @@
+//! Telling the user how something went.
+
+use crate::browser::clipboard;
+use crate::error::Result;
+use leptos::prelude::*;
+use leptos::task::spawn_local;
+use protocol::ConversationId;
+
+#[derive(Clone)]
+pub struct Toast {
+    pub text: String,
+    pub is_problem: bool,
+    /// The deleted conversation that Undo brings back.
+    pub restores: Option<ConversationId>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Notices {
+    pub toast: RwSignal<Option<Toast>>,
+    /// For a screen reader.
+    pub announcement: RwSignal<String>,
+}
+
+impl Notices {
+    pub fn get() -> Self {
+        expect_context()
+    }
+
+    pub fn say(self, text: &str) {
+        self.toast.set(Some(Toast { text: text.to_owned(), is_problem: false, restores: None }));
+    }
+
+    pub fn complain(self, text: String) {
+        self.toast.set(Some(Toast { text, is_problem: true, restores: None }));
+    }
+
+    /// Runs a request in the background, and shows its error if it has one.
+    pub fn attempt(self, work: impl Future<Output = Result<()>> + 'static) {
+        spawn_local(async move {
+            if let Err(error) = work.await {
+                self.complain(error.message);
+            }
+        });
+    }
+
+    pub fn copy(self, text: String, confirmation: &'static str) {
+        spawn_local(async move {
+            if clipboard::copy(&text).await {
+                self.say(confirmation);
+            } else {
+                self.complain("The browser refused to copy.".to_owned());
+            }
+        });
+    }
+}
+
+/// Runs a request in the background, and keeps its error, or the lack of one, in `error`.
+pub fn report(error: RwSignal<Option<String>>, work: impl Future<Output = Result<()>> + 'static) {
+    spawn_local(async move { error.set(work.await.err().map(|failure| failure.message)) });
+}

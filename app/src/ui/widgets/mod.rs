@@ -1,0 +1,84 @@
+//! Small parts that several features use.
+
+mod diff;
+mod editors;
+mod modal;
+mod numbers;
+mod revealed;
+
+pub use diff::Diff;
+pub use editors::{InlineEdit, TextEditor};
+pub use modal::{Modal, close_dialog};
+pub use numbers::{byte_size, compact, files, seconds_until, tenths};
+pub use revealed::revealed;
+
+use crate::browser;
+
+use icondata_core::Icon;
+use leptos::prelude::*;
+
+use web_sys::MouseEvent;
+
+pub fn icon(icon: Icon) -> AnyView {
+    view! { <svg class="icon" viewBox="0 0 24 24" aria-hidden="true" inner_html=icon.data></svg> }.into_any()
+}
+
+pub fn logo() -> AnyView {
+    view! { <span class="logo">{icon(icondata_lu::LuCode)}</span> }.into_any()
+}
+
+pub fn icon_button(glyph: Icon, label: impl Into<String>, on_click: impl Fn() + 'static) -> AnyView {
+    fn build(glyph: Icon, label: String, on_click: Box<dyn Fn()>) -> AnyView {
+        let title = label.clone();
+        view! { <button type="button" class="icon-button" aria-label=label title=title on:click=move |_| on_click()>{icon(glyph)}</button> }.into_any()
+    }
+    build(glyph, label.into(), Box::new(on_click))
+}
+
+pub fn button(class: &'static str, label: impl Into<String>, on_click: impl Fn() + 'static) -> AnyView {
+    fn build(class: &'static str, label: String, on_click: Box<dyn Fn()>) -> AnyView {
+        view! { <button type="button" class=class on:click=move |_| on_click()>{label}</button> }.into_any()
+    }
+    build(class, label.into(), Box::new(on_click))
+}
+
+/// A button for what cannot be undone: it says what will happen, and must be pressed again.
+pub fn confirmed(
+    label: &'static str,
+    warning: &'static str,
+    on_click: impl Fn() + Copy + Send + Sync + 'static,
+) -> AnyView {
+    let is_asking = RwSignal::new(false);
+    // A double click is no confirmation.
+    let press = move |event: MouseEvent| {
+        if is_asking.get_untracked() && event.detail() <= 1 { on_click() } else { is_asking.set(true) }
+    };
+    view! {
+        {move || is_asking.get().then(|| view! { <span class="caution" role="alert">{warning}</span>{button("quiet", "Cancel", move || is_asking.set(false))} })}
+        <button type="button" class=move || if is_asking.get() { "danger" } else { "quiet" } on:click=press>{label}</button>
+    }
+    .into_any()
+}
+
+/// Buttons or links behind an icon. The shell closes it on a click elsewhere, and on Esc.
+pub fn menu(glyph: Icon, label: &'static str, items: AnyView) -> AnyView {
+    view! {
+        <details class="menu">
+            <summary class="icon-button" aria-label=label title=label>{icon(glyph)}</summary>
+            <div class="popup" on:click=|_| close_menu(true)>{items}</div>
+        </details>
+    }
+    .into_any()
+}
+
+pub fn close_menu(takes_focus: bool) {
+    if takes_focus {
+        browser::focus("details.menu[open] > summary");
+    }
+    browser::select("details.menu[open]").map(|menu| menu.remove_attribute("open"));
+}
+
+/// An error that stays beside what caused it.
+pub fn problem(text: RwSignal<Option<String>>) -> AnyView {
+    (move || text.get().map(|text| view! { <p class="problem" role="alert">{text}</p> })).into_any()
+}

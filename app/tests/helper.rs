@@ -1,0 +1,12 @@
+//! Supervises commands and reads documents for `TestApp`, as the `codumentor` executable does for itself.
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    match &arguments[..] {
+        [first, rest @ ..] if first == process::SUPERVISE => process::supervise(rest),
+        [first, job] if first == documents::WORK => documents::work(job),
+        _ => ExitCode::FAILURE,
+    }
+}
