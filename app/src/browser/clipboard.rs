@@ -24,6 +24,8 @@ fn copy_by_selection(text: &str) -> Option<bool> {
     field.select();
     let copied = document().unchecked_into::<HtmlDocument>().exec_command("copy").ok();
     field.remove();
-    focused.map(|element| element.unchecked_into::<HtmlElement>().focus());
+    if let Some(element) = focused {
+        let _ = element.unchecked_into::<HtmlElement>().focus();
+    }
     copied
 }

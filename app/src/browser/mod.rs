@@ -80,7 +80,9 @@ pub fn select(selector: &str) -> Option<web_sys::HtmlElement> {
 }
 
 pub fn focus(selector: &str) {
-    select(selector).map(|element| element.focus());
+    if let Some(element) = select(selector) {
+        let _ = element.focus();
+    }
 }
 
 /// Once the page has been drawn again, gives the focus to an element if its holder has gone.

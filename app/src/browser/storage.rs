@@ -16,7 +16,8 @@ pub fn set(name: &str, value: &str) {
 }
 
 pub fn set_raw(key: &str, value: &str) {
-    storage().map(|storage| if value.is_empty() { storage.remove_item(key) } else { storage.set_item(key, value) });
+    let Some(storage) = storage() else { return };
+    let _ = if value.is_empty() { storage.remove_item(key) } else { storage.set_item(key, value) };
 }
 
 pub fn get_json<T: serde::de::DeserializeOwned>(name: &str) -> Option<T> {

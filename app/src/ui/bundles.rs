@@ -48,12 +48,9 @@ pub async fn ui_of(plugin_id: &str) -> Option<ExtensionUi> {
 /// The UI that renders a language's fenced blocks, and its element.
 pub async fn renderer(language: &str) -> Option<(ExtensionUi, String)> {
     usable().await.into_iter().find_map(|(_, ui)| {
-        let element = ui
-            .markdown_renderers
-            .iter()
-            .find(|renderer| renderer.language.eq_ignore_ascii_case(language))?
-            .element
-            .clone();
+        let renderer =
+            ui.markdown_renderers.iter().find(|renderer| renderer.language.eq_ignore_ascii_case(language))?;
+        let element = renderer.element.clone();
         Some((ui, element))
     })
 }
@@ -96,12 +93,19 @@ pub fn attach(host: &Element, name: &str, properties: &serde_json::Value) -> Opt
 /// Has a plugin draw a code block or a formula in place of its source. False if none does.
 pub async fn render_block(code: &Element, language: &str, source: &str) -> bool {
     let Some((ui, name)) = renderer(language).await else { return false };
-    let properties = serde_json::json!({ "source": source.strip_suffix('\n').unwrap_or(source), "language": language, "inline": code.closest(".inline").is_ok_and(|host| host.is_some()) });
+    let properties = serde_json::json!({
+        "source": source.strip_suffix('\n').unwrap_or(source),
+        "language": language,
+        "inline": code.closest(".inline").is_ok_and(|host| host.is_some()),
+    });
     let code = code.clone();
     // Not awaited, so that a bundle which hangs holds up no other block.
     wasm_bindgen_futures::spawn_local(async move {
-        if let (Some(_), Ok(Some(host))) = (module(&ui).await, code.closest(".code, .math")) {
-            attach(&host, &name, &properties).map(|_| host.class_list().add_1("rendered"));
+        if module(&ui).await.is_some()
+            && let Ok(Some(host)) = code.closest(".code, .math")
+            && attach(&host, &name, &properties).is_some()
+        {
+            let _ = host.class_list().add_1("rendered");
         }
     });
     true

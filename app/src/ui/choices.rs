@@ -83,8 +83,9 @@ impl Choices {
                 self.active.set(next);
                 let options = web_sys::ScrollIntoViewOptions::new();
                 options.set_block(web_sys::ScrollLogicalPosition::Nearest);
-                browser::select(&format!("#{}-{next}", self.id))
-                    .inspect(|option| option.scroll_into_view_with_scroll_into_view_options(&options));
+                if let Some(option) = browser::select(&format!("#{}-{next}", self.id)) {
+                    option.scroll_into_view_with_scroll_into_view_options(&options);
+                }
             }
             _ if browser::is_enter(event) => self.pick(active),
             _ => return false,
@@ -94,7 +95,11 @@ impl Choices {
     }
 
     pub fn pick(self, index: usize) {
-        self.list.with_untracked(|list| list.get(index).map(|choice| choice.pick.clone())).inspect(|pick| pick());
+        // Taken out of the list first, as picking may change the list.
+        let choice = self.list.read_untracked().get(index).cloned();
+        if let Some(choice) = choice {
+            (choice.pick)();
+        }
     }
 
     pub fn pick_active(self) {
@@ -104,12 +109,26 @@ impl Choices {
     pub fn view(self, label: &'static str) -> AnyView {
         let option = move |(index, choice): (usize, Choice)| {
             view! {
-                <li role="option" id=format!("{}-{index}", self.id) aria-selected=move || (self.active.get() == index).to_string() on:click=move |_| self.pick(index) inner_html=choice.html></li>
+                <li
+                    role="option"
+                    id=format!("{}-{index}", self.id)
+                    aria-selected=move || (self.active.get() == index).to_string()
+                    on:click=move |_| self.pick(index)
+                    inner_html=choice.html
+                ></li>
             }
         };
         // The focus stays in the field.
         view! {
-            <ul class="choices" role="listbox" id=self.id aria-label=label tabindex="0" hidden=move || !self.is_open() on:mousedown=|event| event.prevent_default()>
+            <ul
+                class="choices"
+                role="listbox"
+                id=self.id
+                aria-label=label
+                tabindex="0"
+                hidden=move || !self.is_open()
+                on:mousedown=|event| event.prevent_default()
+            >
                 {move || self.list.get().into_iter().enumerate().map(option).collect_view()}
             </ul>
         }
@@ -119,9 +138,20 @@ impl Choices {
     /// A field of its own, with the list under it.
     pub fn field(self, label: &'static str, placeholder: &'static str, on_input: impl Fn(String) + 'static) -> AnyView {
         view! {
-            <input role="combobox" aria-label=label placeholder=placeholder spellcheck="false" autocomplete="off" aria-controls=self.id
-                aria-expanded=move || self.is_open().to_string() aria-activedescendant=move || self.active_id()
-                on:input=move |event| on_input(event_target_value(&event)) on:keydown=move |event| { self.take_key(&event); } />
+            <input
+                role="combobox"
+                aria-label=label
+                placeholder=placeholder
+                spellcheck="false"
+                autocomplete="off"
+                aria-controls=self.id
+                aria-expanded=move || self.is_open().to_string()
+                aria-activedescendant=move || self.active_id()
+                on:input=move |event| on_input(event_target_value(&event))
+                on:keydown=move |event| {
+                    self.take_key(&event);
+                }
+            />
             {self.view("Results")}
         }
         .into_any()

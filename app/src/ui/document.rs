@@ -19,7 +19,8 @@ pub struct Head {
 }
 
 /// Before the first paint, and long before the WASM has loaded.
-const SCROLL_TO_ANSWER: &str = "{const marked=document.querySelector('.marked'),all=document.querySelector('.transcript');\
+const SCROLL_TO_ANSWER: &str = "{const marked=document.querySelector('.marked'),\
+    all=document.querySelector('.transcript');\
     marked?marked.scrollIntoView():all?.scrollTo(0,all.scrollHeight)}";
 
 fn page(head: Head, title: String, in_head: AnyView, body: AnyView) -> AnyView {
@@ -31,7 +32,10 @@ fn page(head: Head, title: String, in_head: AnyView, body: AnyView) -> AnyView {
         <html lang="en">
             <head>
                 <meta charset="utf-8" />
-                <meta name="viewport" content="width=device-width, initial-scale=1, interactive-widget=resizes-content" />
+                <meta
+                    name="viewport"
+                    content="width=device-width, initial-scale=1, interactive-widget=resizes-content"
+                />
                 <base href=base.url("/") />
                 <title inner_html=crate::markdown::escape(&title)></title>
                 <link rel="icon" href=format!("{assets}/icon.svg") />
@@ -72,7 +76,9 @@ pub fn app_page(head: Head, boot: Boot, route: &Route) -> AnyView {
     let body = view! {
         <App boot />
         <script nonce=nonce inner_html=SCROLL_TO_ANSWER></script>
-        <p id="crashed" class="banner" role="alert" hidden>"The page hit an error. Nothing is lost: reload it."</p>
+        <p id="crashed" class="banner" role="alert" hidden>
+            "The page hit an error. Nothing is lost: reload it."
+        </p>
         <div id="boot" hidden data-boot=json></div>
     };
     let in_head = in_head.into_any();

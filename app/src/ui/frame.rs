@@ -19,7 +19,12 @@ pub fn Header(#[prop(into)] title: Signal<String>, #[prop(optional)] children: O
         set_timeout(|| crate::browser::focus(".sidebar .new"), std::time::Duration::from_millis(50));
     };
     let mark = move |label: &'static str| {
-        view! { <button type="button" class="mark" aria-label=label on:click=move |_| open_approvals()>{icon(icons::LuShieldAlert)}<span>{label}</span></button> }
+        view! {
+            <button type="button" class="mark" aria-label=label on:click=move |_| open_approvals()>
+                {icon(icons::LuShieldAlert)}
+                <span>{label}</span>
+            </button>
+        }
     };
     view! {
         <header class="header">
@@ -36,7 +41,18 @@ pub fn Header(#[prop(into)] title: Signal<String>, #[prop(optional)] children: O
 /// Stands in for a page that is loading, or that failed to.
 pub fn placeholder(error: Option<String>, retry: impl Fn() + 'static) -> AnyView {
     let Some(error) = error else {
-        return view! { <div class="placeholder loading" role="status">"Loading…"</div> }.into_any();
+        return view! {
+            <div class="placeholder loading" role="status">
+                "Loading…"
+            </div>
+        }
+        .into_any();
     };
-    view! { <div class="placeholder"><p role="alert">{error}</p>{button("", "Retry", retry)}</div> }.into_any()
+    view! {
+        <div class="placeholder">
+            <p role="alert">{error}</p>
+            {button("", "Retry", retry)}
+        </div>
+    }
+    .into_any()
 }

@@ -14,9 +14,14 @@ use web_sys::{Element, IntersectionObserver, IntersectionObserverEntry};
 const GATHER_MILLIS: u32 = 250;
 
 thread_local! {
-    static OBSERVER: Option<IntersectionObserver> = IntersectionObserver::new(Closure::<dyn Fn(Vec<IntersectionObserverEntry>)>::new(moved).into_js_value().unchecked_ref()).ok();
+    static OBSERVER: Option<IntersectionObserver> = new_observer();
     static IN_VIEW: RefCell<Vec<Element>> = RefCell::default();
     static GATHERING: RefCell<Option<Timeout>> = RefCell::default();
+}
+
+fn new_observer() -> Option<IntersectionObserver> {
+    let callback = Closure::<dyn Fn(Vec<IntersectionObserverEntry>)>::new(moved).into_js_value();
+    IntersectionObserver::new(callback.unchecked_ref()).ok()
 }
 
 /// Takes charge of the code blocks under `root`.
@@ -80,7 +85,9 @@ async fn colour() {
             return;
         };
         for ((element, _), html) in batch.iter().zip(response.blocks) {
-            html.inspect(|html| element.set_inner_html(html));
+            if let Some(html) = html {
+                element.set_inner_html(&html);
+            }
         }
     }
 }

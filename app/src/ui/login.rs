@@ -27,27 +27,46 @@ pub fn Login(form: LoginForm) -> impl IntoView {
         }
     };
     let by_name = view! {
-        <label class="field"><span>"Name"</span><input name="name" value=name required autofocus autocapitalize="off" autocomplete="username" /></label>
-        <label class="field"><span>"Password"</span><input type="password" name="password" required autocomplete="current-password" /></label>
+        <label class="field">
+            <span>"Name"</span>
+            <input name="name" value=name required autofocus autocapitalize="off" autocomplete="username" />
+        </label>
+        <label class="field">
+            <span>"Password"</span>
+            <input type="password" name="password" required autocomplete="current-password" />
+        </label>
         <button class="primary">"Sign in"</button>
     };
     let by_token = view! {
-        <label class="field"><span>"Token"</span><input type="password" name="token" required autofocus=!has_passwords autocomplete="off" /></label>
+        <label class="field">
+            <span>"Token"</span>
+            <input type="password" name="token" required autofocus=!has_passwords autocomplete="off" />
+        </label>
         <p class="hint">"Open the link that the server printed when it started, or paste the token from it here."</p>
         <button class="primary">{if has_passwords { "Use the token" } else { "Sign in" }}</button>
     };
     let forms = match has_passwords {
         true => view! {
             {post(by_name.into_any())}
-            <details open=shows_token><summary>"The owner's token"</summary>{post(by_token.into_any())}</details>
+            <details open=shows_token>
+                <summary>"The owner's token"</summary>
+                {post(by_token.into_any())}
+            </details>
         }
         .into_any(),
         false => post(by_token.into_any()).into_any(),
     };
+    let error = error.map(|error| {
+        view! {
+            <p class="problem" role="alert">
+                {error}
+            </p>
+        }
+    });
     view! {
         <main class="login">
             <h1>{logo()} "Codumentor"</h1>
-            {error.map(|error| view! { <p class="problem" role="alert">{error}</p> })}
+            {error}
             {forms}
         </main>
     }

@@ -32,7 +32,9 @@ pub fn hydrate() {
 
     std::panic::set_hook(Box::new(|panic| {
         leptos::logging::error!("{panic}");
-        browser::select("#crashed").map(|banner| banner.remove_attribute("hidden"));
+        if let Some(banner) = browser::select("#crashed") {
+            let _ = banner.remove_attribute("hidden");
+        }
     }));
     let boot = browser::select("#boot").and_then(|element| element.get_attribute("data-boot")).unwrap_or_default();
     let boot: Boot = browser::from_json(&boot).expect("the server wrote it from the same type");

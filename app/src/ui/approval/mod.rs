@@ -61,7 +61,8 @@ fn answers(answerer: Answerer, keys: Keys, similar: &[String]) -> AnyView {
     let answer = move |decision: Decision| answerer.answer(decision, None);
     let has_similar = !similar.is_empty();
     let allow_all = || button("", "Allow All in this Conversation", move || answer(Decision::AllowConversation));
-    let covered = similar.iter().map(|rule| view! { " " <code inner_html=revealed(rule)></code> }).collect_view();
+    let code = |rule: &String| view! { " " <code inner_html=revealed(rule)></code> };
+    let covered = similar.iter().map(code).collect_view();
     let covers = view! { <p class="hint covers">"Allow All covers" {covered} " until you revoke it in Settings."</p> };
     view! {
         <input
@@ -79,7 +80,12 @@ fn answers(answerer: Answerer, keys: Keys, similar: &[String]) -> AnyView {
             <span class="spacer"></span>
             {button("", "Create Rule", move || keys.is_making_rule.set(true))}
             {has_similar.then(allow_all)}
-            <button type="button" class="primary" aria-keyshortcuts="Enter" on:click=move |_| answer(Decision::AllowOnce)>
+            <button
+                type="button"
+                class="primary"
+                aria-keyshortcuts="Enter"
+                on:click=move |_| answer(Decision::AllowOnce)
+            >
                 "Allow Once"
                 <kbd aria-hidden="true">"Enter"</kbd>
             </button>

@@ -25,22 +25,63 @@ pub fn RuleForm(suggestions: Vec<String>, answerer: Answerer, #[prop(into)] on_b
             save();
         }
     };
-    let kind = move |value: bool, label: &'static str| view! { <button type="button" aria-pressed=move || (allows.get() == value).to_string() on:click=move |_| allows.set(value)>{label}</button> };
+    let kind = move |value: bool, label: &'static str| {
+        view! {
+            <button
+                type="button"
+                aria-pressed=move || (allows.get() == value).to_string()
+                on:click=move |_| allows.set(value)
+            >
+                {label}
+            </button>
+        }
+    };
     let suggestion = move |pattern: String| {
         let html = revealed(&pattern);
         let own = pattern.clone();
-        view! { <button type="button" class="pattern" aria-pressed=move || (*text.read() == own).to_string() on:click=move |_| text.set(pattern.clone()) inner_html=html></button> }
+        view! {
+            <button
+                type="button"
+                class="pattern"
+                aria-pressed=move || (*text.read() == own).to_string()
+                on:click=move |_| text.set(pattern.clone())
+                inner_html=html
+            ></button>
+        }
+    };
+    let complaint = move || {
+        rule.get().err().map(|reason| {
+            view! {
+                <p class="problem" role="alert">
+                    {reason}
+                </p>
+            }
+        })
     };
     view! {
         <div class="rule-form">
-            <div class="segmented" role="group" aria-label="Kind of rule">{kind(true, "Allow")}{kind(false, "Deny")}</div>
-            <div class="patterns" role="group" aria-label="Suggested patterns, from narrow to broad">{suggestions.into_iter().map(suggestion).collect_view()}</div>
-            <input id="rule-pattern" class="mono" aria-label="Pattern" spellcheck="false" bind:value=text on:keydown=on_key />
-            {move || rule.get().err().map(|reason| view! { <p class="problem" role="alert">{reason}</p> })}
+            <div class="segmented" role="group" aria-label="Kind of rule">
+                {kind(true, "Allow")}
+                {kind(false, "Deny")}
+            </div>
+            <div class="patterns" role="group" aria-label="Suggested patterns, from narrow to broad">
+                {suggestions.into_iter().map(suggestion).collect_view()}
+            </div>
+            <input
+                id="rule-pattern"
+                class="mono"
+                aria-label="Pattern"
+                spellcheck="false"
+                bind:value=text
+                on:keydown=on_key
+            />
+            {complaint}
             <div class="buttons">
                 {button("", "Back", move || on_back.run(()))}
                 <span class="spacer"></span>
-                <button type="button" class="primary" disabled=move || rule.read().is_err() on:click=move |_| save()>"Create Rule"</button>
+                <button type="button" class="primary" disabled=move || rule.read().is_err() on:click=move |_| save()>
+                    "Create Rule"
+                </button>
             </div>
         </div>
     }

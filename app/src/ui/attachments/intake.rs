@@ -67,7 +67,9 @@ pub fn AttachMenu(attachments: Attachments) -> impl IntoView {
     };
     let items = view! {
         {button("", "Attach File", move || picker.get_untracked().into_iter().for_each(|input| input.click()))}
-        <button type="button" disabled=move || obstacle.get().is_some() on:click=move |_| folder::attach(attachments)>"Attach Local Folder"</button>
+        <button type="button" disabled=move || obstacle.get().is_some() on:click=move |_| folder::attach(attachments)>
+            "Attach Local Folder"
+        </button>
         {move || obstacle.get().map(|reason| view! { <p class="hint">{reason}</p> })}
     };
     view! {
@@ -104,7 +106,12 @@ pub fn DropZone(attachments: Attachments) -> impl IntoView {
         on_cleanup(move || listeners.into_iter().for_each(|listener| listener.remove()));
     });
     move || {
-        (depth.get() > 0)
-            .then(|| view! { <div class="drop-zone"><p>{icon(icons::LuPaperclip)}"Drop files to attach"</p></div> })
+        (depth.get() > 0).then(|| {
+            view! {
+                <div class="drop-zone">
+                    <p>{icon(icons::LuPaperclip)}"Drop files to attach"</p>
+                </div>
+            }
+        })
     }
 }

@@ -35,7 +35,11 @@ pub fn Pills(attachments: Attachments) -> impl IntoView {
     };
     let folder = Memo::new(move |_| chat.status.read().folder.clone());
     view! {
-        <ul class="pills" aria-label="Attachments" hidden=move || uploads.read().is_empty() && ready.read().is_empty() && folder.read().is_none()>
+        <ul
+            class="pills"
+            aria-label="Attachments"
+            hidden=move || uploads.read().is_empty() && ready.read().is_empty() && folder.read().is_none()
+        >
             {move || folder.get().map(|name| view! { <LocalFolder name attachments /> })}
             <Each each=move || ready.get() key=|attachment| attachment.id.clone() children=ready_pill />
             <Each each=move || uploads.get() key=|upload| upload.key.clone() children=upload_pill />
@@ -80,7 +84,11 @@ fn preview(chat: Chat, attachment: Attachment, room: Room, is_open: RwSignal<boo
     };
     view! {
         <Modal title=attachment.name class="preview" on_close=move |()| is_open.set(false)>
-            <div class="modal-body"><p class="hint">"This is what the model gets."</p>{problem(error)}{content}</div>
+            <div class="modal-body">
+                <p class="hint">"This is what the model gets."</p>
+                {problem(error)}
+                {content}
+            </div>
         </Modal>
     }
     .into_any()

@@ -83,7 +83,9 @@ impl Draft {
         let field = self.field.try_get_untracked().flatten();
         let now = field.as_ref().map(|field| field.value()).or_else(|| storage::get(&draft)).unwrap_or_default();
         let rest = now.strip_prefix(&params.text).unwrap_or(&now);
-        field.inspect(|field| field.set_value(rest));
+        if let Some(field) = field {
+            field.set_value(rest);
+        }
         storage::set(&draft, rest);
         Ok(())
     }
@@ -120,7 +122,17 @@ pub fn Composer() -> impl IntoView {
         }
     };
     let stop = move |turn_id: TurnId| {
-        view! { <button type="button" class="stop" aria-label="Stop" title="Stop" on:click=move |_| chat.cancel(turn_id.clone())>{icon(icons::LuSquare)}</button> }
+        view! {
+            <button
+                type="button"
+                class="stop"
+                aria-label="Stop"
+                title="Stop"
+                on:click=move |_| chat.cancel(turn_id.clone())
+            >
+                {icon(icons::LuSquare)}
+            </button>
+        }
     };
     view! {
         {problem(draft.error)}
@@ -128,17 +140,31 @@ pub fn Composer() -> impl IntoView {
         <Pills attachments />
         <div class="composer">
             {choices.view("Files")}
-            <textarea id="message" aria-label="Message" rows="1" placeholder=placeholder node_ref=draft.field aria-controls="mentions"
-                aria-activedescendant=move || choices.active_id() on:keydown=on_key on:input=on_input
-                on:paste=move |event| attachments.paste(&event) on:blur=move |_| choices.set(Vec::new())></textarea>
+            <textarea
+                id="message"
+                aria-label="Message"
+                rows="1"
+                placeholder=placeholder
+                node_ref=draft.field
+                aria-controls="mentions"
+                aria-activedescendant=move || choices.active_id()
+                on:keydown=on_key
+                on:input=on_input
+                on:paste=move |event| attachments.paste(&event)
+                on:blur=move |_| choices.set(Vec::new())
+            ></textarea>
             <div class="composer-bar">
-                {move || plugins.can_attach.get().then(|| view! { <AttachMenu attachments /> })}
-                <ModeSwitch />
+                {move || plugins.can_attach.get().then(|| view! { <AttachMenu attachments /> })} <ModeSwitch />
                 <ModelPicker />
-                <span class="spacer"></span>
-                <UsageMeter />
-                {move || running.get().map(stop)}
-                <button type="button" class="send" aria-label="Send" title="Send (Enter)" aria-busy=move || chat.is_sending.get().to_string() on:click=move |_| draft.send()>
+                <span class="spacer"></span> <UsageMeter /> {move || running.get().map(stop)}
+                <button
+                    type="button"
+                    class="send"
+                    aria-label="Send"
+                    title="Send (Enter)"
+                    aria-busy=move || chat.is_sending.get().to_string()
+                    on:click=move |_| draft.send()
+                >
                     {icon(icons::LuArrowUp)}
                 </button>
             </div>

@@ -10,7 +10,16 @@ pub fn ModeSwitch() -> impl IntoView {
     let chat = Chat::get();
     let option = move |mode: Mode, label: &'static str, title: &'static str| {
         let choose = move |_| chat.configure(ConversationParams { mode: Some(mode), ..ConversationParams::default() });
-        view! { <button type="button" title=title aria-pressed=move || (chat.status.read().mode == mode).to_string() on:click=choose>{label}</button> }
+        view! {
+            <button
+                type="button"
+                title=title
+                aria-pressed=move || (chat.status.read().mode == mode).to_string()
+                on:click=choose
+            >
+                {label}
+            </button>
+        }
     };
     (chat.facts.role != Role::Reader).then(|| {
         view! {
@@ -37,13 +46,18 @@ pub fn ModelPicker() -> impl IntoView {
         if !ids.contains(&current) {
             ids.push(current.clone());
         }
-        let options = ids
-            .into_iter()
-            .map(|id| view! { <option value=id.clone() selected={id == current}>{id.clone()}</option> })
-            .collect_view();
-        Some(
-            view! { <select class="picker" aria-label="Model" prop:value=move || chosen.get().unwrap_or_else(|| current.clone()) on:change=choose>{options}</select> },
-        )
+        let option = |id: String| view! { <option value=id.clone() selected={id == current}>{id.clone()}</option> };
+        let options = ids.into_iter().map(option).collect_view();
+        Some(view! {
+            <select
+                class="picker"
+                aria-label="Model"
+                prop:value=move || chosen.get().unwrap_or_else(|| current.clone())
+                on:change=choose
+            >
+                {options}
+            </select>
+        })
     }
 }
 
@@ -71,10 +85,20 @@ pub fn UsageMeter() -> impl IntoView {
             Some(share) => view! { <span class="ring" style=share></span> }.into_any(),
             None => icon(icondata_lu::LuGauge).into_any(),
         };
+        let figures = rows.map(|(name, value)| {
+            view! {
+                <div>
+                    <dt>{name}</dt>
+                    <dd>{value}</dd>
+                </div>
+            }
+        });
         Some(view! {
             <details class="usage menu">
                 <summary>{gauge}<span class="figure">{context}</span></summary>
-                <dl class="popup">{rows.map(|(name, value)| view! { <div><dt>{name}</dt><dd>{value}</dd></div> })}</dl>
+                <dl class="popup">
+                    {figures}
+                </dl>
             </details>
         })
     }

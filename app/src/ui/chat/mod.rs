@@ -78,7 +78,12 @@ fn Conversation(snapshot: Snapshot, #[prop(into)] on_gone: Callback<()>) -> impl
     let controls = if chat.read_only {
         view! { <p class="hint read-only">"This conversation is shared with you for reading only."</p> }.into_any()
     } else {
-        view! { <Approvals /><queue::Queue /><composer::Composer /> }.into_any()
+        view! {
+            <Approvals />
+            <queue::Queue />
+            <composer::Composer />
+        }
+        .into_any()
     };
     view! {
         <Header title=title>

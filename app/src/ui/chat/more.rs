@@ -22,10 +22,21 @@ pub fn More() -> impl IntoView {
     };
     let export = |format: &str| chat.facts.base.read_value().url(&chat.api().path(&format!("/export?format={format}")));
     let label = move || if chat.is_shared.get() { "Stop sharing" } else { "Share read-only" };
+    let sharing = (!chat.read_only).then(|| {
+        view! {
+            <button type="button" on:click=share>
+                {label}
+            </button>
+        }
+    });
     let items = view! {
-        {(!chat.read_only).then(|| view! { <button type="button" on:click=share>{label}</button> })}
-        <a href=export("markdown") download="">"Export as Markdown"</a>
-        <a href=export("json") download="">"Export as JSON"</a>
+        {sharing}
+        <a href=export("markdown") download="">
+            "Export as Markdown"
+        </a>
+        <a href=export("json") download="">
+            "Export as JSON"
+        </a>
     };
     menu(icondata_lu::LuEllipsis, "More", items.into_any())
 }

@@ -14,7 +14,11 @@ pub fn Queue() -> impl IntoView {
     let queue = Memo::new(move |_| chat.status.read().queue.clone());
     view! {
         <ul class="queue" aria-label="Queued messages" hidden=move || queue.read().is_empty()>
-            <Each each=move || queue.get() key=|queued| (queued.turn_id.clone(), queued.message.text.clone(), queued.steer) let:queued>
+            <Each
+                each=move || queue.get()
+                key=|queued| (queued.turn_id.clone(), queued.message.text.clone(), queued.steer)
+                let:queued
+            >
                 <Queued queued />
             </Each>
         </ul>

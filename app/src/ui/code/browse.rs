@@ -27,8 +27,12 @@ pub fn Browse() -> impl IntoView {
     view! {
         <div class="browse">
             {choices.field("Open a file", "Open a file by name", on_input)}
-            <p class="hint" role="status">{move || (is_typing.get() && !choices.is_open()).then_some("No file fits.")}</p>
-            <div class="tree" hidden=is_typing>{folder( String::new())}</div>
+            <p class="hint" role="status">
+                {move || (is_typing.get() && !choices.is_open()).then_some("No file fits.")}
+            </p>
+            <div class="tree" hidden=is_typing>
+                {folder(String::new())}
+            </div>
         </div>
     }
 }
@@ -52,9 +56,10 @@ fn entry(path: String) -> AnyView {
     view! {
         <li>
             <button type="button" aria-expanded=move || is_folder.then(|| is_open.get().to_string()) on:click=press>
-                {icon(if is_folder { icons::LuChevronRight } else { icons::LuFileText })}{name}
+                {icon(if is_folder { icons::LuChevronRight } else { icons::LuFileText })}
+                {name}
             </button>
-            {move || is_open.get().then(|| folder( path.clone()))}
+            {move || is_open.get().then(|| folder(path.clone()))}
         </li>
     }
     .into_any()

@@ -9,7 +9,14 @@ use protocol::{ChangedFile, TurnId};
 const OPEN_FILES: usize = 20;
 
 pub fn counts(added: usize, removed: usize) -> AnyView {
-    view! { <span class="counts"><span class="added">{format!("+{added}")}</span>" "<span class="removed">{format!("−{removed}")}</span></span> }.into_any()
+    view! {
+        <span class="counts">
+            <span class="added">{format!("+{added}")}</span>
+            " "
+            <span class="removed">{format!("−{removed}")}</span>
+        </span>
+    }
+    .into_any()
 }
 
 #[component]
@@ -26,11 +33,18 @@ pub fn FullDiff(chat: Chat, turn_id: TurnId) -> impl IntoView {
             }
         };
         view! {
-            <details open={index < OPEN_FILES} on:toggle=draw>
-                <summary><code>{path}</code>{counts(added, removed)}</summary>
+            <details open=index < OPEN_FILES on:toggle=draw>
+                <summary>
+                    <code>{path}</code>
+                    {counts(added, removed)}
+                </summary>
                 {move || is_drawn.get().then(|| view! { <Diff diff=diff.clone().unwrap_or_default() /> })}
             </details>
         }
     };
-    view! { <div class="full-diff">{problem(error)}{move || files.get().into_iter().enumerate().map(file).collect_view()}</div> }
+    view! {
+        <div class="full-diff">
+            {problem(error)}{move || files.get().into_iter().enumerate().map(file).collect_view()}
+        </div>
+    }
 }

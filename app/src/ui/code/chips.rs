@@ -110,7 +110,14 @@ pub fn Citations(item: RwSignal<Item>, answer: NodeRef<Article>) -> impl IntoVie
         let count = |state: CitationState| {
             let count = citations.iter().filter(|citation| citation.state == state).count();
             let text = format!("{count} {}", state.word());
-            (count > 0).then(|| view! { <span data-state=state.word() title=state.meaning()>{text}</span>" " })
+            (count > 0).then(|| {
+                view! {
+                    <span data-state=state.word() title=state.meaning()>
+                        {text}
+                    </span>
+                    " "
+                }
+            })
         };
         let can_recheck = !chat.read_only && citations.iter().any(|citation| citation.state.is_doubtful());
         (!citations.is_empty()).then(|| {

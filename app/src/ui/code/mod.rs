@@ -51,8 +51,7 @@ pub fn CodePane(chat: Chat) -> impl IntoView {
         <aside class="pane" aria-label="Code" tabindex="-1" node_ref=element on:keydown=on_key>
             <div class="pane-bar">
                 {icon_button(icons::LuFolderTree, "All files", move || address.show(Some(Pane::file(""))))}
-                <h2>{title}</h2>
-                {icon_button(icons::LuLink, "Copy link to this code", copy_link)}
+                <h2>{title}</h2> {icon_button(icons::LuLink, "Copy link to this code", copy_link)}
                 {icon_button(icons::LuX, "Close the code pane", close)}
             </div>
             {approval_notice(chat)}

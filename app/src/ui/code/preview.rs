@@ -11,13 +11,15 @@ const SHOWN_LINES: usize = 14;
 const CHIP: &str = "a[data-cite][data-state]";
 
 fn numbered(label: &'static str, text: &str, first: usize) -> AnyView {
-    let mut html: String = (first..)
-        .zip(text.split('\n'))
-        .take(SHOWN_LINES)
-        .map(|(number, line)| format!("<span data-line=\"{number}\">{}\n</span>", escape(line)))
-        .collect();
+    let mut html = String::new();
+    for (number, line) in (first..).zip(text.split('\n')).take(SHOWN_LINES) {
+        html += &format!("<span data-line=\"{number}\">{}\n</span>", escape(line));
+    }
     html += if text.split('\n').count() > SHOWN_LINES { "<span>…</span>" } else { "" };
-    view! { <div>{(!label.is_empty()).then(|| view! { <h3>{label}</h3> })}<pre class="excerpt" inner_html=html></pre></div> }.into_any()
+    view! {
+        <div>{(!label.is_empty()).then(|| view! { <h3>{label}</h3> })}<pre class="excerpt" inner_html=html></pre></div>
+    }
+    .into_any()
 }
 
 /// The state in words, and the lines; for a changed citation, then and now side by side.
@@ -32,7 +34,9 @@ pub fn verdict(detail: CitationDetail, shows_code: bool) -> AnyView {
         (.., now) => now.filter(|_| shows_code).map(|now| numbered("", &now, citation.start_line)),
     };
     view! {
-        <p class="verdict" data-state=citation.state.word()>{citation.note.map_or(citation.state.meaning().to_owned(), |note| note + ".")}</p>
+        <p class="verdict" data-state=citation.state.word()>
+            {citation.note.map_or(citation.state.meaning().to_owned(), |note| note + ".")}
+        </p>
         {code}
     }
     .into_any()
@@ -102,7 +106,10 @@ impl Preview {
     pub fn view(self) -> AnyView {
         let tooltip = |(detail, place): (CitationDetail, String)| {
             view! {
-                <div class="citation-preview" id="citation-preview" role="tooltip" style=place><code>{detail.citation.path.clone()}</code>{verdict(detail.clone(), true)}</div>
+                <div class="citation-preview" id="citation-preview" role="tooltip" style=place>
+                    <code>{detail.citation.path.clone()}</code>
+                    {verdict(detail.clone(), true)}
+                </div>
             }
         };
         (move || self.shown.get().map(tooltip)).into_any()

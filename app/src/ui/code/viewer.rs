@@ -177,14 +177,24 @@ pub fn Viewer(
             {move || detail.get().map(|detail| verdict(detail, false))}
             {problem(file.error)}
         </div>
-        <div class="lines" role="region" aria-label="Lines" tabindex="0" node_ref=file.scroller on:scroll=scrolled on:click=move |event| file.clicked(&event) on:keydown=move |event| file.pressed(&event)>
-            <div style=move || format!("height: {}px", file.total_lines.get() * LINE_HEIGHT)>
-                {mark}
-                <Each each=move || pages.get() key=|page| *page children=move |page| file.page(page) />
-            </div>
+        <div
+            class="lines"
+            role="region"
+            aria-label="Lines"
+            tabindex="0"
+            node_ref=file.scroller
+            on:scroll=scrolled
+            on:click=move |event| file.clicked(&event)
+            on:keydown=move |event| file.pressed(&event)
+        >
+            <div style=move || {
+                format!("height: {}px", file.total_lines.get() * LINE_HEIGHT)
+            }>{mark} <Each each=move || pages.get() key=|page| *page children=move |page| file.page(page) /></div>
         </div>
         <div class="pane-foot">
-            <code role="status">{move || place().unwrap_or_else(|| "Click a line, and Shift-click another".to_owned())}</code>
+            <code role="status">
+                {move || place().unwrap_or_else(|| "Click a line, and Shift-click another".to_owned())}
+            </code>
             {move || can_ask.get().then(|| button("", "Ask about these lines", ask))}
         </div>
     }

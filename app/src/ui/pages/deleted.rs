@@ -44,22 +44,31 @@ pub fn DeletedPage() -> impl IntoView {
                 } else {
                     conversations.restore(&id).await?;
                 }
-                list.update(|list| list.iter_mut().for_each(|list| list.conversations.retain(|other| other.id != id)));
+                list.update(|list| {
+                    if let Some(list) = list {
+                        list.conversations.retain(|other| other.id != id);
+                    }
+                });
                 notices.say(if erases { "Deleted for good." } else { "Restored." });
                 Ok(())
             });
         };
         let warning = "Its messages, attachments and memories will be gone. This cannot be undone.";
         view! {
-        <li>
-        <div>{if title.is_empty() { "Untitled".to_owned() } else { title }}</div>
-                        {button("quiet", "Restore", move || act(false))}
-                        {confirmed("Delete for good", warning, move || act(true))}
-                    </li>
-                }
+            <li>
+                <div>{if title.is_empty() { "Untitled".to_owned() } else { title }}</div>
+                {button("quiet", "Restore", move || act(false))}
+                {confirmed("Delete for good", warning, move || act(true))}
+            </li>
+        }
     };
     let state = move || match list.get() {
-        None => view! { <p class="hint" role="status">"Loading…"</p> }.into_any(),
+        None => view! {
+            <p class="hint" role="status">
+                "Loading…"
+            </p>
+        }
+        .into_any(),
         Some(ConversationList { next_cursor: Some(cursor), .. }) => {
             button("quiet", "Show more", move || load(Some(cursor.clone())))
         }
@@ -71,7 +80,13 @@ pub fn DeletedPage() -> impl IntoView {
         <Header title="Deleted" />
         <div class="page">
             {problem(error)}
-            <ul class="rows" aria-label="Deleted conversations"><Each each=move || list.get().unwrap_or_default().conversations key=|summary| summary.id.clone() children=row /></ul>
+            <ul class="rows" aria-label="Deleted conversations">
+                <Each
+                    each=move || list.get().unwrap_or_default().conversations
+                    key=|summary| summary.id.clone()
+                    children=row
+                />
+            </ul>
             {state}
         </div>
     }

@@ -35,7 +35,13 @@ pub fn ExtensionsPage() -> impl IntoView {
         Some(view! {
             <section class="extension" aria-label=name.clone()>
                 <label class="switch">
-                    <input type="checkbox" role="switch" disabled={facts.role != Role::Owner} prop:checked=move || own.get().is_some_and(|own| own.enabled) on:change=switch />
+                    <input
+                        type="checkbox"
+                        role="switch"
+                        disabled=facts.role != Role::Owner
+                        prop:checked=move || own.get().is_some_and(|own| own.enabled)
+                        on:change=switch
+                    />
                     {name.clone()}
                 </label>
                 {move || own.get().map(details)}
@@ -44,13 +50,16 @@ pub fn ExtensionsPage() -> impl IntoView {
     };
     let ids = move || list.get().into_iter().map(|extension| extension.plugin_id);
     view! {
-    <Header title="Extensions">{button("quiet", "Reload", load)}</Header>
-            <div class="page">
-                <p class="hint">"Plugins are folders under " <code>"plugins.dirs"</code> " or the config folder's " <code>"plugins"</code> ". The owner switches them for everyone."</p>
-                {problem(error)}
-                <Each each=ids key=String::clone children=card />
-            </div>
-        }
+        <Header title="Extensions">{button("quiet", "Reload", load)}</Header>
+        <div class="page">
+            <p class="hint">
+                "Plugins are folders under " <code>"plugins.dirs"</code> " or the config folder's "
+                <code>"plugins"</code> ". The owner switches them for everyone."
+            </p>
+            {problem(error)}
+            <Each each=ids key=String::clone children=card />
+        </div>
+    }
 }
 
 fn details(extension: Extension) -> AnyView {
@@ -64,10 +73,24 @@ fn details(extension: Extension) -> AnyView {
     let rows: [(&str, Vec<String>); 3] =
         [("Events", extension.event_types), ("Tools", extension.tools), ("Renders", languages)];
     let row = |(name, values): (&'static str, Vec<String>)| {
-        (!values.is_empty()).then(|| view! { <div><dt>{name}</dt><dd><code>{values.join(", ")}</code></dd></div> })
+        (!values.is_empty()).then(|| {
+            view! {
+                <div>
+                    <dt>{name}</dt>
+                    <dd>
+                        <code>{values.join(", ")}</code>
+                    </dd>
+                </div>
+            }
+        })
     };
     view! {
-        <p class="facts"><span class=class>{state}</span><span class="hint">{format!("{}{}", extension.version, if extension.built_in { " · built in" } else { "" })}</span></p>
+        <p class="facts">
+            <span class=class>{state}</span>
+            <span class="hint">
+                {format!("{}{}", extension.version, if extension.built_in { " · built in" } else { "" })}
+            </span>
+        </p>
         <p>{extension.description}</p>
         <dl>{rows.map(row)}</dl>
         {extension.last_error.map(|error| view! { <p class="problem">{error}</p> })}

@@ -25,17 +25,24 @@ pub fn ApprovalSettings() -> impl IntoView {
     };
     view! {
         {problem(error)}
-        {move || rule_book.permissions.read().no_sandbox.clone().map(|reason| view! { <p class="caution">{reason}</p> })}
+        {move || {
+            rule_book.permissions.read().no_sandbox.clone().map(|reason| view! { <p class="caution">{reason}</p> })
+        }}
         <section>
             <label class="switch">
-                <input type="checkbox" role="switch" prop:checked=move || rule_book.permissions.read().rules.auto_approve on:change=toggle />
+                <input
+                    type="checkbox"
+                    role="switch"
+                    prop:checked=move || rule_book.permissions.read().rules.auto_approve
+                    on:change=toggle
+                />
                 "Auto-approve all tools"
             </label>
             <p class="hint">
                 <strong>"Warning: "</strong>
                 "the agent will run commands, use the network, and read and change files, "
-    "secret-looking ones too, without asking. Deny rules still apply. "
-    "Paths outside the workspace, protected files and leaving the sandbox still ask."
+                "secret-looking ones too, without asking. Deny rules still apply. "
+                "Paths outside the workspace, protected files and leaving the sandbox still ask."
             </p>
         </section>
         <RuleList denies=true />
@@ -56,13 +63,26 @@ fn Grants(chat: Chat) -> impl IntoView {
             let rule = own.get_value();
             report(error, async move { chat.api().revoke(rule).await });
         };
-        view! { <li><code>{rule}</code>{button("quiet", "Revoke", revoke)}</li> }
+        view! {
+            <li>
+                <code>{rule}</code>
+                {button("quiet", "Revoke", revoke)}
+            </li>
+        }
+    };
+    let when_empty = move || {
+        grants
+            .read()
+            .is_empty()
+            .then(|| view! { <p class="hint">"Nothing yet. Allow All in this Conversation adds to this."</p> })
     };
     view! {
         <section aria-label="Grants">
             <h3>"Allowed in this conversation"</h3>
-            <ul class="rows"><Each each=move || grants.get() key=String::clone children=grant /></ul>
-            {move || grants.read().is_empty().then(|| view! { <p class="hint">"Nothing yet. Allow All in this Conversation adds to this."</p> })}
+            <ul class="rows">
+                <Each each=move || grants.get() key=String::clone children=grant />
+            </ul>
+            {when_empty}
             {problem(error)}
         </section>
     }
@@ -76,7 +96,10 @@ fn Trial() -> impl IntoView {
     let outcome = RwSignal::new(None::<Result<TryResponse>>);
     Effect::new(move || {
         rule_book.permissions.track();
-        open_chat.chat.get().map(|chat| chat.status.try_with(|status| status.grants.len()));
+        // Its grants and its mode count too.
+        if let Some(chat) = open_chat.chat.get() {
+            chat.status.track();
+        }
         let tried = command.get();
         if tried.trim().is_empty() {
             return outcome.set(None);
@@ -101,13 +124,25 @@ fn Trial() -> impl IntoView {
         };
         let mut reasons: Vec<String> = response.reasons.into_iter().map(|concern| concern.reason).collect();
         reasons.dedup();
-        view! { <span class=class>{word}</span><span>{reasons.join("; ")}</span> }.into_any()
+        view! {
+            <span class=class>{word}</span>
+            <span>{reasons.join("; ")}</span>
+        }
+        .into_any()
     };
     view! {
         <section>
             <h3>"Try a command"</h3>
-            <input class="mono" aria-label="Command to try" placeholder="git status && rm -rf build" spellcheck="false" bind:value=command />
-            <p class="verdict" role="status">{move || outcome.get().map(|outcome| outcome.map_or_else(|error| error.message.into_any(), verdict))}</p>
+            <input
+                class="mono"
+                aria-label="Command to try"
+                placeholder="git status && rm -rf build"
+                spellcheck="false"
+                bind:value=command
+            />
+            <p class="verdict" role="status">
+                {move || outcome.get().map(|outcome| outcome.map_or_else(|error| error.message.into_any(), verdict))}
+            </p>
         </section>
     }
 }

@@ -20,7 +20,11 @@ pub fn GeneralSettings() -> impl IntoView {
             facts.set_theme(value);
             theme.set(value.to_owned());
         };
-        view! { <button type="button" aria-pressed=move || (theme.get() == value).to_string() on:click=choose>{label}</button> }
+        view! {
+            <button type="button" aria-pressed=move || (theme.get() == value).to_string() on:click=choose>
+                {label}
+            </button>
+        }
     };
     let ask = move || {
         leptos::task::spawn_local(async move {
@@ -48,7 +52,9 @@ pub fn GeneralSettings() -> impl IntoView {
     view! {
         <section>
             <h3>"Theme"</h3>
-            <div class="segmented" role="group" aria-label="Theme">{THEMES.map(option)}</div>
+            <div class="segmented" role="group" aria-label="Theme">
+                {THEMES.map(option)}
+            </div>
         </section>
         <section>
             <h3>"Notifications"<span class="hint">"When a turn ends or waits, and you are elsewhere."</span></h3>

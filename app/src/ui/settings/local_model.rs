@@ -67,28 +67,45 @@ pub fn LocalModel(form: Form, is_ready: RwSignal<bool>) -> impl IntoView {
             DownloadState::Ready => {
                 view! { <span class="badge good">{format!("Ready, {}", byte_size(total))}</span> }.into_any()
             }
-            DownloadState::Downloading => {
-                view! { {progress()}{button("", "Pause", move || command(false))} }.into_any()
+            DownloadState::Downloading => view! {
+                {progress()}
+                {button("", "Pause", move || command(false))}
             }
-            DownloadState::Absent if untrack(bytes) > 0 => {
-                view! { {progress()}{button("primary", "Resume", move || command(true))} }.into_any()
+            .into_any(),
+            DownloadState::Absent if untrack(bytes) > 0 => view! {
+                {progress()}
+                {button("primary", "Resume", move || command(true))}
             }
+            .into_any(),
             DownloadState::Absent => button("primary", format!("Download {}", byte_size(total)), move || command(true)),
         };
+        let no_server = (!has_server).then(|| {
+            view! {
+                <p class="caution">
+                    "llama-server is not installed. Start Codumentor with " <code>"scripts/run"</code>
+                    ", which fetches it, or install llama.cpp (" <code>"brew install llama.cpp"</code>
+                    ", or conda-forge's package) and put it on PATH."
+                </p>
+            }
+        });
         view! {
             <div class="buttons download">{step}</div>
-            {(!has_server).then(|| view! {
-                <p class="caution">
-                    "llama-server is not installed. Start Codumentor with " <code>"scripts/run"</code> ", which fetches it, or install llama.cpp ("
-                    <code>"brew install llama.cpp"</code> ", or conda-forge's package) and put it on PATH."
-                </p>
-            })}
+            {no_server}
         }
     };
+    let file_field = form.field(
+        "Model file",
+        "text",
+        "owner/repository/file.gguf",
+        |params| params.name.clone(),
+        |params, name| params.name = name,
+    );
     view! {
-        {form.field("Model file", "text", "owner/repository/file.gguf", |params| params.name.clone(), |params, name| params.name = name)}
-        <p class="hint">"A GGUF file on huggingface.co, or the absolute path of one on the server. "
-    "The suggested one is chosen for 8 GB of memory."</p>
+        {file_field}
+        <p class="hint">
+            "A GGUF file on huggingface.co, or the absolute path of one on the server. "
+            "The suggested one is chosen for 8 GB of memory."
+        </p>
         {move || state.get().map(controls)}
     }
 }

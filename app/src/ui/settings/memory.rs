@@ -41,7 +41,12 @@ pub fn MemorySettings() -> impl IntoView {
             view! {
                 <div>
                     <p>{memory.text.clone()}</p>
-                    <p class="hint">{if memory.is_preference { "A preference, from " } else { "A fact, from " }}<a href=address.href(&source) on:click=address.follow(source.clone())>"this turn"</a></p>
+                    <p class="hint">
+                        {if memory.is_preference { "A preference, from " } else { "A fact, from " }}
+                        <a href=address.href(&source) on:click=address.follow(source.clone())>
+                            "this turn"
+                        </a>
+                    </p>
                 </div>
                 {icon_button(icons::LuPencil, "Edit memory", move || is_editing.set(true))}
                 {icon_button(icons::LuTrash2, "Delete memory", forget)}
@@ -50,12 +55,29 @@ pub fn MemorySettings() -> impl IntoView {
         };
         view! { <li>{content}</li> }
     };
+    let when_empty = move || {
+        list.read()
+            .as_ref()
+            .is_some_and(Vec::is_empty)
+            .then(|| view! { <p class="hint">"Nothing is remembered yet."</p> })
+    };
     view! {
         <section aria-label="Memories">
-            <h3>"Memories"<span class="hint">"Noted after a turn, and given to the model when they bear on a message. They are yours alone."</span></h3>
+            <h3>
+                "Memories"
+                <span class="hint">
+                    "Noted after a turn, and given to the model when they bear on a message. They are yours alone."
+                </span>
+            </h3>
             {problem(error)}
-            <ul class="rows"><Each each=move || list.get().unwrap_or_default() key=|memory| (memory.id, memory.text.clone()) children=row /></ul>
-            {move || list.read().as_ref().is_some_and(Vec::is_empty).then(|| view! { <p class="hint">"Nothing is remembered yet."</p> })}
+            <ul class="rows">
+                <Each
+                    each=move || list.get().unwrap_or_default()
+                    key=|memory| (memory.id, memory.text.clone())
+                    children=row
+                />
+            </ul>
+            {when_empty}
         </section>
     }
 }

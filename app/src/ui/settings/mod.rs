@@ -29,7 +29,15 @@ pub fn Settings() -> impl IntoView {
     ];
     let tabs = tabs.into_iter().filter(move |(tab, _)| *tab != Tab::Users || facts.role == protocol::Role::Owner);
     let tab = move |(tab, label): (Tab, &'static str)| {
-        view! { <button type="button" aria-pressed=move || (panels.settings.get() == Some(tab)).to_string() on:click=move |_| panels.settings.set(Some(tab))>{label}</button> }
+        view! {
+            <button
+                type="button"
+                aria-pressed=move || (panels.settings.get() == Some(tab)).to_string()
+                on:click=move |_| panels.settings.set(Some(tab))
+            >
+                {label}
+            </button>
+        }
     };
     let panel = move || match panels.settings.get() {
         Some(Tab::Approvals) => view! { <approvals::ApprovalSettings /> }.into_any(),
@@ -41,7 +49,9 @@ pub fn Settings() -> impl IntoView {
     };
     view! {
         <Modal title="Settings" class="settings" on_close=move |()| panels.settings.set(None)>
-            <div class="tabs" role="group" aria-label="Sections">{tabs.map(tab).collect_view()}</div>
+            <div class="tabs" role="group" aria-label="Sections">
+                {tabs.map(tab).collect_view()}
+            </div>
             <div class="modal-body">{panel}</div>
         </Modal>
     }

@@ -50,9 +50,10 @@ impl Form {
 
     fn list_models(self) {
         self.ask(api::models::offered, "Asking the server for its models…", move |OfferedModels { names }| {
-            if let [only] = &names[..] {
-                self.params
-                    .maybe_update(|params| params.name.is_empty().then(|| params.name.clone_from(only)).is_some());
+            if let [only] = &names[..]
+                && self.params.read_untracked().name.is_empty()
+            {
+                self.params.update(|params| params.name.clone_from(only));
             }
             let note =
                 names.is_empty().then(|| "The server lists no models. Load one there, or type its name.".to_owned());
@@ -85,7 +86,14 @@ impl Form {
         view! {
             <label class="field">
                 <span>{label}</span>
-                <input type=kind placeholder=placeholder spellcheck="false" autocomplete="off" prop:value=value on:input=move |event| self.params.update(|params| set(params, event_target_value(&event))) />
+                <input
+                    type=kind
+                    placeholder=placeholder
+                    spellcheck="false"
+                    autocomplete="off"
+                    prop:value=value
+                    on:input=move |event| self.params.update(|params| set(params, event_target_value(&event)))
+                />
             </label>
         }
     }
@@ -145,7 +153,8 @@ pub fn ModelForm(editing: Option<ModelInfo>, #[prop(into)] on_done: Callback<()>
         };
         view! {
             <button type="button" aria-pressed=move || (chosen.get() == Some(position)).to_string() on:click=choose>
-                <strong>{preset.label}</strong><span>{detail}</span>
+                <strong>{preset.label}</strong>
+                <span>{detail}</span>
             </button>
         }
     };
@@ -176,19 +185,27 @@ pub fn ModelForm(editing: Option<ModelInfo>, #[prop(into)] on_done: Callback<()>
             |params, text| params.context_window = text.parse().ok(),
         );
         view! {
-        {connection}
-        {window}
-        <div class="buttons">
-                        <button type="button" disabled=cannot_go on:click=move |_| form.test()>"Test the connection"</button>
-                        <button type="button" class="primary" disabled=cannot_go on:click=save>"Save"</button>
-                    </div>
-                    <p class="hint" role="status">{move || form.note.get()}</p>
-                    {problem(form.error)}
-                }
+            {connection}
+            {window}
+            <div class="buttons">
+                <button type="button" disabled=cannot_go on:click=move |_| form.test()>
+                    "Test the connection"
+                </button>
+                <button type="button" class="primary" disabled=cannot_go on:click=save>
+                    "Save"
+                </button>
+            </div>
+            <p class="hint" role="status">
+                {move || form.note.get()}
+            </p>
+            {problem(form.error)}
+        }
     };
     view! {
         <div class="model-form">
-            <div class="presets" role="group" aria-label="Where the model runs">{PRESETS.iter().enumerate().map(preset).collect_view()}</div>
+            <div class="presets" role="group" aria-label="Where the model runs">
+                {PRESETS.iter().enumerate().map(preset).collect_view()}
+            </div>
             {move || chosen.get().map(fields)}
         </div>
     }
@@ -198,7 +215,11 @@ fn remote_fields(form: Form, preset: usize, keeps_key: bool) -> AnyView {
     let formats = Models::get().list.get_untracked().formats;
     let format = move |WireFormat { provider, label }| {
         let is_chosen = form.params.read_untracked().provider == provider;
-        view! { <option value=label.clone() selected=is_chosen>{label.clone()}</option> }
+        view! {
+            <option value=label.clone() selected=is_chosen>
+                {label.clone()}
+            </option>
+        }
     };
     let options = formats.iter().cloned().map(format).collect_view();
     let set_format = move |event| {
@@ -216,7 +237,13 @@ fn remote_fields(form: Form, preset: usize, keeps_key: bool) -> AnyView {
         None => "Kept on the server, for the owner alone, and never sent back to a page.".to_owned(),
     };
     let offered = move || {
-        let option = |name: String| view! { <option value=name.clone() selected=form.params.with_untracked(|params| params.name == name)>{name.clone()}</option> };
+        let option = |name: String| {
+            view! {
+                <option value=name.clone() selected=form.params.with_untracked(|params| params.name == name)>
+                    {name.clone()}
+                </option>
+            }
+        };
         (!form.offered.read().is_empty()).then(|| view! {
             <label class="field">
                 <span>"The server's models"</span>
@@ -232,12 +259,33 @@ fn remote_fields(form: Form, preset: usize, keeps_key: bool) -> AnyView {
             form.list_models();
         }
     };
+    let address_field = form.field(
+        "Address",
+        "url",
+        "http://127.0.0.1:8080/v1",
+        |params| params.base_url.clone(),
+        |params, url| params.base_url = url,
+    );
+    let key_field = form.field(
+        "API key",
+        "password",
+        "If the server wants one",
+        |params| params.api_key.clone().unwrap_or_default(),
+        set_key,
+    );
+    let format_field = PRESETS[preset].base_url.is_empty().then(|| {
+        view! {
+            <label class="field">
+                <span>"Format"</span>
+                <select on:change=set_format>{options}</select>
+            </label>
+        }
+    });
     view! {
         <div on:change=changed>
-            {form.field("Address", "url", "http://127.0.0.1:8080/v1", |params| params.base_url.clone(), |params, url| params.base_url = url)}
-            {form.field("API key", "password", "If the server wants one", |params| params.api_key.clone().unwrap_or_default(), set_key)}
-            <p class="hint">{key_note}</p>
-            {PRESETS[preset].base_url.is_empty().then(|| view! { <label class="field"><span>"Format"</span><select on:change=set_format>{options}</select></label> })}
+            {address_field}
+            {key_field} <p class="hint">{key_note}</p>
+            {format_field}
         </div>
         {offered}
         {form.field("Model name", "text", "", |params| params.name.clone(), |params, name| params.name = name)}

@@ -27,7 +27,11 @@ pub fn ModelSettings() -> impl IntoView {
             (false, _) => ().into_any(),
             (true, true) => view! { <span class="badge">{icon(icons::LuLock)}"codumentor.yaml"</span> }.into_any(),
             (true, false) => view! {
-                {icon_button(icons::LuPencil, format!("Edit {}", model.id), move || form.set(Some(Some(own.get_value()))))}
+                {icon_button(
+                    icons::LuPencil,
+                    format!("Edit {}", model.id),
+                    move || form.set(Some(Some(own.get_value()))),
+                )}
                 {icon_button(icons::LuTrash2, format!("Remove {}", model.id), remove)}
             }
             .into_any(),
@@ -35,7 +39,10 @@ pub fn ModelSettings() -> impl IntoView {
         let place = if model.provider.is_local() { "On this machine".to_owned() } else { model.base_url };
         view! {
             <li>
-                <div><strong>{model.id}</strong><p class="hint">{place}</p></div>
+                <div>
+                    <strong>{model.id}</strong>
+                    <p class="hint">{place}</p>
+                </div>
                 {(position == 0).then(|| view! { <span class="badge">"Default"</span> })}
                 {controls}
             </li>
@@ -44,8 +51,8 @@ pub fn ModelSettings() -> impl IntoView {
     move || {
         if let Some(editing) = form.get() {
             return view! {
-            <ModelForm editing on_done=move |()| form.set(None) />
-            {button("quiet", "Back to the list", move || form.set(None))}
+                <ModelForm editing on_done=move |()| form.set(None) />
+                {button("quiet", "Back to the list", move || form.set(None))}
             }
             .into_any();
         }
@@ -55,6 +62,13 @@ pub fn ModelSettings() -> impl IntoView {
         } else {
             view! { <p class="hint">"The owner sets up models."</p> }.into_any()
         };
-        view! { <section aria-label="Models"><ul class="rows">{rows}</ul>{add}{problem(error)}</section> }.into_any()
+        view! {
+            <section aria-label="Models">
+                <ul class="rows">{rows}</ul>
+                {add}
+                {problem(error)}
+            </section>
+        }
+        .into_any()
     }
 }

@@ -58,10 +58,24 @@ pub fn RuleList(denies: bool) -> impl IntoView {
             Some(view! { <p class="hint">{text}</p> })
         };
         let control = match is_locked {
-            true => view! { <span class="badge" title="Set in codumentor.yaml or by the owner">{icon(icons::LuLock)}"Locked"</span> }.into_any(),
+            true => view! {
+                <span class="badge" title="Set in codumentor.yaml or by the owner">
+                    {icon(icons::LuLock)}
+                    "Locked"
+                </span>
+            }
+            .into_any(),
             false => icon_button(icons::LuX, format!("Remove {rule}"), remove),
         };
-        view! { <li><div><code>{rule}</code>{in_git}</div>{control}</li> }
+        view! {
+            <li>
+                <div>
+                    <code>{rule}</code>
+                    {in_git}
+                </div>
+                {control}
+            </li>
+        }
     };
     let (title, label, hint, example) = match denies {
         true => ("Deny rules", "New deny rule", "Checked first. Nothing overrules them.", "Shell(rm -rf:*)"),
@@ -70,14 +84,30 @@ pub fn RuleList(denies: bool) -> impl IntoView {
     view! {
         <section aria-label=title>
             <h3>{title}<span class="hint">{hint}</span></h3>
-            <ul class="rows"><Each each=move || rules.get() key=Clone::clone children=row /></ul>
+            <ul class="rows">
+                <Each each=move || rules.get() key=Clone::clone children=row />
+            </ul>
             <div class="buttons">
-                <input class="mono" aria-label=label placeholder=example spellcheck="false" bind:value=typed
+                <input
+                    class="mono"
+                    aria-label=label
+                    placeholder=example
+                    spellcheck="false"
+                    bind:value=typed
                     aria-invalid=move || matches!(*parsed.read(), Some(Err(_))).to_string()
-                    on:keydown=move |event| if browser::is_enter(&event) { add() } />
-                <button type="button" disabled=move || !matches!(*parsed.read(), Some(Ok(_))) on:click=move |_| add()>"Add"</button>
+                    on:keydown=move |event| {
+                        if browser::is_enter(&event) {
+                            add()
+                        }
+                    }
+                />
+                <button type="button" disabled=move || !matches!(*parsed.read(), Some(Ok(_))) on:click=move |_| add()>
+                    "Add"
+                </button>
             </div>
-            <p class="check" role="status">{move || parsed.get().and_then(Result::err)}</p>
+            <p class="check" role="status">
+                {move || parsed.get().and_then(Result::err)}
+            </p>
             {problem(error)}
         </section>
     }

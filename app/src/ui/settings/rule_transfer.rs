@@ -39,7 +39,14 @@ pub fn RuleTransfer() -> impl IntoView {
                 {button("", "Import…", move || picker.get_untracked().into_iter().for_each(|input| input.click()))}
                 {button("", "Export", export)}
                 <span role="status">{move || done.get()}</span>
-                <input type="file" hidden accept=".json,application/json" aria-label="Rules file" node_ref=picker on:change=picked />
+                <input
+                    type="file"
+                    hidden
+                    accept=".json,application/json"
+                    aria-label="Rules file"
+                    node_ref=picker
+                    on:change=picked
+                />
             </div>
             {problem(error)}
         </section>

@@ -30,12 +30,24 @@ impl Admin {
 
 fn field(label: &'static str, kind: &'static str, value: RwSignal<String>) -> AnyView {
     let autocomplete = if kind == "password" { "new-password" } else { "off" };
-    view! { <label class="field"><span>{label}</span><input type=kind autocomplete=autocomplete spellcheck="false" bind:value=value /></label> }.into_any()
+    view! {
+        <label class="field">
+            <span>{label}</span>
+            <input type=kind autocomplete=autocomplete spellcheck="false" bind:value=value />
+        </label>
+    }
+    .into_any()
 }
 
 fn roles(current: Role) -> AnyView {
     [(Role::Member, "Member"), (Role::Reader, "Reader")]
-        .map(|(role, label)| view! { <option value=role.word() selected={role == current}>{label}</option> })
+        .map(|(role, label)| {
+            view! {
+                <option value=role.word() selected=role == current>
+                    {label}
+                </option>
+            }
+        })
         .into_any()
 }
 
@@ -62,12 +74,22 @@ pub fn UserSettings() -> impl IntoView {
     view! {
         {problem(admin.error)}
         <section aria-label="Users">
-            <h3>"Users"<span class="hint">"A member may approve writes and commands. A reader's agent can only read."</span></h3>
-            <ul class="rows"><Each each=move || admin.accounts.get().users key=|user| user.id let:user><UserRow user admin /></Each></ul>
+            <h3>
+                "Users"
+                <span class="hint">"A member may approve writes and commands. A reader's agent can only read."</span>
+            </h3>
+            <ul class="rows">
+                <Each each=move || admin.accounts.get().users key=|user| user.id let:user>
+                    <UserRow user admin />
+                </Each>
+            </ul>
             <div class="buttons fields">
                 {field("Name", "text", name)}
                 {field("Password", "password", password)}
-                <label class="field"><span>"Role"</span><select on:change=move |event| role.set_value(chosen_role(&event))>{roles(Role::Member)}</select></label>
+                <label class="field">
+                    <span>"Role"</span>
+                    <select on:change=move |event| role.set_value(chosen_role(&event))>{roles(Role::Member)}</select>
+                </label>
                 {button("", "Add user", add)}
             </div>
         </section>
@@ -103,17 +125,34 @@ fn UserRow(user: User, admin: Admin) -> impl IntoView {
     };
     let role_label = format!("Role of {}", user.name);
     let is_owner = user.role == Role::Owner;
+    let controls = (!is_owner).then(|| {
+        view! {
+            <select aria-label=role_label on:change=set_role>
+                {roles(user.role)}
+            </select>
+            {confirmed(
+                "Remove",
+                "Their sessions end, and their conversations are deleted for good.",
+                remove,
+            )}
+        }
+    });
     view! {
         <li>
-            <div><strong>{user.name}</strong></div>
+            <div>
+                <strong>{user.name}</strong>
+            </div>
             {move || match is_changing.get() {
-                true => view! { {field("New password", "password", password)}{button("", "Save", save)} }.into_any(),
+                true => {
+                    view! {
+                        {field("New password", "password", password)}
+                        {button("", "Save", save)}
+                    }
+                        .into_any()
+                }
                 false => button("quiet", "Set password", move || is_changing.set(true)),
             }}
-            {(!is_owner).then(|| view! {
-                <select aria-label=role_label on:change=set_role>{roles(user.role)}</select>
-                {confirmed("Remove", "Their sessions end, and their conversations are deleted for good.", remove)}
-            })}
+            {controls}
         </li>
     }
 }
@@ -139,24 +178,41 @@ fn Tokens(admin: Admin) -> impl IntoView {
             let id = id.clone();
             admin.change(async move { api::accounts::revoke_token(&id).await.map(|()| secret.set(None)) });
         };
-        view! { <li><div><strong>{user}</strong>" "<span class="hint">{label}</span></div>{button("quiet", "Revoke", revoke)}</li> }
+        view! {
+            <li>
+                <div>
+                    <strong>{user}</strong>
+                    " "
+                    <span class="hint">{label}</span>
+                </div>
+                {button("quiet", "Revoke", revoke)}
+            </li>
+        }
     };
     let shown = move |secret: String| {
         view! {
-            <p class="secret" role="status">"Copy it now: it is not shown again. "<code>{secret.clone()}</code>{button("quiet", "Copy", move || notices.copy(secret.clone(), "Token copied."))}</p>
+            <p class="secret" role="status">
+                "Copy it now: it is not shown again. "
+                <code>{secret.clone()}</code>
+                {button("quiet", "Copy", move || notices.copy(secret.clone(), "Token copied."))}
+            </p>
         }
     };
     view! {
         <section aria-label="API tokens">
             <h3>"API tokens"<span class="hint">"A program with one acts as its user, under their rules."</span></h3>
-            <ul class="rows"><Each each=move || admin.accounts.get().tokens key=|token| token.id.clone() children=row /></ul>
+            <ul class="rows">
+                <Each each=move || admin.accounts.get().tokens key=|token| token.id.clone() children=row />
+            </ul>
             {move || secret.get().map(shown)}
             <div class="buttons fields">
                 {field("Label", "text", label)}
                 <label class="field">
                     <span>"For user"</span>
                     <select on:change=move |event| user.set_value(event_target_value(&event))>
-                        <Each each=move || admin.accounts.get().users key=|user| user.id let:user><option>{user.name}</option></Each>
+                        <Each each=move || admin.accounts.get().users key=|user| user.id let:user>
+                            <option>{user.name}</option>
+                        </Each>
                     </select>
                 </label>
                 {button("", "Create token", create)}

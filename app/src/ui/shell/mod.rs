@@ -15,7 +15,11 @@ use leptos_router::components::Router;
 #[component]
 pub fn App(boot: Boot) -> impl IntoView {
     let base = boot.base.url("");
-    view! { <Router base><Layout boot /></Router> }
+    view! {
+        <Router base>
+            <Layout boot />
+        </Router>
+    }
 }
 
 #[component]
@@ -39,12 +43,16 @@ fn Layout(mut boot: Boot) -> impl IntoView {
         <div class="app" class:drawer-open=move || panels.drawer_is_open.get()>
             <sidebar::Sidebar now />
             <div class="scrim" on:click=move |_| panels.drawer_is_open.set(false)></div>
-            <main><routes::Pages snapshot /></main>
+            <main>
+                <routes::Pages snapshot />
+            </main>
             {pane}
             <palette::Overlays />
             {move || settings_are_open.get().then(|| view! { <Settings /> })}
             <toast::Toasts />
-            <div class="visually-hidden" aria-live="polite" id="announcer">{move || notices.announcement.get()}</div>
+            <div class="visually-hidden" aria-live="polite" id="announcer">
+                {move || notices.announcement.get()}
+            </div>
         </div>
     }
 }

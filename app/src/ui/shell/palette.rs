@@ -127,22 +127,30 @@ fn choice(label: &str, detail: &str, pick: impl Fn() + Clone + Send + Sync + 'st
 #[component]
 pub fn Overlays() -> impl IntoView {
     let panels = Panels::get();
-    let closed =
-        move |own: Overlay| move |()| panels.overlay.update(|overlay| *overlay = overlay.filter(|open| *open != own));
     let open = Memo::new(move |_| panels.overlay.get());
     move || {
-        open.get().map(|overlay| match overlay {
-            Overlay::Palette => view! { <Modal title="Search and commands" class="palette" on_close=closed(overlay)><Palette /></Modal> }.into_any(),
-            Overlay::Shortcuts => view! {
-                <Modal title="Keyboard shortcuts" class="small" on_close=closed(overlay)>
-                    <div class="modal-body">
-                        <dl class="shortcuts">{SHORTCUTS.map(|(keys, effect)| view! { <div><dt><kbd>{keys}</kbd></dt><dd>{effect}</dd></div> })}</dl>
-                        <p class="hint">"On a Mac, ⌘ works for Ctrl."</p>
-                    </div>
-                </Modal>
+        let overlay = open.get()?;
+        // By the time that one has closed, the other may be open.
+        let on_close = move |()| panels.overlay.update(|open| *open = open.filter(|open| *open != overlay));
+        Some(match overlay {
+            Overlay::Palette => {
+                view! { <Modal title="Search and commands" class="palette" on_close><Palette /></Modal> }.into_any()
             }
-            .into_any(),
+            Overlay::Shortcuts => {
+                view! { <Modal title="Keyboard shortcuts" class="small" on_close><Shortcuts /></Modal> }.into_any()
+            }
         })
+    }
+}
+
+#[component]
+fn Shortcuts() -> impl IntoView {
+    let row = |(keys, effect)| view! { <div><dt><kbd>{keys}</kbd></dt><dd>{effect}</dd></div> };
+    view! {
+        <div class="modal-body">
+            <dl class="shortcuts">{SHORTCUTS.map(row)}</dl>
+            <p class="hint">"On a Mac, ⌘ works for Ctrl."</p>
+        </div>
     }
 }
 
@@ -170,9 +178,11 @@ fn Palette() -> impl IntoView {
         error.get().or_else(|| found_nothing.then(|| "Nothing found.".to_owned()))
     };
     view! {
-    <div class="modal-body">
-    {choices.field("Search", "Search conversations and files, or type a command", on_input)}
-                <p class="hint" role="status">{status}</p>
-            </div>
-        }
+        <div class="modal-body">
+            {choices.field("Search", "Search conversations and files, or type a command", on_input)}
+            <p class="hint" role="status">
+                {status}
+            </p>
+        </div>
+    }
 }

@@ -68,7 +68,16 @@ pub fn Sidebar(now: Millis) -> impl IntoView {
     };
     let link = move |route: Route, glyph, label: &'static str| {
         let own = route.clone();
-        view! { <a href=address.href(&route) aria-current=move || (*address.route.read() == own).then_some("page") on:click=address.follow(route.clone())>{icon(glyph)}{label}</a> }
+        view! {
+            <a
+                href=address.href(&route)
+                aria-current=move || (*address.route.read() == own).then_some("page")
+                on:click=address.follow(route.clone())
+            >
+                {icon(glyph)}
+                {label}
+            </a>
+        }
     };
     let line = |line| match line {
         Line::Day(day) => view! { <li class="day">{day}</li> }.into_any(),
@@ -78,17 +87,37 @@ pub fn Sidebar(now: Millis) -> impl IntoView {
         <nav class="sidebar" aria-label="Conversations" on:keydown=on_key>
             <div class="brand">
                 {logo()}
-                <div><strong>"Codumentor"</strong><span>{facts.workspace.get_value()}</span></div>
+                <div>
+                    <strong>"Codumentor"</strong>
+                    <span>{facts.workspace.get_value()}</span>
+                </div>
             </div>
-            <button type="button" class="new" on:click=move |_| conversations.start()>{icon(icons::LuSquarePen)}"New conversation"</button>
-            <button type="button" class="search" aria-keyshortcuts="Control+K" on:click=move |_| panels.overlay.set(Some(Overlay::Palette))>
-                {icon(icons::LuSearch)}"Search"<kbd aria-hidden="true">"Ctrl K"</kbd>
+            <button type="button" class="new" on:click=move |_| conversations.start()>
+                {icon(icons::LuSquarePen)}
+                "New conversation"
+            </button>
+            <button
+                type="button"
+                class="search"
+                aria-keyshortcuts="Control+K"
+                on:click=move |_| panels.overlay.set(Some(Overlay::Palette))
+            >
+                {icon(icons::LuSearch)}
+                "Search"
+                <kbd aria-hidden="true">"Ctrl K"</kbd>
             </button>
             <div class="conversations">
-                <ul><Each each=move || lines.get() key=Line::clone children=line /></ul>
-                {move || conversations.list.read().next_cursor.is_some().then(|| button("quiet", "Show more", load_more))}
+                <ul>
+                    <Each each=move || lines.get() key=Line::clone children=line />
+                </ul>
+                {move || {
+                    conversations.list.read().next_cursor.is_some().then(|| button("quiet", "Show more", load_more))
+                }}
             </div>
-            <div class="places">{link(Route::Extensions, icons::LuPuzzle, "Extensions")}{link(Route::Deleted, icons::LuTrash2, "Deleted")}</div>
+            <div class="places">
+                {link(Route::Extensions, icons::LuPuzzle, "Extensions")}
+                {link(Route::Deleted, icons::LuTrash2, "Deleted")}
+            </div>
         </nav>
     }
 }
@@ -143,16 +172,24 @@ fn Entry(id: ConversationId) -> impl IntoView {
             return view! { <InlineEdit label="Title" value=shown.get_untracked().0 on_done=rename /> }.into_any();
         }
         view! {
-            <a href=address.href(&route) aria-current=move || is_open().then_some("page") on:click=address.follow(route.clone())>
+            <a
+                href=address.href(&route)
+                aria-current=move || is_open().then_some("page")
+                on:click=address.follow(route.clone())
+            >
                 <span>{title}</span>
                 {mark}
             </a>
             <span class="actions">
                 {icon_button(icons::LuPencil, "Rename", move || is_renaming.set(true))}
-                {icon_button(icons::LuTrash2, "Delete", move || notices.attempt(conversations.delete( id.get_value())))}
+                {icon_button(icons::LuTrash2, "Delete", move || notices.attempt(conversations.delete(id.get_value())))}
             </span>
         }
         .into_any()
     };
-    view! { <li class="entry" class:open=is_open>{content}</li> }
+    view! {
+        <li class="entry" class:open=is_open>
+            {content}
+        </li>
+    }
 }

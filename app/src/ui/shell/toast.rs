@@ -13,13 +13,12 @@ pub fn Toasts() -> impl IntoView {
     let notices = Notices::get();
     let dismiss = move || notices.toast.set(None);
     Effect::new(move |timer: Option<Option<TimeoutHandle>>| {
-        timer.flatten().inspect(|timer| timer.clear());
+        if let Some(timer) = timer.flatten() {
+            timer.clear();
+        }
         let toast = notices.toast.get()?;
-        set_timeout_with_handle(
-            dismiss,
-            Duration::from_secs(if toast.is_problem || toast.restores.is_some() { 12 } else { 3 }),
-        )
-        .ok()
+        let seconds = if toast.is_problem || toast.restores.is_some() { 12 } else { 3 };
+        set_timeout_with_handle(dismiss, Duration::from_secs(seconds)).ok()
     });
     let undo = move |id: ConversationId| {
         button("quiet", "Undo", move || {
@@ -39,5 +38,9 @@ pub fn Toasts() -> impl IntoView {
             </div>
         }
     };
-    view! { <div class="toasts" role="status">{move || notices.toast.get().map(toast)}</div> }
+    view! {
+        <div class="toasts" role="status">
+            {move || notices.toast.get().map(toast)}
+        </div>
+    }
 }

@@ -63,7 +63,16 @@ pub fn AnswerRow(cell: Cell) -> impl IntoView {
         }
         .into_any()
     };
-    view! { <article class="answer" node_ref=article aria-label="Answer" aria-busy=move || (state.get() == AnswerState::Streaming).to_string()>{content}</article> }
+    view! {
+        <article
+            class="answer"
+            node_ref=article
+            aria-label="Answer"
+            aria-busy=move || (state.get() == AnswerState::Streaming).to_string()
+        >
+            {content}
+        </article>
+    }
 }
 
 /// Plain text of an item that only grows. It is appended, and kept scrolled to its end.
@@ -75,12 +84,23 @@ pub fn GrowingText(class: &'static str, item: RwSignal<Item>, pick: fn(&Item) ->
     Effect::new(move || {
         let item = item.read();
         let from = shown.get_value();
-        if let Some((element, added)) = element.get().zip(pick(&item).get(from..).filter(|added| !added.is_empty())) {
-            element.first_element_child().map(|text| append_in_runs(&text, added));
+        if let Some(element) = element.get()
+            && let Some(text) = element.first_element_child()
+            && let Some(added) = pick(&item).get(from..)
+            && !added.is_empty()
+        {
+            append_in_runs(&text, added);
             shown.set_value(from + added.len());
         }
     });
-    view! { <pre class=format!("growing {class}") tabindex="0" node_ref=element inner_html=format!("<span>{}</span>", markdown::escape(&first))></pre> }
+    view! {
+        <pre
+            class=format!("growing {class}")
+            tabindex="0"
+            node_ref=element
+            inner_html=format!("<span>{}</span>", markdown::escape(&first))
+        ></pre>
+    }
 }
 
 #[component]
@@ -102,7 +122,9 @@ fn Markdown(item: RwSignal<Item>) -> impl IntoView {
                     stream.finish(&answer.text)
                 })
             };
-            with_answer(item, next).map(|patch| draw(&root, patch));
+            if let Some(patch) = with_answer(item, next) {
+                draw(&root, patch);
+            }
         });
     } else {
         Effect::new(move |_| element.get().map(|root| highlight::watch(&root)));

@@ -13,12 +13,13 @@ const CONFLICTS: &str = "Left as they are, because they have changed since or ca
 const UNSAVED: &str = "Cannot be restored";
 
 fn paths(heading: &'static str, paths: &[String]) -> AnyView {
-    let more = paths.len().checked_sub(LISTED_PATHS + 1).map(|more| format!("and {} more", more + 1));
+    if paths.is_empty() {
+        return ().into_any();
+    }
+    let more = (paths.len() > LISTED_PATHS).then(|| format!("and {} more", paths.len() - LISTED_PATHS));
     let listed = paths.iter().take(LISTED_PATHS).cloned().chain(more);
     let items = listed.map(|path| view! { <li><code>{path}</code></li> }).collect_view();
-    (!paths.is_empty())
-        .then(|| view! { <div class="paths"><p>{heading}":"</p><ul aria-label=heading>{items}</ul></div> })
-        .into_any()
+    view! { <div class="paths"><p>{heading}":"</p><ul aria-label=heading>{items}</ul></div> }.into_any()
 }
 
 #[component]
@@ -35,27 +36,45 @@ pub fn ChangesCard(cell: Cell) -> impl IntoView {
     let ChangeSummary { files: changed, unsaved } = state.get_untracked().0;
     let added = changed.iter().map(|file| file.added).sum();
     let removed = changed.iter().map(|file| file.removed).sum();
-    let listed = changed
-        .iter()
-        .take(LISTED_FILES)
-        .map(|file| view! { <li><code>{file.path.clone()}</code>{counts(file.added, file.removed)}</li> })
-        .collect_view();
+    let line = |file: &protocol::ChangedFile| view! { <li><code>{file.path.clone()}</code>{counts(file.added, file.removed)}</li> };
+    let listed = changed.iter().take(LISTED_FILES).map(line).collect_view();
     let can_undo = !chat.read_only && chat.facts.role != Role::Reader;
-    let buttons = (!changed.is_empty()).then(|| view! {
-        {counts(added, removed)}
-        {move || state.read().1.is_some().then(|| view! { <span class="badge">"Undone"</span> })}
-        <span class="spacer"></span>
-        {button("quiet", "View diff", move || chat.address.show(Some(Pane::Changes(turn_id.get_value()))))}
-        {can_undo.then(|| view! { <button type="button" class="quiet" on:click=move |_| is_asking.set(true)>{action}</button> })}
+    let buttons = (!changed.is_empty()).then(|| {
+        let undo = can_undo.then(|| {
+            view! {
+                <button type="button" class="quiet" on:click=move |_| is_asking.set(true)>
+                    {action}
+                </button>
+            }
+        });
+        view! {
+            {counts(added, removed)}
+            {move || state.read().1.is_some().then(|| view! { <span class="badge">"Undone"</span> })}
+            <span class="spacer"></span>
+            {button("quiet", "View diff", move || chat.address.show(Some(Pane::Changes(turn_id.get_value()))))}
+            {undo}
+        }
     });
+    let unlisted = (changed.len() > LISTED_FILES)
+        .then(|| view! { <li class="hint">{format!("and {} more", changed.len() - LISTED_FILES)}</li> });
+    let title = if changed.is_empty() {
+        "Changes that cannot be undone".to_owned()
+    } else {
+        format!("{} changed", files(changed.len()))
+    };
     view! {
         <section class="changes" role="group" aria-label="Changes of this turn">
             <div class="changes-bar">
                 {icon(icondata_lu::LuFileDiff)}
-                <strong>{if changed.is_empty() { "Changes that cannot be undone".to_owned() } else { format!("{} changed", files(changed.len())) }}</strong>
+                <strong>
+                    {title}
+                </strong>
                 {buttons}
             </div>
-            <ul class="changed">{listed}{(changed.len() > LISTED_FILES).then(|| view! { <li class="hint">{format!("and {} more", changed.len() - LISTED_FILES)}</li> })}</ul>
+            <ul class="changed">
+                {listed}
+                {unlisted}
+            </ul>
             {move || state.get().1.map(|undone| paths(CONFLICTS, &undone.conflicts))}
             {paths(UNSAVED, &unsaved)}
             {move || is_asking.get().then(|| untrack(|| dialog(chat, turn_id.get_value(), action(), is_asking)))}
@@ -94,13 +113,18 @@ fn dialog(chat: Chat, turn_id: TurnId, action: &'static str, is_asking: RwSignal
     request(true);
     let body = move |plan: UndoOutcome| {
         view! {
-            {paths(if action == "Undo" { "Will be reverted, keeping your own edits" } else { "Will be changed again" }, &plan.reverted)}
+            {paths(
+                if action == "Undo" { "Will be reverted, keeping your own edits" } else { "Will be changed again" },
+                &plan.reverted,
+            )}
             {plan.reverted.is_empty().then(|| view! { <p>"There is nothing that can be put back."</p> })}
             {paths(CONFLICTS, &plan.conflicts)}
             {paths(UNSAVED, &plan.unsaved)}
-            <p class="hint">"What you saved while one of its commands ran counts as the turn's. "
-        "Git's index, branches and stash are never touched, "
-        "nor is what a command did to ignored files."</p>
+            <p class="hint">
+                "What you saved while one of its commands ran counts as the turn's. "
+                "Git's index, branches and stash are never touched, "
+                "nor is what a command did to ignored files."
+            </p>
             <div class="buttons">
                 <span class="spacer"></span>
                 {button("", "Cancel", close_dialog)}

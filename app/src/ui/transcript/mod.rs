@@ -90,21 +90,40 @@ pub fn Transcript() -> impl IntoView {
         }
     };
     view! {
-    <div class="transcript" role="region" aria-label="Transcript" tabindex="0" node_ref=scroller.element on:scroll=move |_| scroller.scrolled()
-                on:click=on_click on:mousemove=move |event| preview.point(&event) on:focusin=move |event| preview.point(&event)
-                on:mouseleave=move |_| preview.hide() on:focusout=move |_| preview.hide() on:keydown=on_key>
-                <div class="column">
-                    {move || chat.has_older.get().then(|| button("more", "Show earlier messages", move || scroller.load_older()))}
-                    {move || (is_empty.get() && !chat.read_only).then(|| view! { <Welcome /> })}
-                    <Each each=shown key=|row| row.key children=row />
-                    {foot}
-                </div>
+        <div
+            class="transcript"
+            role="region"
+            aria-label="Transcript"
+            tabindex="0"
+            node_ref=scroller.element
+            on:scroll=move |_| scroller.scrolled()
+            on:click=on_click
+            on:mousemove=move |event| preview.point(&event)
+            on:focusin=move |event| preview.point(&event)
+            on:mouseleave=move |_| preview.hide()
+            on:focusout=move |_| preview.hide()
+            on:keydown=on_key
+        >
+            <div class="column">
+                {move || {
+                    chat.has_older.get().then(|| button("more", "Show earlier messages", move || scroller.load_older()))
+                }} {move || (is_empty.get() && !chat.read_only).then(|| view! { <Welcome /> })}
+                <Each each=shown key=|row| row.key children=row />
+                {foot}
             </div>
-            {preview.view()}
-            <div class="jump" hidden=move || chat.is_following.get() || is_empty.get()>
-                <button type="button" aria-label="Go to the latest" title="Go to the latest" on:click=move |_| notices.attempt(chat.show_end())>{icon(icondata_lu::LuArrowDown)}</button>
-            </div>
-        }
+        </div>
+        {preview.view()}
+        <div class="jump" hidden=move || chat.is_following.get() || is_empty.get()>
+            <button
+                type="button"
+                aria-label="Go to the latest"
+                title="Go to the latest"
+                on:click=move |_| notices.attempt(chat.show_end())
+            >
+                {icon(icondata_lu::LuArrowDown)}
+            </button>
+        </div>
+    }
 }
 
 fn copy_code(event: web_sys::MouseEvent) {
@@ -132,8 +151,7 @@ fn Welcome() -> impl IntoView {
         "How do I run the tests?",
     ];
     let starter = move |text: &'static str| button("", text, move || chat.send_for("starter", text.to_owned()));
-    move || {
-        match (has_model.get(), facts.role) {
+    move || match (has_model.get(), facts.role) {
         (true, _) => view! {
             <div class="welcome">
                 {logo()}
@@ -151,8 +169,13 @@ fn Welcome() -> impl IntoView {
             </section>
         }
         .into_any(),
-        (false, _) => view! { <div class="welcome"><h2>"No model yet"</h2><p>"Ask the owner to connect one in Settings."</p></div> }.into_any(),
-    }
+        (false, _) => view! {
+            <div class="welcome">
+                <h2>"No model yet"</h2>
+                <p>"Ask the owner to connect one in Settings."</p>
+            </div>
+        }
+        .into_any(),
     }
 }
 
@@ -169,12 +192,22 @@ fn Progress() -> impl IntoView {
             )
         })
     });
-    let content = move || {
-        match state.get() {
-        (Activity::Running, Some(waiting), _) => Some(view! { <span class="pulse"></span><span role="status">{waiting.message}{waiting.retry_at.map(seconds_until)}</span> }.into_any()),
-        (Activity::Running, None, false) => Some(view! { <span class="pulse"></span><span>"Thinking…"</span> }.into_any()),
+    let content = move || match state.get() {
+        (Activity::Running, Some(waiting), _) => Some(
+            view! {
+                <span class="pulse"></span>
+                <span role="status">{waiting.message}{waiting.retry_at.map(seconds_until)}</span>
+            }
+            .into_any(),
+        ),
+        (Activity::Running, None, false) => Some(
+            view! {
+                <span class="pulse"></span>
+                <span>"Thinking…"</span>
+            }
+            .into_any(),
+        ),
         _ => None,
-    }
     };
     view! { <div class="progress">{content}</div> }
 }

@@ -51,10 +51,18 @@ pub fn PluginCard(cell: Cell) -> impl IntoView {
         };
         Some(view! {
             <details class="fold fallback">
-                <summary>{icon(icondata_lu::LuPuzzle)}<code>{event.event_type.clone()}</code><span class=class>{event.status().to_owned()}</span></summary>
+                <summary>
+                    {icon(icondata_lu::LuPuzzle)}<code>{event.event_type.clone()}</code>
+                    <span class=class>{event.status().to_owned()}</span>
+                </summary>
                 <p class="aside">{format!("{:#}", serde_json::Value::Object(event.data.clone()))}</p>
             </details>
         })
     };
-    view! { <div class="plugin"><div node_ref=host></div>{fallback}</div> }
+    view! {
+        <div class="plugin">
+            <div node_ref=host></div>
+            {fallback}
+        </div>
+    }
 }

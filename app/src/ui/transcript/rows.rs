@@ -19,13 +19,20 @@ pub fn item(cell: Cell) -> AnyView {
     let seq = item.seq;
     let turn = item.turn_id.clone().unwrap_or_default();
     match &item.body {
-        ItemBody::User { text, steered, attachments } => view! { <UserMessage turn text=text.clone() steered=*steered attachments=attachments.clone() /> }.into_any(),
-ItemBody::Plugin(_) => view! { <super::plugin::PluginCard cell=cell.clone() /> }.into_any(),
-ItemBody::Changes { .. } => view! { <super::changes::ChangesCard cell=cell.clone() /> }.into_any(),
+        ItemBody::User { text, steered, attachments } => {
+            view! { <UserMessage turn text=text.clone() steered=*steered attachments=attachments.clone() /> }.into_any()
+        }
+        ItemBody::Plugin(_) => view! { <super::plugin::PluginCard cell=cell.clone() /> }.into_any(),
+        ItemBody::Changes { .. } => view! { <super::changes::ChangesCard cell=cell.clone() /> }.into_any(),
         ItemBody::Assistant(_) => view! { <AnswerRow cell=cell.clone() /> }.into_any(),
         ItemBody::Tool(_) => view! { <ToolCard cell=cell.clone() /> }.into_any(),
         ItemBody::Failed(failure) => failed(seq, turn, failure.clone()),
-        ItemBody::Cancelled => view! { <div class="notice">{icon(icons::LuCircleStop)}<span>"Stopped."</span>{resume(seq, turn, "quiet", "Continue")}</div> }.into_any(),
+        ItemBody::Cancelled => view! {
+            <div class="notice">
+                {icon(icons::LuCircleStop)}<span>"Stopped."</span>{resume(seq, turn, "quiet", "Continue")}
+            </div>
+        }
+        .into_any(),
         ItemBody::Compacted(compaction) => compacted(compaction),
         ItemBody::Notice { text } => notice(text.clone()),
     }
@@ -44,7 +51,13 @@ fn UserMessage(turn: TurnId, text: String, steered: bool, attachments: Vec<Attac
     let own = turn.clone();
     let is_marked = move || !steered && address.turn.read().as_ref() == Some(&own);
     if text.is_empty() && attachments.is_empty() {
-        return view! { <div class="notice" class:marked=is_marked>{icon(icons::LuRotateCw)}<span>"Picked up where it stopped."</span></div> }.into_any();
+        return view! {
+            <div class="notice" class:marked=is_marked>
+                {icon(icons::LuRotateCw)}
+                <span>"Picked up where it stopped."</span>
+            </div>
+        }
+        .into_any();
     }
     let is_long = text.len() > SHOWN_BYTES;
     let is_whole = RwSignal::new(false);
@@ -69,28 +82,43 @@ fn UserMessage(turn: TurnId, text: String, steered: bool, attachments: Vec<Attac
         }
     };
     let content = move || {
-        match is_editing.get() {
-        true => view! { <TextEditor label="Edited message" action="Send in a fork" value=text.get_value() on_done=edited /> }.into_any(),
-        false => view! {
+        if is_editing.get() {
+            let value = text.get_value();
+            return view! { <TextEditor label="Edited message" action="Send in a fork" value on_done=edited /> }
+                .into_any();
+        }
+        view! {
             <div class="bubble" hidden=text.read_value().is_empty()>
                 <p>{shown}</p>
                 {move || (is_long && !is_whole.get()).then(|| button("quiet", "Show all", move || is_whole.set(true)))}
             </div>
         }
-        .into_any(),
-    }
+        .into_any()
     };
+    let pills = (!attachments.is_empty()).then(|| {
+        view! {
+            <ul class="pills" aria-label="Attached">
+                {attachments.into_iter().map(sent_pill).collect_view()}
+            </ul>
+        }
+    });
+    let forks = (!steered && !chat.read_only).then(|| {
+        view! {
+            {icon_button(icons::LuPencil, "Edit in a fork", move || is_editing.set(true))}
+            {icon_button(
+                icons::LuGitFork,
+                "Fork after this turn",
+                move || chat.fork(turn_id.get_value(), None),
+            )}
+        }
+    });
     view! {
-        <article class="user" class:marked=is_marked data-turn=turn.to_string()  aria-label="You">
-            {(!attachments.is_empty()).then(|| view! { <ul class="pills" aria-label="Attached">{attachments.into_iter().map(sent_pill).collect_view()}</ul> })}
+        <article class="user" class:marked=is_marked data-turn=turn.to_string() aria-label="You">
+            {pills}
             {content}
             <div class="actions">
                 {steered.then(|| view! { <span class="hint">"Sent during the turn"</span> })}
-                {(!steered && !chat.read_only).then(|| view! {
-                    {icon_button(icons::LuPencil, "Edit in a fork", move || is_editing.set(true))}
-                    {icon_button(icons::LuGitFork, "Fork after this turn", move || chat.fork(turn_id.get_value(), None))}
-                })}
-                {icon_button(icons::LuLink, "Copy link to this turn", copy_link)}
+                {forks} {icon_button(icons::LuLink, "Copy link to this turn", copy_link)}
             </div>
         </article>
     }
@@ -117,6 +145,7 @@ fn failed(seq: i64, turn: TurnId, failure: Failure) -> AnyView {
     let panels = Panels::get();
     let is_in_settings =
         ["no_model", "wrong_key", "unknown_model", "model_unreachable", "local_model"].contains(&failure.code.as_str());
+    let settings = is_in_settings.then(|| button("", "Model settings", move || panels.settings.set(Some(Tab::Models))));
     view! {
         <div class="failure" class:paused=failure.can_continue>
             {icon(if failure.can_continue { icons::LuCirclePause } else { icons::LuCircleAlert })}
@@ -124,7 +153,7 @@ fn failed(seq: i64, turn: TurnId, failure: Failure) -> AnyView {
                 <p>{failure.message}</p>
                 <div class="buttons">
                     {resume(seq, turn, "primary", if failure.can_continue { "Continue" } else { "Retry" })}
-                    {is_in_settings.then(|| button("", "Model settings", move || panels.settings.set(Some(Tab::Models))))}
+                    {settings}
                 </div>
             </div>
         </div>

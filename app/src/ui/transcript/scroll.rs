@@ -52,7 +52,9 @@ impl Scroller {
         let callback = Closure::<dyn Fn()>::new(move || self.keep_to_end());
         let Ok(observer) = ResizeObserver::new(callback.as_ref().unchecked_ref()) else { return };
         observer.observe(element);
-        element.first_element_child().inspect(|column| observer.observe(column));
+        if let Some(column) = element.first_element_child() {
+            observer.observe(&column);
+        }
         let held = StoredValue::new_local((observer, callback));
         on_cleanup(move || held.with_value(|(observer, _)| observer.disconnect()));
     }

@@ -92,14 +92,25 @@ pub fn ToolCard(cell: Cell) -> impl IntoView {
         };
         let (summary, time) = untrack(|| with_call(item, |call| (call.summary.clone(), call.millis.map(time))));
         view! {
-            <span class="outcome">{if summary.is_empty() || phase == Phase::Ended(ToolStatus::Cancelled) { words.to_owned() } else { summary }}</span>
+            <span class="outcome">
+                {if summary.is_empty() || phase == Phase::Ended(ToolStatus::Cancelled) {
+                    words.to_owned()
+                } else {
+                    summary
+                }}
+            </span>
             <span class="time">{time}</span>
         }
     };
     let line = revealed(&target[..target.floor_char_boundary(200)]);
     view! {
         <div class="tool" data-state=move || phase.get().names().0>
-            <button type="button" class="tool-line" aria-expanded=move || is_open.get().to_string() on:click=move |_| chosen.set(Some(!is_open.get()))>
+            <button
+                type="button"
+                class="tool-line"
+                aria-expanded=move || is_open.get().to_string()
+                on:click=move |_| chosen.set(Some(!is_open.get()))
+            >
                 {icon(glyph(tool_icon))}
                 <span class="verb">{verb}</span>
                 <code class="target" inner_html=line></code>
@@ -125,14 +136,13 @@ fn detail(item: RwSignal<Item>, phase: Phase, target: &str) -> AnyView {
         ),
         _ => None,
     };
+    let shows_diff = has_succeeded || !matches!(phase, Phase::Ended(_));
+    let diff = call.diff.filter(|_| shows_diff).map(|diff| view! { <Diff diff /> });
     let whole_target = (target.len() > 60 || target.contains('\n'))
         .then(|| view! { <pre class="command" inner_html=revealed(target)></pre> });
     view! {
         <div class="tool-detail">
-            {whole_target}
-            {(call.name == "Explore").then(|| nested(call.call_id.clone()))}
-            {call.diff.filter(|_| has_succeeded || !matches!(phase, Phase::Ended(_))).map(|diff| view! { <Diff diff /> })}
-            {output}
+            {whole_target} {(call.name == "Explore").then(|| nested(call.call_id.clone()))} {diff} {output}
             {call.blocked.map(|block| blocked(block, &call.call_id))}
             {(!call.why.is_empty()).then(|| view! { <p class="why">{icon(icons::LuShield)}{call.why}</p> })}
         </div>
@@ -146,7 +156,12 @@ fn nested(parent: CallId) -> AnyView {
     let is_nested =
         move |cell: &&Cell| cell.0.read_untracked().tool().is_some_and(|call| call.parent.as_ref() == Some(&parent));
     let cells = move || chat.items.with(|items| items.cells().iter().filter(&is_nested).cloned().collect::<Vec<_>>());
-    view! { <div class="nested"><Each each=cells key=Cell::seq children=|cell| view! { <ToolCard cell /> }.into_any() /></div> }.into_any()
+    view! {
+        <div class="nested">
+            <Each each=cells key=Cell::seq children=|cell| view! { <ToolCard cell /> }.into_any() />
+        </div>
+    }
+    .into_any()
 }
 
 fn blocked(block: SandboxBlock, call_id: &CallId) -> AnyView {
@@ -165,7 +180,13 @@ fn blocked(block: SandboxBlock, call_id: &CallId) -> AnyView {
             chat.show_end().await
         });
     };
-    view! { <div class="blocked"><span>{cause}</span>{remedy.filter(|_| !chat.read_only).map(|label| button("", label, permit))}</div> }.into_any()
+    view! {
+        <div class="blocked">
+            <span>{cause}</span>
+            {remedy.filter(|_| !chat.read_only).map(|label| button("", label, permit))}
+        </div>
+    }
+    .into_any()
 }
 
 /// Consecutive reads, as one line.
@@ -184,10 +205,18 @@ pub fn Reads(cells: Vec<Cell>) -> impl IntoView {
         Some(item.tool()?.heading.target.rsplit('/').next()?.to_owned())
     };
     let names = cells.read_value().iter().take(6).filter_map(name).collect::<Vec<_>>().join(", ");
-    let cards = move || view! { <div class="nested">{cells.get_value().into_iter().map(|cell| view! { <ToolCard cell /> }).collect_view()}</div> };
+    let cards = move || {
+        let cards = cells.get_value().into_iter().map(|cell| view! { <ToolCard cell /> }).collect_view();
+        view! { <div class="nested">{cards}</div> }
+    };
     view! {
         <div class="tool reads">
-            <button type="button" class="tool-line" aria-expanded=move || is_open.get().to_string() on:click=move |_| chosen.set(Some(!is_open.get()))>
+            <button
+                type="button"
+                class="tool-line"
+                aria-expanded=move || is_open.get().to_string()
+                on:click=move |_| chosen.set(Some(!is_open.get()))
+            >
                 {icon(icons::LuFiles)}
                 <span class="verb">{format!("Read {count} files")}</span>
                 <code class="target" inner_html=revealed(&names)></code>

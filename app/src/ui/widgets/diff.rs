@@ -41,6 +41,8 @@ pub fn Diff(diff: String) -> impl IntoView {
     };
     view! {
         <pre class="diff" tabindex="0" inner_html=html></pre>
-        {move || (lines > most.get()).then(|| button("quiet", format!("Show all {lines} lines"), move || most.set(lines)))}
+        {move || {
+            (lines > most.get()).then(|| button("quiet", format!("Show all {lines} lines"), move || most.set(lines)))
+        }}
     }
 }

@@ -27,7 +27,16 @@ pub fn InlineEdit(
             finish(event.key() == "Enter");
         }
     };
-    view! { <input class="inline-edit" aria-label=label value=value node_ref=input on:keydown=on_key on:blur=move |_| finish(true) /> }
+    view! {
+        <input
+            class="inline-edit"
+            aria-label=label
+            value=value
+            node_ref=input
+            on:keydown=on_key
+            on:blur=move |_| finish(true)
+        />
+    }
 }
 
 /// Several lines that are edited in place. `on_done` gets `None` for Cancel.
@@ -58,7 +67,9 @@ pub fn TextEditor(
     view! {
         <div class="text-editor">
             <textarea aria-label=label node_ref=field on:keydown=on_key></textarea>
-            <div class="buttons">{button("", "Cancel", move || on_done.run(None))}{button("primary", action, save)}</div>
+            <div class="buttons">
+                {button("", "Cancel", move || on_done.run(None))}{button("primary", action, save)}
+            </div>
         </div>
     }
 }

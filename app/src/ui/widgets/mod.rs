@@ -30,14 +30,24 @@ pub fn logo() -> AnyView {
 pub fn icon_button(glyph: Icon, label: impl Into<String>, on_click: impl Fn() + 'static) -> AnyView {
     fn build(glyph: Icon, label: String, on_click: Box<dyn Fn()>) -> AnyView {
         let title = label.clone();
-        view! { <button type="button" class="icon-button" aria-label=label title=title on:click=move |_| on_click()>{icon(glyph)}</button> }.into_any()
+        view! {
+            <button type="button" class="icon-button" aria-label=label title=title on:click=move |_| on_click()>
+                {icon(glyph)}
+            </button>
+        }
+        .into_any()
     }
     build(glyph, label.into(), Box::new(on_click))
 }
 
 pub fn button(class: &'static str, label: impl Into<String>, on_click: impl Fn() + 'static) -> AnyView {
     fn build(class: &'static str, label: String, on_click: Box<dyn Fn()>) -> AnyView {
-        view! { <button type="button" class=class on:click=move |_| on_click()>{label}</button> }.into_any()
+        view! {
+            <button type="button" class=class on:click=move |_| on_click()>
+                {label}
+            </button>
+        }
+        .into_any()
     }
     build(class, label.into(), Box::new(on_click))
 }
@@ -53,9 +63,21 @@ pub fn confirmed(
     let press = move |event: MouseEvent| {
         if is_asking.get_untracked() && event.detail() <= 1 { on_click() } else { is_asking.set(true) }
     };
+    let question = move || {
+        is_asking.get().then(|| {
+            view! {
+                <span class="caution" role="alert">
+                    {warning}
+                </span>
+                {button("quiet", "Cancel", move || is_asking.set(false))}
+            }
+        })
+    };
     view! {
-        {move || is_asking.get().then(|| view! { <span class="caution" role="alert">{warning}</span>{button("quiet", "Cancel", move || is_asking.set(false))} })}
-        <button type="button" class=move || if is_asking.get() { "danger" } else { "quiet" } on:click=press>{label}</button>
+        {question}
+        <button type="button" class=move || if is_asking.get() { "danger" } else { "quiet" } on:click=press>
+            {label}
+        </button>
     }
     .into_any()
 }
@@ -64,8 +86,12 @@ pub fn confirmed(
 pub fn menu(glyph: Icon, label: &'static str, items: AnyView) -> AnyView {
     view! {
         <details class="menu">
-            <summary class="icon-button" aria-label=label title=label>{icon(glyph)}</summary>
-            <div class="popup" on:click=|_| close_menu(true)>{items}</div>
+            <summary class="icon-button" aria-label=label title=label>
+                {icon(glyph)}
+            </summary>
+            <div class="popup" on:click=|_| close_menu(true)>
+                {items}
+            </div>
         </details>
     }
     .into_any()
@@ -75,10 +101,21 @@ pub fn close_menu(takes_focus: bool) {
     if takes_focus {
         browser::focus("details.menu[open] > summary");
     }
-    browser::select("details.menu[open]").map(|menu| menu.remove_attribute("open"));
+    if let Some(menu) = browser::select("details.menu[open]") {
+        let _ = menu.remove_attribute("open");
+    }
 }
 
 /// An error that stays beside what caused it.
 pub fn problem(text: RwSignal<Option<String>>) -> AnyView {
-    (move || text.get().map(|text| view! { <p class="problem" role="alert">{text}</p> })).into_any()
+    (move || {
+        text.get().map(|text| {
+            view! {
+                <p class="problem" role="alert">
+                    {text}
+                </p>
+            }
+        })
+    })
+    .into_any()
 }

@@ -35,7 +35,13 @@ pub fn Modal(
         }
     };
     view! {
-        <dialog class=format!("modal {class}") aria-label=label node_ref=dialog on:close=closed on:mousedown=on_backdrop>
+        <dialog
+            class=format!("modal {class}")
+            aria-label=label
+            node_ref=dialog
+            on:close=closed
+            on:mousedown=on_backdrop
+        >
             <div class="modal-frame">
                 <div class="modal-bar">
                     <h2>{title}</h2>
@@ -50,5 +56,7 @@ pub fn Modal(
 /// Closing, unlike removing, gives the focus back.
 pub fn close_dialog() {
     let open = document().body().and_then(|body| browser::select_all(&body, "dialog[open]").pop());
-    open.inspect(|dialog| dialog.unchecked_ref::<web_sys::HtmlDialogElement>().close());
+    if let Some(dialog) = open {
+        dialog.unchecked_ref::<web_sys::HtmlDialogElement>().close();
+    }
 }
