@@ -96,7 +96,8 @@ mod tests {
             length in 1..5_usize,
             edits in prop::collection::vec((0..3, 0..40_usize), 0..8),
         ) {
-            let file: Vec<String> = (0..30).map(|n| if n % 4 == 3 { "}".into() } else { format!("line {n}") }).collect();
+            let file: Vec<String> =
+                (0..30).map(|n| if n % 4 == 3 { "}".into() } else { format!("line {n}") }).collect();
             let cited = passage(&file, at, length);
             let mut now = file.iter().cloned().zip(0..).collect::<Vec<_>>();
             for (kind, place) in edits {

@@ -6,9 +6,9 @@ pub use locate::{CONTEXT_LINES, locate};
 
 use std::ops::Range;
 
-const SOURCE_ENDINGS: &str = "bash bzl c cc cfg cjs clj cmake cpp cs css csv cxx dart docx ex exs go gradle h hh hpp hs html ini \
-    java jl js json jsx kt lock log lua m md mjs mk ml nix pdf php pl proto py pyi r rb rs rst s scala scss sh sql svelte \
-    swift tex tf toml ts tsx txt vue xml yaml yml zig";
+const SOURCE_ENDINGS: &str = "bash bzl c cc cfg cjs clj cmake cpp cs css csv cxx dart docx ex exs go gradle h hh hpp \
+    hs html ini java jl js json jsx kt lock log lua m md mjs mk ml nix pdf php pl proto py pyi r rb rs rst s scala \
+    scss sh sql svelte swift tex tf toml ts tsx txt vue xml yaml yml zig";
 
 /// Something of the form `path:line` or `path:start-end`. Whether it names a file, only the server knows.
 #[derive(Clone, Debug, PartialEq)]

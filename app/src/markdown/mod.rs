@@ -68,7 +68,11 @@ pub fn citations(text: &str) -> Vec<String> {
     let mut labels = Vec::new();
     let mut known = std::collections::HashSet::new();
     if !citations::find(text).is_empty() {
-        render(text, |label| labels.extend(known.insert(label.to_owned()).then(|| label.to_owned())));
+        render(text, |label| {
+            if known.insert(label.to_owned()) {
+                labels.push(label.to_owned());
+            }
+        });
     }
     labels
 }
@@ -103,7 +107,9 @@ fn render(text: &str, mut cited: impl FnMut(&str)) -> String {
             if found.is_empty() {
                 return Some(other);
             }
-            found.iter().for_each(|mention| cited(&text[mention.range.clone()]));
+            for mention in &found {
+                cited(&text[mention.range.clone()]);
+            }
             let html = with_anchors(text, &found);
             Some(Event::InlineHtml(
                 if matches!(other, Event::Code(_)) { format!("<code>{html}</code>") } else { html }.into(),

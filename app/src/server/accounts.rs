@@ -1,7 +1,6 @@
 //! Users and passwords, for the routes and the command line alike.
 
 use super::store::{Store, StoreError};
-
 use argon2::Argon2;
 use argon2::password_hash::{PasswordHasher, PasswordVerifier, phc::PasswordHash};
 use parking_lot::Mutex;

@@ -31,7 +31,8 @@ impl DataDir {
         };
         ensure!(
             !path.starts_with(workspace) && !workspace.starts_with(&shared),
-            "The data folder {} and the workspace {} overlap; start in a repository, or pass --workspace or --data-dir.",
+            "The data folder {} and the workspace {} overlap; \
+             start in a repository, or pass --workspace or --data-dir.",
             path.display(),
             workspace.display()
         );

@@ -5,7 +5,6 @@ use super::config::Config;
 use super::data_dir::DataDir;
 use super::store::Store;
 use models::Models;
-
 use workspace::Workspace;
 
 /// Each part's name, and what is so or what is wrong. The config has been read by now.
@@ -31,11 +30,10 @@ pub async fn examine(
     for id in ids {
         let answers = async {
             let endpoint = models.open(Some(&id)).await.map_err(|failure| failure.message)?;
-            endpoint
-                .test()
-                .await
-                .map(|millis| format!("answered in {millis} ms"))
-                .map_err(|error| error.failure(&endpoint).message)
+            match endpoint.test().await {
+                Ok(millis) => Ok(format!("answered in {millis} ms")),
+                Err(error) => Err(error.failure(&endpoint).message),
+            }
         };
         findings.push((format!("model {id}"), answers.await));
     }

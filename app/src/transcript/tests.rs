@@ -1,3 +1,5 @@
+//! The fold, on whole sequences of events.
+
 use super::*;
 use proptest::prelude::*;
 use protocol::*;

@@ -65,7 +65,9 @@ impl ShellJudge<'_> {
             }
             self.command(command);
         }
-        redirects.for_each(|redirect| self.redirect(redirect, redirect.span));
+        for redirect in redirects {
+            self.redirect(redirect, redirect.span);
+        }
         for &span in &script.others {
             self.permission(&self.kinds.clone(), None, span);
         }
@@ -121,12 +123,16 @@ impl ShellJudge<'_> {
             self.denials(&texts(words), span);
             // A bare program name is looked up on PATH, so it names no file here.
             let program = usize::from(!words[0].text.contains('/'));
-            words[program..].iter().for_each(|word| self.argument(word, span));
+            for word in &words[program..] {
+                self.argument(word, span);
+            }
             if matches!(words[0].text.as_str(), "cd" | "pushd") {
                 stays_inside &= self.change_folder(&words[1..]);
             }
         }
-        unwrapped.redirects.iter().for_each(|redirect| self.redirect(redirect, span));
+        for redirect in &unwrapped.redirects {
+            self.redirect(redirect, span);
+        }
         stays_inside
     }
 
@@ -205,7 +211,11 @@ impl ShellJudge<'_> {
                 if has_denials { Finding::new(Verdict::Ask, reason) } else { self.policy.undecided(reason) },
                 span,
             );
-            places.iter().filter_map(|place| self.policy.denial(kind, place)).for_each(|denial| self.add(denial, span));
+            for place in &places {
+                if let Some(denial) = self.policy.denial(kind, place) {
+                    self.add(denial, span);
+                }
+            }
             return;
         }
         for place in places {
@@ -235,7 +245,9 @@ impl ShellJudge<'_> {
 
     fn note_secret(&mut self, place: &WorkspacePath) -> bool {
         let is_secret = self.policy.workspace.is_secret(place.real()) && place.real().is_file();
-        self.judgement.named_secrets.extend(is_secret.then(|| place.real().to_owned()));
+        if is_secret {
+            self.judgement.named_secrets.push(place.real().to_owned());
+        }
         is_secret
     }
 

@@ -4,7 +4,6 @@ use super::path_rules::{PathRules, is_anchored};
 use super::{Finding, Policy, RuleSet, suggest};
 use protocol::{Role, TrackedMatch, Verdict};
 use rules::{Rule, RuleKind};
-
 use std::path::Path;
 use workspace::{Origin, WorkspacePath, is_template, looks_secret};
 

@@ -13,14 +13,12 @@ mod unwrap;
 pub use files::{Exposure, tracked_matches};
 pub use suggest::exact_rules;
 
-use workspace::{Workspace, WorkspacePath};
-
+use path_rules::PathRules;
 use protocol::{Concern, Mode, Role, RuleSettings, Verdict};
 use rules::{Rule, RuleKind};
-
-use path_rules::PathRules;
 use std::path::PathBuf;
 use std::sync::Arc;
+use workspace::{Workspace, WorkspacePath};
 
 /// What a call wants, which is all that is judged.
 #[derive(Clone, Debug)]
@@ -173,11 +171,8 @@ fn distinct<'a>(texts: impl Iterator<Item = &'a String>) -> Vec<String> {
 impl Policy {
     pub fn new(workspace: Arc<Workspace>, inputs: PolicyInputs) -> Self {
         let PolicyInputs { role, mode, own, grants, binding, owners_allow, no_sandbox, guest_attachments } = inputs;
-        let owners_tools = owners_allow
-            .iter()
-            .filter_map(|rule| Rule::parse(rule).ok())
-            .filter(|rule| rule.kind() == RuleKind::Mcp)
-            .collect();
+        let owners_rules = owners_allow.iter().filter_map(|rule| Rule::parse(rule).ok());
+        let owners_tools = owners_rules.filter(|rule| rule.kind() == RuleKind::Mcp).collect();
         let allow = RuleSet::new([(&own.allow, "the rule"), (&grants, "this conversation's grant")], Verdict::Allow);
         let deny = RuleSet::new([(&binding, "the locked rule"), (&own.deny, "the rule")], Verdict::Deny);
         Self {

@@ -70,12 +70,17 @@ impl PathRules {
                 relative.push((position, pattern.trim_start_matches("./").to_owned()));
             } else {
                 let anywhere = format!("**/{}", pattern.trim_start_matches("**/"));
-                outside.extend((verdict == Verdict::Deny).then(|| (position, anywhere.clone())));
+                if verdict == Verdict::Deny {
+                    outside.push((position, anywhere.clone()));
+                }
                 relative.push((position, anywhere));
             }
         }
-        let [relative, absolute, outside] = [relative, absolute, outside].map(|patterns| Globs::new(patterns, verdict));
-        Self { relative, absolute, outside }
+        Self {
+            relative: Globs::new(relative, verdict),
+            absolute: Globs::new(absolute, verdict),
+            outside: Globs::new(outside, verdict),
+        }
     }
 
     /// The positions of the rules that match an absolute path.

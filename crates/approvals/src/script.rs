@@ -139,12 +139,7 @@ impl Reader<'_> {
                 self.script.others.extend(variable.map(|name| (name.start_byte(), name.end_byte())));
             }
             "compound_statement" if text.starts_with('{') => {}
-            "expansion"
-                if text
-                    .trim_start_matches("${")
-                    .trim_end_matches('}')
-                    .chars()
-                    .all(|c| c.is_alphanumeric() || c == '_') => {}
+            "expansion" if is_plain_expansion(text) => {}
             // `${a:=b}` assigns, and `${a@P}` and arithmetic run what a variable holds.
             "expansion"
             | "arithmetic_expansion"
@@ -246,6 +241,12 @@ impl Reader<'_> {
             _ => Word { text: text.to_owned(), is_literal: !node.is_named() && text != "$" },
         }
     }
+}
+
+/// Whether an expansion only names a variable, as `${name}` does.
+fn is_plain_expansion(text: &str) -> bool {
+    let inside = text.trim_start_matches("${").trim_end_matches('}');
+    inside.chars().all(|c| c.is_alphanumeric() || c == '_')
 }
 
 /// How many unescaped backticks and `$(` a text holds.

@@ -6,10 +6,11 @@ use std::path::Path;
 use workspace::WorkspacePath;
 
 /// Programs whose first word says what they do.
-const WITH_SUBCOMMANDS: &str = "apt apt-get brew bun bundle cargo deno docker dotnet gh git go gradle helm kubectl make mvn \
-    npm npx pip pip3 pnpm poetry rustup systemctl terraform uv uvx yarn";
+const WITH_SUBCOMMANDS: &str = "apt apt-get brew bun bundle cargo deno docker dotnet gh git go gradle helm kubectl \
+    make mvn npm npx pip pip3 pnpm poetry rustup systemctl terraform uv uvx yarn";
 /// Programs for which other arguments are not a similar request.
-const OPEN_ENDED: &str = ". awk cd chmod chown curl dd kill lua mv nc node perl php pkill python python3 rm rsync ruby scp sed source ssh su wget";
+const OPEN_ENDED: &str = ". awk cd chmod chown curl dd kill lua mv nc node perl php pkill python python3 rm rsync ruby \
+    scp sed source ssh su wget";
 
 #[derive(Default)]
 pub struct Suggestions {
@@ -61,11 +62,13 @@ pub fn exact_rules(command: &str, extra: RuleKind) -> Vec<String> {
         Suggestions::new(kind, &specifier, &[]).similar
     };
     let commands = super::script::parse(command).commands;
-    commands
-        .iter()
-        .flat_map(|command| [RuleKind::Shell, extra].map(|kind| exact(&command.words, kind)))
-        .flatten()
-        .collect()
+    let mut rules = Vec::new();
+    for command in &commands {
+        for kind in [RuleKind::Shell, extra] {
+            rules.extend(exact(&command.words, kind));
+        }
+    }
+    rules
 }
 
 /// Nothing is similar to a sensitive file but that file.

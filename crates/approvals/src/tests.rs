@@ -1,5 +1,6 @@
-use super::*;
+//! The verdicts on calls, as tables and as properties.
 
+use super::*;
 use Verdict::{Allow, Ask, Deny};
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -74,8 +75,10 @@ fn the_table_of_cases() {
     let cases = file["cases"].as_array().unwrap();
     assert_eq!(cases.len(), 73);
     for case in cases {
-        let [allow, deny] = ["allow", "deny"]
-            .map(|list| case[list].as_array().unwrap().iter().map(|rule| rule.as_str().unwrap()).collect::<Vec<_>>());
+        let rules_in =
+            |list: &str| case[list].as_array().unwrap().iter().map(|rule| rule.as_str().unwrap()).collect::<Vec<_>>();
+        let allow = rules_in("allow");
+        let deny = rules_in("deny");
         let judgement = scratch.judge(
             inputs(&allow, &deny, case["auto_approve"] == true),
             case["tool"].as_str().unwrap(),
@@ -282,7 +285,8 @@ fn wrapping_or_chaining_never_frees_a_denied_command() {
     let scratch = scratch();
     proptest!(seeded::config(600), |(prefixes in some(&PREFIXES, 2), wraps in some(&WRAPS, 4))| {
         let command = wrapped(&format!("{}rm -rf build", prefixes.concat()), &wraps);
-        prop_assert_eq!(scratch.shell(inputs(&["Shell"], &["Shell(rm -rf:*)"], true), &command).verdict(), Deny, "{}", command);
+        let judgement = scratch.shell(inputs(&["Shell"], &["Shell(rm -rf:*)"], true), &command);
+        prop_assert_eq!(judgement.verdict(), Deny, "{}", command);
     });
 }
 
@@ -291,7 +295,12 @@ fn adding_a_deny_rule_never_allows_more() {
     let scratch = scratch();
     let one = |of: &'static [&'static str]| prop::sample::select(of);
     proptest!(seeded::config(400), |(
-        command in one(&COMMANDS), wraps in some(&WRAPS, 2), allow in some(&RULES, 4), deny in some(&RULES, 2), added in one(&RULES), auto: bool,
+        command in one(&COMMANDS),
+        wraps in some(&WRAPS, 2),
+        allow in some(&RULES, 4),
+        deny in some(&RULES, 2),
+        added in one(&RULES),
+        auto: bool,
     )| {
         let verdict = |deny: &[&str]| scratch.shell(inputs(&allow, deny, auto), &wrapped(command, &wraps)).verdict();
         prop_assert!(verdict(&[&deny[..], &[added]].concat()) >= verdict(&deny));

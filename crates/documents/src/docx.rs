@@ -276,7 +276,8 @@ mod tests {
 
         #[test]
         fn any_nesting_keeps_the_last_paragraph(body in element()) {
-            let text = markdown(&format!("<p>{body}</p><tbl><tr><tc>{body}</tc></tr></tbl>{body}<p><t>end</t></p>")).unwrap();
+            let xml = format!("<p>{body}</p><tbl><tr><tc>{body}</tc></tr></tbl>{body}<p><t>end</t></p>");
+            let text = markdown(&xml).unwrap();
             prop_assert!(text.ends_with("end\n"));
         }
     }

@@ -23,9 +23,11 @@ pub fn render(input: &[u8]) -> serde_json::Result<Vec<u8>> {
         let short = |error: String| {
             Rendered::Error(error.lines().next().unwrap_or_default().chars().take(MAX_ERROR_CHARS).collect())
         };
-        drawn
-            .unwrap_or_else(|_| Err("The renderer cannot lay this out.".to_owned()))
-            .map_or_else(short, Rendered::Markup)
+        match drawn {
+            Ok(Ok(markup)) => Rendered::Markup(markup),
+            Ok(Err(error)) => short(error),
+            Err(_) => short("The renderer cannot lay this out.".to_owned()),
+        }
     };
     serde_json::to_vec(&RenderResponse { figures: figures.iter().map(draw).collect() })
 }
@@ -33,8 +35,14 @@ pub fn render(input: &[u8]) -> serde_json::Result<Vec<u8>> {
 /// Always light, as the colours that models write are: the page inverts it for the dark theme.
 fn mermaid(source: &str) -> Result<String, String> {
     let colours = serde_json::json!({
-        "primaryColor": "#eeeefe", "primaryBorderColor": "#8c8c9b", "primaryTextColor": "#1d1d27", "lineColor": "#5d5d6d",
-        "secondaryColor": "#f7f7f9", "tertiaryColor": "#ffffff", "clusterBorder": "#c8c8d4", "fontFamily": "Arial, sans-serif",
+        "primaryColor": "#eeeefe",
+        "primaryBorderColor": "#8c8c9b",
+        "primaryTextColor": "#1d1d27",
+        "lineColor": "#5d5d6d",
+        "secondaryColor": "#f7f7f9",
+        "tertiaryColor": "#ffffff",
+        "clusterBorder": "#c8c8d4",
+        "fontFamily": "Arial, sans-serif",
     });
     let config = serde_json::json!({
         "theme": "base", "layout": "dagre", "look": "classic", "htmlLabels": false, "themeVariables": colours,

@@ -103,7 +103,10 @@ pub fn work(name: &std::ffi::OsStr) -> ExitCode {
         // Libraries print their warnings, which must not end up in the answer.
         let mut output = std::fs::File::from(rustix::io::dup(std::io::stdout())?);
         rustix::stdio::dup2_stdout(std::io::stderr())?;
-        let (bytes, code) = job.work(&input).map_or_else(|reason| (reason.into_bytes(), REFUSED), |bytes| (bytes, 0));
+        let (bytes, code) = match job.work(&input) {
+            Ok(bytes) => (bytes, 0),
+            Err(reason) => (reason.into_bytes(), REFUSED),
+        };
         output.write_all(&bytes).map(|()| ExitCode::from(code))
     };
     answer().unwrap_or(ExitCode::FAILURE)

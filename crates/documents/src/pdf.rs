@@ -113,10 +113,15 @@ impl OutputDev for Reader {
         let text = if text.contains(is_backwards) { text.chars().rev().collect() } else { text };
         match self.pieces.last_mut().filter(|last| last.goes_on_at(x, y, size)) {
             Some(last) if text.trim().is_empty() => {
-                last.text.extend((!text.is_empty() && !last.text.ends_with(' ')).then_some(' '))
+                let needs_space = !text.is_empty() && !last.text.ends_with(' ');
+                if needs_space {
+                    last.text.push(' ');
+                }
             }
             Some(last) => {
-                last.text.extend((x - last.right > 0.15 * size && !last.text.ends_with(' ')).then_some(' '));
+                if x - last.right > 0.15 * size && !last.text.ends_with(' ') {
+                    last.text.push(' ');
+                }
                 last.text += &text;
                 last.right = last.right.max(x + width * size);
             }

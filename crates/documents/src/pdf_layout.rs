@@ -7,7 +7,9 @@ use std::collections::BTreeMap;
 
 pub fn usual_size<'a>(pieces: impl Iterator<Item = &'a Piece>) -> f64 {
     let mut bytes = BTreeMap::<u32, usize>::new();
-    pieces.for_each(|piece| *bytes.entry((piece.size * 10.0).round() as u32).or_default() += piece.text.len());
+    for piece in pieces {
+        *bytes.entry((piece.size * 10.0).round() as u32).or_default() += piece.text.len();
+    }
     bytes.into_iter().max_by_key(|(_, bytes)| *bytes).map_or(0.0, |(size, _)| f64::from(size) / 10.0)
 }
 
@@ -112,7 +114,9 @@ fn rows(blocks: Vec<Block>) -> Vec<Row> {
             }
             _ => {
                 let full = std::mem::replace(&mut row, Row { cells: vec![block.clone()], blocks: Vec::new() });
-                rows.extend((!full.cells.is_empty()).then_some(full));
+                if !full.cells.is_empty() {
+                    rows.push(full);
+                }
             }
         }
         row.blocks.push(block);
@@ -174,11 +178,9 @@ fn in_columns(rows: &[&[Block]]) -> Vec<Vec<String>> {
     let place = |row: &&[Block]| {
         let mut cells = Vec::new();
         for (at, cell) in row.iter().enumerate() {
-            let column = columns
-                .iter()
-                .position(|(_, right)| cell.left < *right)
-                .unwrap_or(widest)
-                .min(widest - (row.len() - at));
+            let by_position = columns.iter().position(|(_, right)| cell.left < *right).unwrap_or(widest);
+            let last_possible = widest - (row.len() - at);
+            let column = by_position.min(last_possible);
             cells.resize(column.max(cells.len()), String::new());
             cells.push(cell.lines.join(" "));
         }

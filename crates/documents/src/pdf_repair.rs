@@ -12,17 +12,13 @@ pub fn repair(document: &mut Document) {
 /// It misreads widths that are given for a range, and a default width that is not whole.
 fn spell_out_widths(document: &mut Document) {
     let spelled = |font: &Object| {
-        let list = font
-            .as_dict()
-            .ok()
-            .filter(|font| font.has_type(b"Font"))?
-            .get_deref(b"W", document)
-            .ok()?
-            .as_array()
-            .ok()?;
+        let font = font.as_dict().ok().filter(|font| font.has_type(b"Font"))?;
+        let list = font.get_deref(b"W", document).ok()?.as_array().ok()?;
         let mut items = list.iter().map(|item| document.dereference(item).map_or(item, |(_, item)| item));
         let mut widths = Vec::new();
-        while let (Some(first), Some(second)) = (items.next(), items.next()) {
+        while let Some(first) = items.next()
+            && let Some(second) = items.next()
+        {
             let run = match second {
                 Object::Array(_) => second.clone(),
                 last => Object::Array(vec![

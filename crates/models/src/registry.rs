@@ -4,10 +4,9 @@ use super::endpoint::Facts;
 use super::local::Local;
 use super::wires::{self, WIRES};
 use super::{Endpoint, providers};
+use parking_lot::Mutex;
 use process::Helper;
 use protocol::{Failure, ModelInfo, ModelList, ModelParams, PRESETS, Provider, WireFormat};
-
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::num::NonZeroU64;
@@ -200,7 +199,9 @@ impl Models {
     async fn endpoint(&self, entry: Entry) -> Result<Endpoint, Failure> {
         let mut key = entry.key();
         let model = entry.model;
-        if let (None, Some(name)) = (&key, &model.api_key_env) {
+        if key.is_none()
+            && let Some(name) = &model.api_key_env
+        {
             let message = format!(
                 "The variable {name}, which should hold the API key, is not set. Set it and restart Codumentor."
             );
@@ -248,12 +249,8 @@ impl Models {
         // A kept key never follows a changed address, which would hand it to whoever edits the form.
         let is_same =
             |entry: &Entry| Some(&entry.id) == params.id.as_ref() && entry.model.base_url() == model.base_url();
-        let kept = self
-            .saved()?
-            .into_iter()
-            .find(is_same)
-            .and_then(|entry| entry.api_key)
-            .filter(|_| model.api_key_env.is_none());
+        let same_entry = self.saved()?.into_iter().find(is_same);
+        let kept = same_entry.and_then(|entry| entry.api_key).filter(|_| model.api_key_env.is_none());
         Ok(Entry { id: model.label(), api_key: typed.map(str::to_owned).or(kept), model })
     }
 
@@ -267,12 +264,8 @@ impl Models {
             let is_taken = |id: &String| self.configured.iter().chain(&*saved).any(|own| own.id == *id);
             let numbered = (2..).map(|number| format!("{} ({number})", entry.id));
             let kept_id = old.filter(|old| old.model.name == entry.model.name).map(|old| old.id);
-            entry.id = kept_id
-                .into_iter()
-                .chain([entry.id.clone()])
-                .chain(numbered)
-                .find(|id| !is_taken(id))
-                .unwrap_or_default();
+            let mut candidates = kept_id.into_iter().chain([entry.id.clone()]).chain(numbered);
+            entry.id = candidates.find(|id| !is_taken(id)).unwrap_or_default();
             saved.insert(edited.unwrap_or(0), entry);
         })
     }

@@ -40,7 +40,9 @@ impl Splitter {
     fn end_line(&mut self, events: &mut Vec<Vec<u8>>) {
         let line = self.line.trim_ascii_end();
         if let Some(data) = line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line).strip_prefix(b"data:") {
-            self.data.extend((!self.data.is_empty()).then_some(b'\n'));
+            if !self.data.is_empty() {
+                self.data.push(b'\n');
+            }
             self.data.extend_from_slice(data.trim_ascii_start());
         } else if line.is_empty() && !self.data.is_empty() {
             events.push(std::mem::take(&mut self.data));

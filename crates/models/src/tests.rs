@@ -1,6 +1,7 @@
+//! Reading each provider's replies, however they are cut into pieces.
+
 use super::stream::Decoder;
 use super::*;
-
 use proptest::prelude::*;
 
 const CHAT: &Provider = &Provider::OPENAI_COMPATIBLE;
@@ -26,7 +27,14 @@ fn check(provider: &Provider, body: &str, expected: Value) {
                     reply.calls.iter().map(|call| json!([call.id, call.name, call.parsed_arguments()])).collect();
                 let usage = reply.usage.map(|usage| [usage.input_tokens, usage.cached_tokens, usage.output_tokens]);
                 let stop = (reply.stop != Stop::Finished).then(|| format!("{:?}", reply.stop));
-                let mut all = json!({"text": pieces.text, "reasoning": pieces.reasoning, "calls": calls, "usage": usage, "stop": stop, "replay": reply.replay});
+                let mut all = json!({
+                    "text": pieces.text,
+                    "reasoning": pieces.reasoning,
+                    "calls": calls,
+                    "usage": usage,
+                    "stop": stop,
+                    "replay": reply.replay,
+                });
                 all.as_object_mut().unwrap().retain(|_, value| !value.is_null() && *value != "" && *value != json!([]));
                 all
             }
@@ -55,12 +63,16 @@ fn call(piece: Value) -> Value {
 
 #[test]
 fn chat_takes_every_framing() {
-    let body = ": PROCESSING\r\n\r\ndata:{\"choices\":[{\"delta\":{\"content\":\"é日😀\",\"tool_calls\":null},\"new\":1}],\"usage\":null}\r\n\r\n\
-        data: {\"choices\":[]}\n\ndata: {\"choices\":[{\"delta\":{},\"finish_reason\":\"stop\"}],\"usage\":{\"prompt_tokens\":1}}\n\n\
+    let body = ": PROCESSING\r\n\r\n\
+        data:{\"choices\":[{\"delta\":{\"content\":\"é日😀\",\"tool_calls\":null},\"new\":1}],\"usage\":null}\r\n\r\n\
+        data: {\"choices\":[]}\n\n\
+        data: {\"choices\":[{\"delta\":{},\"finish_reason\":\"stop\"}],\"usage\":{\"prompt_tokens\":1}}\n\n\
         data: {\"choices\":[],\"usage\":{\"prompt_tokens\":9,\"completion_tokens\":2,\"prompt_cache_hit_tokens\":4}}";
     check(CHAT, body, json!({"text": "é日😀", "usage": [9, 4, 2]}));
     let plain = json!({"choices": [{"message": {"content": "hi", "tool_calls": [
-        {"id": "a", "function": {"name": "Read", "arguments": {"path": "x"}}}, {"id": "b", "function": {"name": "Glob", "arguments": ""}}]}}]});
+        {"id": "a", "function": {"name": "Read", "arguments": {"path": "x"}}},
+        {"id": "b", "function": {"name": "Glob", "arguments": ""}},
+    ]}}]});
     check(
         CHAT,
         &format!("{plain:#}"),
@@ -107,8 +119,15 @@ fn chat_separates_reasoning() {
         json!({"text": "x <think>", "reasoning": "a <b"}),
     );
     check(CHAT, &content(&["<t", "able>"]), json!({"text": "<table>"}));
-    let detail = |text: &str, signature: Value| json!({"reasoning": text, "reasoning_details": [{"type": "reasoning.text", "text": text, "signature": signature}]});
-    let replay = json!({"field": "reasoning", "details": [{"type": "reasoning.text", "text": "ab", "signature": "s"}], "extras": []});
+    let detail = |text: &str, signature: Value| {
+        let details = json!([{"type": "reasoning.text", "text": text, "signature": signature}]);
+        json!({"reasoning": text, "reasoning_details": details})
+    };
+    let replay = json!({
+        "field": "reasoning",
+        "details": [{"type": "reasoning.text", "text": "ab", "signature": "s"}],
+        "extras": [],
+    });
     check(
         CHAT,
         &deltas(&[detail("a", Value::Null), detail("b", "s".into())], "length"),
@@ -131,12 +150,16 @@ fn chat_knows_an_end_from_a_cut() {
 #[test]
 fn responses_keeps_reasoning_to_replay() {
     let reasoning = json!({"type": "reasoning", "id": "rs", "summary": [], "encrypted_content": "e"});
+    let usage = json!({"input_tokens": 9, "input_tokens_details": {"cached_tokens": 4}, "output_tokens": 2});
     let stream = [
         json!({"type": "response.reasoning_summary_text.delta", "delta": "hm"}),
         json!({"type": "response.output_item.done", "item": reasoning}),
         json!({"type": "response.output_text.delta", "delta": "a"}),
-        json!({"type": "response.output_item.done", "item": {"type": "function_call", "id": "fc", "call_id": "c", "name": "A", "arguments": "{}"}}),
-        json!({"type": "response.completed", "response": {"usage": {"input_tokens": 9, "input_tokens_details": {"cached_tokens": 4}, "output_tokens": 2}}}),
+        json!({
+            "type": "response.output_item.done",
+            "item": {"type": "function_call", "id": "fc", "call_id": "c", "name": "A", "arguments": "{}"},
+        }),
+        json!({"type": "response.completed", "response": {"usage": usage}}),
     ];
     let replay =
         json!([reasoning, {"type": "function_call", "id": "fc", "call_id": null, "name": null, "arguments": null}]);
@@ -158,8 +181,14 @@ fn anthropic_keeps_thinking_to_replay() {
     let start =
         |index: u8, block: Value| json!({"type": "content_block_start", "index": index, "content_block": block});
     let delta = |index: u8, delta: Value| json!({"type": "content_block_delta", "index": index, "delta": delta});
+    let first_usage = json!({
+        "input_tokens": 2,
+        "cache_read_input_tokens": 4,
+        "cache_creation_input_tokens": 3,
+        "output_tokens": 1,
+    });
     let stream = [
-        json!({"type": "message_start", "message": {"usage": {"input_tokens": 2, "cache_read_input_tokens": 4, "cache_creation_input_tokens": 3, "output_tokens": 1}}}),
+        json!({"type": "message_start", "message": {"usage": first_usage}}),
         start(0, json!({"type": "thinking", "thinking": ""})),
         delta(0, json!({"thinking": "hm"})),
         delta(0, json!({"signature": "s"})),
@@ -167,7 +196,11 @@ fn anthropic_keeps_thinking_to_replay() {
         start(1, json!({"type": "tool_use", "id": "c", "name": "A", "input": {}})),
         delta(1, json!({"partial_json": "{\"n\":"})),
         delta(1, json!({"partial_json": "1}"})),
-        json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}, "usage": {"input_tokens": null, "output_tokens": 7}}),
+        json!({
+            "type": "message_delta",
+            "delta": {"stop_reason": "tool_use"},
+            "usage": {"input_tokens": null, "output_tokens": 7},
+        }),
         json!({"type": "message_stop"}),
     ];
     let replay = json!([{"type": "thinking", "thinking": "hm", "signature": "s"}, {"type": "tool_use"}]);
@@ -212,9 +245,9 @@ fn errors_are_sorted_by_remedy() {
 }
 
 fn any_json() -> impl Strategy<Value = Value> {
-    let words = "choices delta message content tool_calls function index id name arguments type text usage item response content_block \
-        reasoning_details reasoning.text content_block_start content_block_delta message_stop response.output_item.done response.completed \
-        function_call tool_use <think> partial_json object output";
+    let words = "choices delta message content tool_calls function index id name arguments type text usage item \
+        response content_block reasoning_details reasoning.text content_block_start content_block_delta message_stop \
+        response.output_item.done response.completed function_call tool_use <think> partial_json object output";
     let word = prop::sample::select(words.split_whitespace().collect::<Vec<_>>());
     let leaf = prop_oneof![Just(Value::Null), any::<u64>().prop_map(Value::from), word.clone().prop_map(Value::from)];
     leaf.prop_recursive(5, 40, 4, move |inner| {
@@ -227,10 +260,14 @@ proptest! {
     #![proptest_config(seeded::config(1000))]
 
     #[test]
-    fn any_stream_reads_the_same_however_it_is_split(stream in prop::collection::vec(any_json(), 1..5), step in 1usize..30) {
+    fn any_stream_reads_the_same_however_it_is_split(
+        stream in prop::collection::vec(any_json(), 1..5),
+        step in 1usize..30,
+    ) {
         let body = events(&stream);
         for provider in [CHAT, OPENAI, ANTHROPIC] {
-            let [whole, split] = [body.len(), step].map(|step| format!("{:?}", decode(provider, body.as_bytes(), step)));
+            let whole = format!("{:?}", decode(provider, body.as_bytes(), body.len()));
+            let split = format!("{:?}", decode(provider, body.as_bytes(), step));
             prop_assert_eq!(whole, split);
         }
     }

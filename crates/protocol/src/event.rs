@@ -90,7 +90,14 @@ pub enum EventBody {
     #[serde(rename = "permission.requested")]
     PermissionRequested(Box<PermissionRequest>),
     #[serde(rename = "permission.resolved")]
-    PermissionResolved { request_id: RequestId, call_id: CallId, decision: Decision, why: String, note: Option<String> },
+    PermissionResolved {
+        // Without a comment here, rustfmt joins these fields into a line that is one column too long.
+        request_id: RequestId,
+        call_id: CallId,
+        decision: Decision,
+        why: String,
+        note: Option<String>,
+    },
     #[serde(rename = "permission.granted")]
     Granted { rules: Vec<String> },
     #[serde(rename = "permission.revoked")]

@@ -183,7 +183,8 @@ mod tests {
             words in prop::collection::vec("[ab*:' \"\\\\;]{0,3}", 1..4),
             other in prop::collection::vec("[ab*:' ]{0,3}", 1..4),
         ) {
-            let [words, other] = [&words, &other].map(|list| list.iter().map(String::as_str).collect::<Vec<_>>());
+            let words: Vec<&str> = words.iter().map(String::as_str).collect();
+            let other: Vec<&str> = other.iter().map(String::as_str).collect();
             let pattern = CommandPattern::parse(&CommandPattern::quote(&words)).unwrap();
             prop_assert!(pattern.allows(&words));
             prop_assert_eq!(pattern.allows(&other), other == words);

@@ -36,7 +36,8 @@ impl RuleKind {
             "grep" | "glob" => Err(format!("{name} is judged by Read rules. Write Read instead.")),
             "" => Err("A rule starts with a tool's name, as in Shell(git status).".to_owned()),
             _ => Err(format!(
-                "“{name}” is no tool. Use Shell, Read, Write, Network or Unsandboxed, as in Shell(git status), or mcp__server__tool."
+                "“{name}” is no tool. Use Shell, Read, Write, Network or Unsandboxed, as in Shell(git status), \
+                 or mcp__server__tool."
             )),
         }
     }
@@ -57,11 +58,8 @@ impl Rule {
         }
         let name_end = text.find(['(', '#']).unwrap_or(text.len());
         if let Some(tool) = text[..name_end].trim_end().to_ascii_lowercase().strip_prefix("mcp__") {
-            let is_plain = tool
-                .strip_suffix('*')
-                .unwrap_or(tool)
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+            let stem = tool.strip_suffix('*').unwrap_or(tool);
+            let is_plain = stem.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
             if tool.is_empty() || !is_plain || text[name_end..].starts_with('(') {
                 return Err(
                     "An MCP rule is mcp__server__tool or mcp__server, with * only at the end, and no brackets."
@@ -254,7 +252,9 @@ mod tests {
         #![proptest_config(seeded::config(2000))]
 
         #[test]
-        fn a_stored_rule_means_what_was_typed(text in "(Shell|read| Bash)\\([a-c *:'\"\\\\()#/é\\[\\]-]{0,10}\\)( #.{0,3})?") {
+        fn a_stored_rule_means_what_was_typed(
+            text in "(Shell|read| Bash)\\([a-c *:'\"\\\\()#/é\\[\\]-]{0,10}\\)( #.{0,3})?",
+        ) {
             if let Ok(rule) = Rule::parse(&text) {
                 prop_assert_eq!(Rule::parse(&rule.to_string()), Ok(rule));
             }

@@ -71,8 +71,12 @@ pub fn command(helper: &Helper, folder: &Path, layout: &Layout, script: &str) ->
         }
     }
     let is_visible = |path: &Path| !path.starts_with("/tmp") || visible_in_tmp.iter().any(|top| path.starts_with(top));
-    layout.writable.iter().for_each(|path| bind("--bind", path, path));
-    layout.read_only.iter().for_each(|path| bind("--ro-bind-try", path, path));
+    for path in &layout.writable {
+        bind("--bind", path, path);
+    }
+    for path in &layout.read_only {
+        bind("--ro-bind-try", path, path);
+    }
     // Nothing can be mounted inside what is covered, and nothing needs to be.
     let is_covered = |path: &Path| path.ancestors().skip(1).any(|above| layout.hidden.contains_key(above));
     for path in layout.hidden.keys().filter(|path| is_visible(path) && !is_covered(path)) {

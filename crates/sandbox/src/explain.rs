@@ -49,7 +49,8 @@ impl Layout {
             None if says(&["read-only file system", "erofs", "device or resource busy"]) => (
                 SandboxBlock::Files,
                 format!(
-                    "only the workspace and /tmp can be written, less git's hooks and config and what rules deny. {outside}"
+                    "only the workspace and /tmp can be written, less git's hooks and config \
+                     and what rules deny. {outside}"
                 ),
             ),
             None if says(&["address family not supported", "eafnosupport"]) => {

@@ -11,10 +11,11 @@ use workspace::Workspace;
 const CACHES: &str = ".cargo/registry .cargo/git .npm/_cacache .npm/_logs .cache/pip .cache/uv .cache/yarn .cache/pnpm \
     .cache/go-build go/pkg/mod .m2/repository .gradle/caches .local/share/pnpm/store .bun/install/cache \
     Library/Caches/pip Library/Caches/go-build Library/Caches/Yarn";
-const CREDENTIALS: &str = ".ssh .gnupg .aws .azure .kube .docker .password-store .netrc .git-credentials .pgpass .pypirc \
-    .cargo/credentials .cargo/credentials.toml .config/gh .config/gcloud .config/git/credentials .cache/huggingface/token \
-    .local/share/keyrings .mozilla .config/google-chrome .config/chromium .bash_history .zsh_history Library/Keychains \
-    .codex/auth.json .claude/.credentials.json .local/share/opencode/auth.json .terraform.d/credentials.tfrc.json";
+const CREDENTIALS: &str = ".ssh .gnupg .aws .azure .kube .docker .password-store .netrc .git-credentials .pgpass \
+    .pypirc .cargo/credentials .cargo/credentials.toml .config/gh .config/gcloud .config/git/credentials \
+    .cache/huggingface/token .local/share/keyrings .mozilla .config/google-chrome .config/chromium .bash_history \
+    .zsh_history Library/Keychains .codex/auth.json .claude/.credentials.json .local/share/opencode/auth.json \
+    .terraform.d/credentials.tfrc.json";
 /// Each restricted file takes a mount, and each mount slows the next. Past the first, whole folders stand in for them.
 const MANY_MOUNTS: usize = 200;
 const MAX_MOUNTS: usize = 1500;
@@ -92,7 +93,9 @@ impl Layout {
             let Ok(path) = entry.path().canonicalize() else { continue };
             let is_needed = path.starts_with(&self.workspace)
                 || self.writable.iter().chain(&programs).any(|needed| needed.starts_with(&path));
-            self.hidden.extend((!is_needed).then_some((path, Hidden::Denied)));
+            if !is_needed {
+                self.hidden.insert(path, Hidden::Denied);
+            }
         }
     }
 
@@ -100,13 +103,9 @@ impl Layout {
         self.protect(self.workspace.join(workspace::CONFIG_FILE_NAME));
         for plugins in workspace.protected().iter().filter(|folder| folder.starts_with(workspace.root())) {
             self.protect(plugins.clone());
-            self.writable.extend(
-                plugins
-                    .ancestors()
-                    .skip(1)
-                    .filter(|above| above.starts_with(workspace.root()) && above.is_dir())
-                    .map(Path::to_owned),
-            );
+            let folders_above = plugins.ancestors().skip(1);
+            let in_workspace = folders_above.filter(|above| above.starts_with(workspace.root()) && above.is_dir());
+            self.writable.extend(in_workspace.map(Path::to_owned));
         }
         let own_git = self.workspace.join(".git");
         if own_git.symlink_metadata().is_err() {
@@ -195,10 +194,14 @@ impl Layout {
             for folder in folders.into_iter().rev() {
                 let within: Vec<PathBuf> = folder.read_dir()?.flatten().map(|entry| entry.path()).collect();
                 if within.iter().all(|path| self.hidden.get(path) == Some(&Hidden::Denied)) {
-                    within.iter().for_each(|path| _ = self.hidden.remove(path));
+                    for path in &within {
+                        self.hidden.remove(path);
+                    }
                     self.hidden.insert(folder, Hidden::Denied);
                 } else if within.iter().all(|path| self.read_only.contains(path)) {
-                    within.iter().for_each(|path| _ = self.read_only.remove(path));
+                    for path in &within {
+                        self.read_only.remove(path);
+                    }
                     self.read_only.insert(folder);
                 }
             }

@@ -5,8 +5,8 @@ use super::layout::is_git_folder;
 use std::path::{Path, PathBuf};
 
 /// What `git init`, `git remote add` and setting one's name write. None of them names a program.
-const PLAIN_GIT_KEYS: &str = "repositoryformatversion filemode bare logallrefupdates ignorecase precomposeunicode symlinks \
-    objectformat name email url fetch remote merge";
+const PLAIN_GIT_KEYS: &str = "repositoryformatversion filemode bare logallrefupdates ignorecase precomposeunicode \
+    symlinks objectformat name email url fetch remote merge";
 
 impl Layout {
     /// Gives a notice for each.

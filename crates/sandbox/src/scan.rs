@@ -61,8 +61,12 @@ fn list(folder: &Path, stamp: Option<(u64, i64, i64)>, policy: &Policy) -> Optio
             listing.restricted.push(name);
         } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
             let exposure = policy.exposure(&path, true);
-            listing.restricted.extend((exposure != Exposure::Open).then(|| name.clone()));
-            listing.folders.extend((exposure != Exposure::Denied).then_some(name));
+            if exposure != Exposure::Open {
+                listing.restricted.push(name.clone());
+            }
+            if exposure != Exposure::Denied {
+                listing.folders.push(name);
+            }
         } else if policy.may_restrict(&path) {
             listing.restricted.push(name);
         }

@@ -19,7 +19,10 @@ pub fn command(helper: &Helper, _folder: &Path, layout: &Layout, script: &str) -
         (deny file-write*) (allow file-write-data (subpath "/dev"))"#
         .to_owned();
     if layout.network {
-        profile += r#"(allow network* (local ip) (remote ip)) (allow network-outbound (path "/private/var/run/mDNSResponder"))"#;
+        profile += concat!(
+            "(allow network* (local ip) (remote ip)) ",
+            r#"(allow network-outbound (path "/private/var/run/mDNSResponder"))"#
+        );
     }
     let groups: [(&str, Vec<&PathBuf>); 4] = [
         ("allow file-write*", layout.writable.iter().collect()),

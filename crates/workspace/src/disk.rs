@@ -101,7 +101,9 @@ impl WorkspacePath {
                 // Only root may give a file away; for anyone else the owner is theirs already.
                 let _ = std::os::unix::fs::fchown(&file, Some(old.uid()), Some(old.gid()));
             }
-            permissions.iter().try_for_each(|permissions| file.set_permissions(permissions.clone()))?;
+            if let Some(permissions) = &permissions {
+                file.set_permissions(permissions.clone())?;
+            }
             file.sync_all()?;
             Ok(fs::renameat(&folder, &partial, &folder, self.file_name())?)
         };

@@ -78,11 +78,8 @@ impl Workspace {
                 (looks_secret(path) || is_template(path))
                     && (*has_content || self.root.join(path).metadata().is_ok_and(|file| file.len() == 0))
             };
-            let files = self
-                .tracked_files()
-                .into_iter()
-                .filter(counts)
-                .map(|(path, _)| super::normalise(&self.root.join(path)));
+            let counted = self.tracked_files().into_iter().filter(counts);
+            let files = counted.map(|(path, _)| super::normalise(&self.root.join(path)));
             *cache = Some((stamp, files.collect()));
         }
         cache.as_ref().is_some_and(|(_, files)| files.contains(real))

@@ -56,7 +56,9 @@ impl TextFile {
 
     fn with_own_line_ends(&self, text: &str) -> String {
         let plain = self.text();
-        let [own, old, new] = [&self.raw, &plain, text].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+        let own: Vec<&str> = self.raw.split_inclusive('\n').collect();
+        let old: Vec<&str> = plain.split_inclusive('\n').collect();
+        let new: Vec<&str> = text.split_inclusive('\n').collect();
         let mut crlf = own[0].ends_with("\r\n");
         let mut raw = String::with_capacity(text.len() + new.len());
         for change in TextDiff::configure().timeout(DIFF_TIME).diff_slices(&old, &new).iter_all_changes() {

@@ -181,11 +181,10 @@ fn first_kept(history: &History, target: usize) -> usize {
 
 /// The user's latest message, if the cut falls within its turn.
 fn unkept_request(history: &History, kept_from: usize) -> Option<&str> {
-    let position = history
-        .messages
-        .iter()
-        .rposition(|message| matches!(message, Message::User { .. }))
-        .filter(|&at| at < kept_from)?;
+    let position = history.messages.iter().rposition(|message| matches!(message, Message::User { .. }))?;
+    if position >= kept_from {
+        return None;
+    }
     let Message::User { text, .. } = &history.messages[position] else { return None };
     if history.seqs[position] == 0 { text.rsplit_once(REQUEST_MARK).map(|(_, request)| request) } else { Some(text) }
 }

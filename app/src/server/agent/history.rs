@@ -161,7 +161,9 @@ impl History {
         text.extend(self.news.drain(..).map(|news| format!("[{news}]\n\n")));
         text += &message.text;
         text += if message.mode == Mode::Ask { ASK_MODE } else { "" };
-        self.attached.extend((!attached.is_empty()).then_some((seq, attached)));
+        if !attached.is_empty() {
+            self.attached.insert(seq, attached);
+        }
         self.request = message.text;
         self.push(seq, Message::User { text, images });
     }
@@ -172,7 +174,8 @@ impl History {
         match self.messages.last_mut() {
             Some(Message::User { text, .. }) => *text += &format!("\n\n[{context}]"),
             Some(Message::Assistant(AssistantMessage { calls, .. })) if !calls.is_empty() => {
-                calls.last_mut().into_iter().for_each(|call| call.result += &format!("\n\n[{context}]"));
+                let last = calls.len() - 1;
+                calls[last].result += &format!("\n\n[{context}]");
             }
             _ => self.news.push(context),
         }
@@ -221,14 +224,14 @@ impl History {
                     continue;
                 }
                 Message::User { text, .. } => {
-                    if let (Compaction::ToolOutput { before_seq, max_bytes }, Some(attached)) =
-                        (&compaction, self.attached.get_mut(seq))
+                    if let Compaction::ToolOutput { before_seq, max_bytes } = &compaction
+                        && let Some(attached) = self.attached.get_mut(seq)
                         && seq < before_seq
                     {
                         let old_length: usize = attached.iter().map(|(.., length)| length).sum();
-                        attached.iter_mut().for_each(|(attachment, ..)| {
-                            attachment.inline_bytes = attachment.inline_bytes.min(*max_bytes)
-                        });
+                        for (attachment, ..) in attached.iter_mut() {
+                            attachment.inline_bytes = attachment.inline_bytes.min(*max_bytes);
+                        }
                         text.replace_range(..old_length, &write_out(attached));
                     }
                     continue;

@@ -37,20 +37,15 @@ pub fn gather(workspace: &Workspace, policy: &Policy, max_bytes: usize) -> Strin
     };
     let spellings = ["AGENTS.md", "agents.md", "Agents.md", "AGENTS.MD", "CLAUDE.md", "claude.md", "Claude.md"];
     let instructions = spellings.into_iter().find_map(|name| Some((name, read(name)?)));
-    let mut text = instructions
-        .map(|(name, text)| {
-            format!(
-                "\n\nThe repository's instructions for you, from {name}:\n\n{}",
-                clip(text.trim(), max_bytes * 2 / 3)
-            )
-        })
-        .unwrap_or_default();
+    let mut text = String::new();
+    if let Some((name, content)) = instructions {
+        let content = clip(content.trim(), max_bytes * 2 / 3);
+        text = format!("\n\nThe repository's instructions for you, from {name}:\n\n{content}");
+    }
 
     let skill = |folder: String| {
-        let (path, text) = ["SKILL.md", "skill.md"]
-            .into_iter()
-            .map(|name| format!("{folder}/{name}"))
-            .find_map(|path| read(&path).map(|text| (path, text)))?;
+        let mut paths = ["SKILL.md", "skill.md"].into_iter().map(|name| format!("{folder}/{name}"));
+        let (path, text) = paths.find_map(|path| read(&path).map(|text| (path, text)))?;
         let Some(Skill { name, description }) = Skill::parse(&text) else {
             tracing::warn!("{path} has no description in its front matter, so it is no skill");
             return None;

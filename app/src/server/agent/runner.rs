@@ -61,7 +61,9 @@ impl Agent {
 
     fn run_started(self: &Arc<Self>, log: &Log, events: &[Event]) {
         for event in events {
-            if let (EventBody::TurnStarted(_), Some(turn_id)) = (&event.body, &event.turn_id) {
+            if let EventBody::TurnStarted(_) = &event.body
+                && let Some(turn_id) = &event.turn_id
+            {
                 self.run_turn(log.of_turn(turn_id.clone()), Start::Fresh);
             }
         }

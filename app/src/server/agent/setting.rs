@@ -52,7 +52,8 @@ impl Briefing {
 fn system_prompt(repository: &str) -> String {
     format!(
         "You are Codumentor, an assistant for a developer working in the code repository “{repository}”.\n\
-         - Look before you answer: find the code with Grep, Glob and Outline, then Read it. Do not guess at what it does.\n\
+         - Look before you answer: find the code with Grep, Glob and Outline, then Read it. \
+         Do not guess at what it does.\n\
          - Paths are relative to the repository's root.\n\
          - Cite code as path:LINE or path:START-END, such as src/main.rs:12-18, and only lines that you have seen.\n\
          - Change files with Edit and Write, and run commands with Shell, when the request calls for it. \

@@ -4,8 +4,6 @@
 use super::{AttachmentError, Result};
 use crate::server::plugins::Plugins;
 use crate::server::store::{Log, TurnLog};
-use std::sync::Arc;
-
 use base64::{Engine, engine::general_purpose::STANDARD};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use parking_lot::Mutex;
@@ -13,6 +11,7 @@ use protocol::{
     CLIENT_FILESYSTEM, ConversationId, EventBody, FolderCall, FolderJob, FolderJobId, FolderResult, LOCAL_ROOT, Waiting,
 };
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 use support::{Clock, new_id};
 use tokio::sync::{oneshot, watch};
@@ -88,11 +87,8 @@ impl LocalFolders {
     }
 
     pub fn answer(&self, conversation: &ConversationId, id: &FolderJobId, result: FolderResult) -> Result<()> {
-        let found = self
-            .pending
-            .lock()
-            .extract_if(.., |pending| pending.conversation == *conversation && pending.id == *id)
-            .next();
+        let is_asked = |pending: &mut Pending| pending.conversation == *conversation && pending.id == *id;
+        let found = self.pending.lock().extract_if(.., is_asked).next();
         let pending = found.ok_or(AttachmentError::JobNotFound)?;
         let _ = pending.answer.send(result);
         Ok(())
@@ -125,9 +121,10 @@ impl LocalFolders {
         }
         let lost = "The page that holds the local folder did not answer, so what it did is unknown";
         let mut result = timeout(ANSWER_WITHIN, answered).await.ok().and_then(|result| result.ok()).ok_or(lost)?;
-        result.error.take().map_or(Ok(result), |error| {
-            Err(format!("The local folder refused: {}", &error[..error.floor_char_boundary(500)]))
-        })
+        if let Some(error) = result.error.take() {
+            return Err(format!("The local folder refused: {}", &error[..error.floor_char_boundary(500)]));
+        }
+        Ok(result)
     }
 }
 
@@ -170,7 +167,9 @@ where
             let folder = Path::new("/").join(&listing.path);
             if let Some(text) = &listing.gitignore {
                 let mut builder = GitignoreBuilder::new(&folder);
-                text.trim_start_matches('\u{feff}').lines().for_each(|line| drop(builder.add_line(None, line)));
+                for line in text.trim_start_matches('\u{feff}').lines() {
+                    let _ = builder.add_line(None, line);
+                }
                 rules.extend(builder.build());
             }
             if !Path::new(&listing.path).starts_with(from) {
@@ -189,7 +188,9 @@ where
                     .find(|verdict| !verdict.is_none());
                 if verdict.is_none_or(|verdict| verdict.is_whitelist()) {
                     let path = Path::new(&listing.path).join(name).to_string_lossy().into_owned();
-                    level.extend(is_folder.then(|| path.clone()));
+                    if is_folder {
+                        level.push(path.clone());
+                    }
                     found.push(if is_folder { path + "/" } else { path });
                 }
             }

@@ -38,15 +38,17 @@ pub struct Record {
 
 impl Record {
     /// Only as far as the files of these citations are concerned.
-pub async fn load(files: &Files, labels: &[String]) -> Result<Self> {
-let file_name = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
-let mut names = Vec::new();
-for (cited, _) in labels.iter().filter_map(|label| label.rsplit_once(':')) {
-names.push(file_name(cited));
-// What was read through a link is recorded under the path that the link leads to.
-if let Ok(path) = files.workspace().resolve(cited) { names.push(file_name(path.shown())); }
-}
-let log = &files.log;
+    pub async fn load(files: &Files, labels: &[String]) -> Result<Self> {
+        let file_name = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
+        let mut names = Vec::new();
+        for (cited, _) in labels.iter().filter_map(|label| label.rsplit_once(':')) {
+            names.push(file_name(cited));
+            // What was read through a link is recorded under the path that the link leads to.
+            if let Ok(path) = files.workspace().resolve(cited) {
+                names.push(file_name(path.shown()));
+            }
+        }
+        let log = &files.log;
         let mut record = Self::default();
         for event in log.events_naming(&names).await? {
             match event.body {

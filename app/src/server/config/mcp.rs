@@ -33,9 +33,10 @@ impl McpConfig {
         if !super::is_id(name) || name.len() > 24 || name.contains("__") {
             return Err(format!("the MCP server “{name}” needs a name of up to 24 letters, digits, - or single _"));
         }
-        (self.command.is_some() != self.url.is_some())
-            .then_some(())
-            .ok_or_else(|| format!("the MCP server {name} needs either a command or a url"))
+        if self.command.is_some() == self.url.is_some() {
+            return Err(format!("the MCP server {name} needs either a command or a url"));
+        }
+        Ok(())
     }
 }
 

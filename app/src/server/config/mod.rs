@@ -11,9 +11,7 @@ use etcetera::BaseStrategy;
 use models::ModelConfig;
 use sandbox::environment;
 use serde::Deserialize;
-
 use std::collections::BTreeMap;
-
 use std::path::{Path, PathBuf};
 use support::expand_home;
 use workspace::CONFIG_FILE_NAME;

@@ -104,16 +104,18 @@ impl Outcome {
                 format!("line {} of its output is not an event, context or block ({error}).", index + 1)
             })?;
             if let Some(reason) = block {
-                (hook == Hook::BeforeTool).then_some(()).ok_or("only a before_tool hook can block.")?;
+                if hook != Hook::BeforeTool {
+                    return Err("only a before_tool hook can block.".to_owned());
+                }
                 self.blocked = Some(format!("Blocked by the plugin {id}: {}", clip(&reason, 1000)));
             }
-            self.events.extend(
-                context.map(|text| EventBody::ContextAdded {
-                    source: id.to_owned(),
-                    text: clip(&text, MAX_CONTEXT_BYTES),
-                }),
-            );
-            self.events.extend(event.map(|event| own_event(id, event)).transpose()?);
+            if let Some(text) = context {
+                let text = clip(&text, MAX_CONTEXT_BYTES);
+                self.events.push(EventBody::ContextAdded { source: id.to_owned(), text });
+            }
+            if let Some(event) = event {
+                self.events.push(own_event(id, event)?);
+            }
         }
         Ok(())
     }

@@ -52,7 +52,9 @@ impl Manifest {
         if manifest.hooks.values().any(Vec::is_empty) {
             return Err(r#"a hook is a program and its arguments, such as ["python3", "hook.py"]"#.to_owned());
         }
-        manifest.mcp_servers.iter().try_for_each(|(name, server)| server.check(name))?;
+        for (name, server) in &manifest.mcp_servers {
+            server.check(name)?;
+        }
         Ok(manifest)
     }
 

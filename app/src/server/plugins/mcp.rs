@@ -11,15 +11,13 @@ use rmcp::service::RunningService;
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::{RoleClient, ServiceExt};
-use support::clip;
-use support::expand_home;
-
 use serde_json::Value;
-
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
+use support::clip;
+use support::expand_home;
 use tokio::io::AsyncReadExt;
 use tokio::sync::watch;
 
@@ -82,11 +80,14 @@ impl Server {
             let connected = tokio::time::timeout(START_WITHIN, server.connect())
                 .await
                 .unwrap_or_else(|_| Err(anyhow!("no answer within a minute")));
-            server.state.send_replace(connected.map_or_else(
-                |error| State::Failed(clip(&error.to_string(), 400)),
-                |connection| State::Ready(Arc::new(connection)),
-            ));
-            server.error().inspect(|error| tracing::warn!("{error}"));
+            let state = match connected {
+                Ok(connection) => State::Ready(Arc::new(connection)),
+                Err(error) => State::Failed(clip(&error.to_string(), 400)),
+            };
+            server.state.send_replace(state);
+            if let Some(error) = server.error() {
+                tracing::warn!("{error}");
+            }
         });
     }
 

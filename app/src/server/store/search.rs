@@ -38,7 +38,9 @@ fn tokens(text: &str, splits_humps: bool) -> String {
             let mark = if c.is_ascii() { char::from_u32(0xe000 + c as u32) } else { Some(c) };
             tokens.extend([' ', mark.unwrap_or(c), ' ']);
         } else {
-            tokens.extend((splits_humps && is_hump(text, at)).then_some(' '));
+            if splits_humps && is_hump(text, at) {
+                tokens.push(' ');
+            }
             tokens.extend(c.to_lowercase());
         }
     }

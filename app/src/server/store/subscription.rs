@@ -16,7 +16,9 @@ impl Topics {
     pub fn publish(&self, conversation: Key, events: Vec<StoredEvent>) {
         let topic = self.0.lock().get(&conversation).cloned();
         if let Some(topic) = topic {
-            events.into_iter().for_each(|event| drop(topic.send(event)));
+            for event in events {
+                let _ = topic.send(event);
+            }
         }
     }
 }

@@ -1,7 +1,6 @@
 //! A planned change to one file, which Write and Edit share.
 
 use super::{Context, Outcome};
-
 use protocol::{SeenFile, Shown};
 use support::{blocking, digest};
 use workspace::text::{self, TextFile};

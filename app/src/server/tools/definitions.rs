@@ -4,10 +4,11 @@ use std::path::Path;
 use tree_sitter::{Language, Node, Parser};
 
 /// Kinds of node that define a name, and whose insides are of no interest.
-const LEAVES: &str = "function_item function_signature_item struct_item enum_item union_item type_item const_item static_item \
-    macro_definition function_definition function_declaration generator_function_declaration function_signature \
-    method_definition method_signature abstract_method_signature type_alias_declaration method_declaration type_spec type_alias \
-    const_spec var_spec constructor_declaration annotation_type_declaration type_definition preproc_def preproc_function_def";
+const LEAVES: &str = "function_item function_signature_item struct_item enum_item union_item type_item const_item \
+    static_item macro_definition function_definition function_declaration generator_function_declaration \
+    function_signature method_definition method_signature abstract_method_signature type_alias_declaration \
+    method_declaration type_spec type_alias const_spec var_spec constructor_declaration annotation_type_declaration \
+    type_definition preproc_def preproc_function_def";
 /// Those that hold further definitions.
 const CONTAINERS: &str = "impl_item trait_item mod_item class_definition class_declaration abstract_class_declaration \
     interface_declaration enum_declaration record_declaration internal_module";

@@ -90,8 +90,8 @@ impl Edit {
 }
 
 fn why_not(text: &str, old_text: &str) -> String {
-    let (lines, wanted): (Vec<&str>, Vec<&str>) =
-        (text.lines().collect(), old_text.trim_matches('\n').lines().collect());
+    let lines: Vec<&str> = text.lines().collect();
+    let wanted: Vec<&str> = old_text.trim_matches('\n').lines().collect();
     if wanted.iter().all(|line| line.split_once('\t').is_some_and(|(number, _)| number.trim().parse::<u32>().is_ok())) {
         return "Leave out the line numbers that Read puts before each line.".to_owned();
     }

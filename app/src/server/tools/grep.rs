@@ -76,13 +76,8 @@ impl Grep {
 
     /// The local folder is searched where it is, so that only matching lines leave it.
     async fn search_elsewhere(&self, context: &Context) -> Outcome {
-        let found = context
-            .files()
-            .walk(&self.path, None)
-            .await?
-            .into_iter()
-            .filter(|(_, is_folder)| !is_folder)
-            .map(|(path, _)| path);
+        let entries = context.files().walk(&self.path, None).await?;
+        let found = entries.into_iter().filter(|(_, is_folder)| !is_folder).map(|(path, _)| path);
         let (files, withheld): (Vec<_>, Vec<_>) = found.partition(|file| context.policy.may_search(&self.path, file));
         let mut matches = Matches::new();
         let mut paths = Vec::new();
@@ -98,7 +93,9 @@ impl Grep {
                 Ok(lines.len() <= MAX_MATCHES)
             });
             let _ = SearcherBuilder::new().build().search_slice(&self.matcher, &text, sink);
-            matches.extend((!lines.is_empty()).then(|| (file.shown().to_owned(), lines)));
+            if !lines.is_empty() {
+                matches.push((file.shown().to_owned(), lines));
+            }
         }
         let (pattern, ignore_case) =
             self.pattern.strip_prefix("(?i)").map_or((&*self.pattern, false), |rest| (rest, true));

@@ -2,9 +2,8 @@
 
 use super::arguments::NOT_AN_OBJECT;
 use super::{Call, Context, Outcome};
-use approvals::Access;
-
 use crate::server::plugins::mcp::Server;
+use approvals::Access;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use protocol::{ToolCompletion, ToolStatus};
 use serde_json::{Map, Value};

@@ -92,7 +92,9 @@ impl Local {
 
     pub fn pause(&self, name: &str) -> Result<(), String> {
         let download = self.source(name)?.url.and_then(|url| self.downloads.lock().get(&url).cloned());
-        download.inspect(|download| download.ended.cancel());
+        if let Some(download) = download {
+            download.ended.cancel();
+        }
         Ok(())
     }
 }

@@ -64,7 +64,8 @@ impl Local {
     }
 
     pub fn is_running(&self, model: &ModelConfig) -> bool {
-        let (Ok(arguments), Ok(mut running)) = (self.arguments(model), self.running.try_lock()) else { return false };
+        let Ok(arguments) = self.arguments(model) else { return false };
+        let Ok(mut running) = self.running.try_lock() else { return false };
         running.as_mut().is_some_and(|running| running.is_loaded && running.serves(&arguments))
     }
 
@@ -80,11 +81,13 @@ impl Local {
         let running = match &mut *slot {
             Some(running) => running,
             empty => {
-                let program = program().ok_or("llama-server is not installed. Get llama.cpp (brew install llama.cpp, or conda-forge's llama.cpp) and put it on PATH.")?;
-                empty.insert(
-                    start(&self.helper, &program, arguments, &log)
-                        .map_err(|error| format!("llama-server cannot be started: {error}."))?,
-                )
+                let program = program().ok_or(
+                    "llama-server is not installed. Get llama.cpp (brew install llama.cpp, \
+                     or conda-forge's llama.cpp) and put it on PATH.",
+                )?;
+                let started = start(&self.helper, &program, arguments, &log)
+                    .map_err(|error| format!("llama-server cannot be started: {error}."))?;
+                empty.insert(started)
             }
         };
         running.is_loaded =
@@ -119,7 +122,9 @@ fn start(helper: &Helper, program: &Path, arguments: Vec<String>, log: &Path) ->
 /// Waits until the server is healthy, or has exited.
 async fn loads(running: &mut Running) -> bool {
     let url = format!("{}/health", running.address.base_url.trim_end_matches("/v1"));
-    while let (Ok(None), Ok(client)) = (running.process.0.try_wait(), client_for(&url)) {
+    while let Ok(None) = running.process.0.try_wait()
+        && let Ok(client) = client_for(&url)
+    {
         if client.get(&url).send().await.is_ok_and(|response| response.status().is_success()) {
             return true;
         }

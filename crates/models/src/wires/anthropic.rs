@@ -67,7 +67,12 @@ impl Wire for Anthropic {
                     add("assistant", assistant(endpoint, reply));
                     let result = |call: &Exchange| {
                         let content = content(prompt, &call.result, call.image.as_slice());
-                        json!({ "type": "tool_result", "tool_use_id": call.id, "content": content, "is_error": call.is_error })
+                        json!({
+                            "type": "tool_result",
+                            "tool_use_id": call.id,
+                            "content": content,
+                            "is_error": call.is_error,
+                        })
                     };
                     add("user", reply.calls.iter().map(result).collect());
                 }
@@ -84,7 +89,13 @@ impl Wire for Anthropic {
                 json!([{ "type": "text", "text": prompt.system, "cache_control": { "type": "ephemeral" } }]);
         }
         if !prompt.tools.is_empty() {
-            let tool = |tool: &crate::ToolSpec| json!({ "name": tool.name, "description": tool.description, "input_schema": tool.parameters });
+            let tool = |tool: &crate::ToolSpec| {
+                json!({
+                    "name": tool.name,
+                    "description": tool.description,
+                    "input_schema": tool.parameters,
+                })
+            };
             body["tools"] = prompt.tools.iter().map(tool).collect();
         }
         if prompt.cache_key.is_some() {
@@ -103,7 +114,10 @@ impl Wire for Anthropic {
 
 /// An empty text block is refused.
 fn content(prompt: &Prompt<'_>, text: &str, images: &[ImageRef]) -> Vec<Value> {
-    let image = |image: &ImageRef| json!({ "type": "image", "source": { "type": "base64", "media_type": image.media_type, "data": prompt.base64(image) } });
+    let image = |image: &ImageRef| {
+        let source = json!({ "type": "base64", "media_type": image.media_type, "data": prompt.base64(image) });
+        json!({ "type": "image", "source": source })
+    };
     text_block(text).into_iter().chain(images.iter().map(image)).collect()
 }
 
@@ -112,7 +126,14 @@ fn text_block(text: &str) -> Option<Value> {
 }
 
 fn assistant(endpoint: &Endpoint, reply: &AssistantMessage) -> Vec<Value> {
-    let call = |call: &Exchange| json!({ "type": "tool_use", "id": call.id, "name": call.replayed_name(), "input": call.replayed_arguments() });
+    let call = |call: &Exchange| {
+        json!({
+            "type": "tool_use",
+            "id": call.id,
+            "name": call.replayed_name(),
+            "input": call.replayed_arguments(),
+        })
+    };
     let mut calls = reply.calls.iter().map(call);
     let Some(replay) = reply.replay_for(endpoint) else {
         return text_block(&reply.text).into_iter().chain(calls).collect();
@@ -172,7 +193,9 @@ impl Parser for AnthropicParser {
                 pieces.text += text_of(&delta["text"]);
                 pieces.reasoning += text_of(&delta["thinking"]);
                 for field in ["text", "thinking", "signature", "partial_json"] {
-                    if let (Some(block), Some(text)) = (self.blocks.get_mut(&index), delta[field].as_str()) {
+                    if let Some(block) = self.blocks.get_mut(&index)
+                        && let Some(text) = delta[field].as_str()
+                    {
                         append_text(&mut block[field], text);
                     }
                 }
@@ -180,7 +203,9 @@ impl Parser for AnthropicParser {
             "message_delta" => self.note(&event["usage"], &delta["stop_reason"]),
             "message_stop" => self.has_ended = true,
             "message" => {
-                (0..).zip(list_of(&event["content"])).for_each(|(index, block)| self.start_block(index, block, pieces));
+                for (index, block) in (0..).zip(list_of(&event["content"])) {
+                    self.start_block(index, block, pieces);
+                }
                 self.note(&event["usage"], &event["stop_reason"]);
                 self.has_ended = true;
             }

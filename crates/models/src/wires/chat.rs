@@ -54,21 +54,24 @@ impl Wire for Chat {
                 }
                 Message::Assistant(reply) => {
                     messages.push(assistant(endpoint, reply));
-                    messages.extend(
-                        reply
-                            .calls
-                            .iter()
-                            .map(|call| json!({ "role": "tool", "tool_call_id": call.id, "content": call.result })),
-                    );
+                    for call in &reply.calls {
+                        messages.push(json!({ "role": "tool", "tool_call_id": call.id, "content": call.result }));
+                    }
                     let images = reply.images();
-                    messages.extend((!images.is_empty()).then(|| user(prompt, TOOL_IMAGES, &images)));
+                    if !images.is_empty() {
+                        messages.push(user(prompt, TOOL_IMAGES, &images));
+                    }
                 }
             }
         }
         let mut body = json!({ "model": endpoint.name, "stream": true, "stream_options": { "include_usage": true } });
         body["messages"] = messages.into();
         if !prompt.tools.is_empty() {
-            let tool = |tool: &crate::ToolSpec| json!({ "type": "function", "function": { "name": tool.name, "description": tool.description, "parameters": tool.parameters } });
+            let tool = |tool: &crate::ToolSpec| {
+                let function =
+                    json!({ "name": tool.name, "description": tool.description, "parameters": tool.parameters });
+                json!({ "type": "function", "function": function })
+            };
             body["tools"] = prompt.tools.iter().map(tool).collect();
         }
         if let Some(cap) = endpoint.max_output_tokens {
@@ -93,9 +96,11 @@ fn user(prompt: &Prompt<'_>, text: &str, images: &[ImageRef]) -> Value {
     if images.is_empty() {
         return json!({ "role": "user", "content": text });
     }
-    let images =
-        images.iter().map(|image| json!({ "type": "image_url", "image_url": { "url": prompt.data_url(image) } }));
-    json!({ "role": "user", "content": std::iter::once(json!({ "type": "text", "text": text })).chain(images).collect::<Value>() })
+    let mut content = vec![json!({ "type": "text", "text": text })];
+    for image in images {
+        content.push(json!({ "type": "image_url", "image_url": { "url": prompt.data_url(image) } }));
+    }
+    json!({ "role": "user", "content": content })
 }
 
 fn assistant(endpoint: &Endpoint, reply: &AssistantMessage) -> Value {
@@ -168,9 +173,9 @@ struct TextDelta {
 
 impl Parser for ChatParser {
     fn text_event(&mut self, data: &[u8], pieces: &mut Pieces) -> bool {
-        serde_json::from_slice(data)
-            .map(|event: TextEvent| self.think.push(&event.choices[0].delta.content, pieces))
-            .is_ok()
+        let Ok(event) = serde_json::from_slice::<TextEvent>(data) else { return false };
+        self.think.push(&event.choices[0].delta.content, pieces);
+        true
     }
 
     fn event(&mut self, event: &Value, pieces: &mut Pieces) -> Result<bool, ModelError> {
@@ -182,12 +187,16 @@ impl Parser for ChatParser {
             pieces.reasoning += text_of(&delta[field]);
             self.reasoning_field = Some(field);
         }
-        list_of(&delta["reasoning_details"]).iter().for_each(|detail| self.reasoning_detail(detail));
+        for detail in list_of(&delta["reasoning_details"]) {
+            self.reasoning_detail(detail);
+        }
         let parts = list_of(&delta["content"]).iter().map(|part| &part["text"]);
         for content in [&delta["content"], &delta["refusal"]].into_iter().chain(parts) {
             self.think.push(text_of(content), pieces);
         }
-        list_of(&delta["tool_calls"]).iter().for_each(|piece| self.call_piece(piece));
+        for piece in list_of(&delta["tool_calls"]) {
+            self.call_piece(piece);
+        }
         self.usage = usage(event).or(self.usage);
         self.stop = match text_of(&choice["finish_reason"]) {
             "" if choice["message"].is_object() => Some(Stop::Finished),
@@ -204,10 +213,11 @@ impl Parser for ChatParser {
         self.think.finish(pieces);
         let is_whole =
             |partial: &PartialCall| !partial.call.arguments.is_empty() && !partial.call.parsed_arguments().is_null();
-        let stop = self
-            .stop
-            .or((saw_done && self.calls.iter().all(is_whole)).then_some(Stop::Finished))
-            .ok_or_else(ModelError::cut_off)?;
+        let stop = match self.stop {
+            Some(stop) => stop,
+            None if saw_done && self.calls.iter().all(is_whole) => Stop::Finished,
+            None => return Err(ModelError::cut_off()),
+        };
         let (calls, extras): (Vec<_>, Vec<_>) =
             self.calls.drain(..).map(|partial| (partial.call, partial.extra)).unzip();
         let has_replay = self.reasoning_field.is_some()

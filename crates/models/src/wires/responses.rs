@@ -33,12 +33,18 @@ impl Wire for Responses {
                 Message::User { text, images } => input.push(user(prompt, text, images)),
                 Message::Assistant(reply) => {
                     input.extend(assistant(endpoint, reply));
-                    input.extend(reply.calls.iter().map(
-                        |call| json!({ "type": "function_call_output", "call_id": call.id, "output": call.result }),
-                    ));
+                    for call in &reply.calls {
+                        input.push(json!({
+                            "type": "function_call_output",
+                            "call_id": call.id,
+                            "output": call.result,
+                        }));
+                    }
                     // OpenAI takes an image in an output, but llama-server does not.
                     let images = reply.images();
-                    input.extend((!images.is_empty()).then(|| user(prompt, TOOL_IMAGES, &images)));
+                    if !images.is_empty() {
+                        input.push(user(prompt, TOOL_IMAGES, &images));
+                    }
                 }
             }
         }
@@ -48,7 +54,15 @@ impl Wire for Responses {
             body["instructions"] = prompt.system.into();
         }
         if !prompt.tools.is_empty() {
-            let tool = |tool: &crate::ToolSpec| json!({ "type": "function", "name": tool.name, "description": tool.description, "parameters": tool.parameters, "strict": false });
+            let tool = |tool: &crate::ToolSpec| {
+                json!({
+                    "type": "function",
+                    "name": tool.name,
+                    "description": tool.description,
+                    "parameters": tool.parameters,
+                    "strict": false,
+                })
+            };
             body["tools"] = prompt.tools.iter().map(tool).collect();
         }
         if let Some(key) = prompt.cache_key {
@@ -147,15 +161,18 @@ impl Parser for ResponsesParser {
         };
         let mut calls = Vec::new();
         for item in self.items.iter_mut().filter(|item| item["type"] == "function_call") {
-            let [id, name, arguments] =
-                ["call_id", "name", "arguments"].map(|field| text_of(&item[field].take()).to_owned());
+            let id = text_of(&item["call_id"].take()).to_owned();
+            let name = text_of(&item["name"].take()).to_owned();
+            let arguments = text_of(&item["arguments"].take()).to_owned();
             calls.push(RequestedCall { id, name, arguments });
         }
         let had_reasoning = self.items.iter().any(|item| item["type"] == "reasoning");
         self.items.retain(|item| item["type"] != "reasoning" || item["encrypted_content"].is_string());
         if had_reasoning && self.items.iter().all(|item| item["type"] != "reasoning") {
             // An item's id ties it to the reasoning that was just dropped.
-            self.items.iter_mut().filter_map(Value::as_object_mut).for_each(|item| drop(item.remove("id")));
+            for item in self.items.iter_mut().filter_map(Value::as_object_mut) {
+                item.remove("id");
+            }
         }
         let has_replay = self.items.iter().any(|item| item["type"] == "reasoning" || item["phase"].is_string());
         let count = |value: &Value| value.as_u64().unwrap_or(0);

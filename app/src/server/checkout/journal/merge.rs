@@ -10,7 +10,9 @@ pub fn revert(now: Option<Entry>, before: Option<Entry>, after: Option<Entry>) -
     if now == after || now == before {
         return Ok(before);
     }
-    let (Some(now), Some(before), Some(after)) = (now, before, after) else { return Err(Conflict) };
+    let now = now.ok_or(Conflict)?;
+    let before = before.ok_or(Conflict)?;
+    let after = after.ok_or(Conflict)?;
     let is_text = |entry: &Entry| !entry.is_link() && !entry.bytes.contains(&0);
     let bytes = match () {
         () if now.is_link() != after.is_link() || before.is_link() != after.is_link() => return Err(Conflict),
@@ -56,7 +58,8 @@ mod tests {
                 }
                 if by_hand { removed_by_hand.extend(removed) } else { steps.push((before, file(&lines))) }
             }
-            let undone = steps.into_iter().rev().try_fold(file(&lines), |now, (before, after)| revert(now, before, after));
+            let mut latest_first = steps.into_iter().rev();
+            let undone = latest_first.try_fold(file(&lines), |now, (before, after)| revert(now, before, after));
             if edits.iter().all(|(by_hand, ..)| !by_hand) {
                 prop_assert_eq!(&undone, &Ok(file(&original)));
             }

@@ -33,13 +33,15 @@ impl Recording {
         if self.has_overflowed() {
             return;
         }
-        let [before, after] = [before, after].map(|entry| {
-            let Entry { bytes, mode } = entry?;
-            let digest = digest(&bytes);
-            self.versions.push((digest.clone(), bytes));
-            Some(FileVersion { digest, mode })
-        });
+        let before = before.map(|entry| self.keep_version(entry));
+        let after = after.map(|entry| self.keep_version(entry));
         self.changes.files.push(FileChange { path: path.to_owned(), before, after, new_folders });
+    }
+
+    fn keep_version(&mut self, entry: Entry) -> FileVersion {
+        let digest = digest(&entry.bytes);
+        self.versions.push((digest.clone(), entry.bytes));
+        FileVersion { digest, mode: entry.mode }
     }
 
     fn has_overflowed(&self) -> bool {

@@ -88,7 +88,9 @@ impl Scan {
     fn list(&mut self, workspace: &Workspace, folders: &[String]) {
         let mut places = folders.iter().map(|folder| workspace.root().join(folder));
         let Some(mut walk) = places.next().map(|first| workspace.walk(&first)) else { return };
-        places.for_each(|place| _ = walk.add(place));
+        for place in places {
+            walk.add(place);
+        }
         let listed = Mutex::new(HashMap::<String, Folder>::default());
         let visit = |entry: ignore::DirEntry| {
             let path = entry.path().strip_prefix(workspace.root()).ok()?.to_str()?;
@@ -106,7 +108,9 @@ impl Scan {
             None
         };
         walk.build_parallel().run(|| Box::new(|entry| entry.ok().and_then(visit).unwrap_or(WalkState::Continue)));
-        folders.iter().for_each(|folder| _ = self.folders.remove(folder));
+        for folder in folders {
+            self.folders.remove(folder);
+        }
         self.folders.extend(listed.into_inner().into_iter().map(|(path, folder)| (path, Arc::new(folder))));
     }
 
@@ -134,11 +138,9 @@ impl Scan {
         let listed = listed
             .filter(|entry| entry.path() != root.join(".git"))
             .filter_map(|entry| Some(entry.path().strip_prefix(root).ok()?.to_string_lossy().into_owned()));
-        let earlier = before
-            .files_apart_from(self)
-            .map(|(path, _)| path)
-            .chain(before.apart_from(self).map(|(path, _)| path))
-            .chain(&before.ignored);
+        let earlier_files = before.files_apart_from(self).map(|(path, _)| path);
+        let earlier_folders = before.apart_from(self).map(|(path, _)| path);
+        let earlier = earlier_files.chain(earlier_folders).chain(&before.ignored);
         let earlier = earlier.filter(|path| {
             !self.has(path) && self.folders.contains_key(parent(path)) && root.join(path).symlink_metadata().is_ok()
         });
@@ -155,12 +157,11 @@ impl Scan {
                 // Git writes there even for a status.
                 Ok(_) if path.ends_with("/.git") => false,
                 Ok(metadata) if !metadata.is_dir() => is_new(&metadata),
-                Ok(_) => ignore::WalkBuilder::new(root.join(path))
-                    .standard_filters(false)
-                    .build()
-                    .take(share)
-                    .flatten()
-                    .any(|entry| entry.metadata().is_ok_and(|metadata| is_new(&metadata))),
+                Ok(_) => {
+                    let walk = ignore::WalkBuilder::new(root.join(path)).standard_filters(false).build();
+                    let mut entries = walk.take(share).flatten();
+                    entries.any(|entry| entry.metadata().is_ok_and(|metadata| is_new(&metadata)))
+                }
             }
         };
         self.changed_ignored = before.ignored.union(&self.ignored).filter(has_changed).cloned().collect();
@@ -171,18 +172,17 @@ impl Scan {
         Path::new(path).ancestors().any(|part| part.to_str().is_some_and(|part| self.ignored.contains(part)))
     }
 
-    /// The files that are older than the scan before, which did not have them: moved in from an ignored place, or from outside.
+    /// The files that are older than the scan before, which did not have them: moved in from an ignored place,
+    /// or from outside.
     pub fn moved_in(&self, before: &Self) -> HashSet<&str> {
-        let mut old = self
-            .files_apart_from(before)
-            .filter(|(path, file)| {
-                file.born_at < before.started_at - CLOCK_STEP.as_nanos() as i64 && before.file(path).is_none()
-            })
-            .peekable();
-        let inodes: HashSet<u64> = old
-            .peek()
-            .map(|_| before.folders.values().flat_map(|folder| folder.files.values()).map(|file| file.inode).collect())
-            .unwrap_or_default();
+        let old_until = before.started_at - CLOCK_STEP.as_nanos() as i64;
+        let changed = self.files_apart_from(before);
+        let mut old = changed.filter(|(path, file)| file.born_at < old_until && before.file(path).is_none()).peekable();
+        if old.peek().is_none() {
+            return HashSet::default();
+        }
+        let earlier_files = before.folders.values().flat_map(|folder| folder.files.values());
+        let inodes: HashSet<u64> = earlier_files.map(|file| file.inode).collect();
         old.filter(|(_, file)| !inodes.contains(&file.inode)).map(|(path, _)| path.as_str()).collect()
     }
 

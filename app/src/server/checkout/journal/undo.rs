@@ -128,10 +128,10 @@ impl Reverter<'_> {
             self.preview
                 && self.outcome.reverted.iter().any(|gone| path.starts_with(gone) || Path::new(gone).starts_with(path))
         };
-        let Ok(now) =
-            blocking(move || place.entry()).await.or_else(|error| would_be_clear().then_some(None).ok_or(error))
-        else {
-            return Ok(Err(Conflict));
+        let now = match blocking(move || place.entry()).await {
+            Ok(now) => now,
+            Err(_) if would_be_clear() => None,
+            Err(_) => return Ok(Err(Conflict)),
         };
         let mut wanted = Ok(now.clone());
         for run in steps.chunk_by(|a, b| a.after == b.before).rev() {

@@ -45,7 +45,9 @@ pub async fn run(connection: &mut SqliteConnection) -> sqlx::Result<()> {
                     data["shown"] = shown(&call, text(&data["file"]), text(&data["result"])).into();
                 }
                 _ => {
-                    if let (Some(call), Some(diff)) = (open.get_mut(&key), data["diff"].as_str()) {
+                    if let Some(call) = open.get_mut(&key)
+                        && let Some(diff) = data["diff"].as_str()
+                    {
                         call.diff = diff.to_owned();
                     }
                     continue;
