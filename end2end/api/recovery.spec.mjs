@@ -2,7 +2,7 @@
 
 import { AUTO_APPROVE, askingCall, printed, refusal, statuses, upTo } from "../support/calls.mjs";
 import { endsTurn } from "../support/client.mjs";
-import { expect, gate, shell, test, together } from "../support/fixtures.mjs";
+import { expect, shell, test, together } from "../support/fixtures.mjs";
 import { commandsRunning, sql, storeFile } from "../support/inspect.mjs";
 import { busy, edit } from "../support/steps.mjs";
 
@@ -68,46 +68,6 @@ test("an approval comes back after any number of crashes, however old, and runs 
   const again = await api.request("POST", `${chat.path}/permissions/${request.request_id}`, { decision: "allow_once" });
   expect(again).toMatchObject(refusal(409, "already_answered"));
   expect(server.read("a.txt")).toBe("xy");
-});
-
-test("a turn cut off nine minutes ago goes on by itself", async ({ server, chat }) => {
-  const { id } = await busy(chat, { text: "A false st" });
-  await crashLongAgo(server, 9);
-  expect((await chat.finished(id)).text).toBe("Done.");
-  expect(chat.all("turn.resumed")).toHaveLength(1);
-});
-
-test("so does one that had long been silent, but was known to be running", async ({ server, chat }) => {
-  const { id } = await busy(chat, { text: "A false st" });
-  server.write(`${server.data}/alive`, String(Date.now() - 60_000));
-  await crashLongAgo(server, 45);
-  expect((await chat.finished(id)).text).toBe("Done.");
-});
-
-test("one cut off eleven minutes ago spends nothing until Continue", async ({ server, chat, model }) => {
-  const { id } = await busy(chat, { text: "A false st" });
-  await chat.send("Second");
-  await crashLongAgo(server, 11);
-  expect((await chat.finished(id)).end).toMatchObject({
-    type: "turn.failed",
-    data: { code: "interrupted", can_continue: true },
-  });
-  expect(await chat.snapshot()).toMatchObject({ active_turn_id: null, queue: [{ text: "Second" }] });
-  expect(model.requests).toHaveLength(1);
-  expect((await chat.ask("", { resume: true })).text).toBe("Done.");
-  expect(model.requests[1].messages).toEqual(model.requests[0].messages);
-});
-
-test("a turn goes on by itself three times at most", async ({ server, chat, model }) => {
-  model.fallback = { hold: gate() };
-  const id = await chat.send("Go on.");
-  for (const crashes of upTo(4)) {
-    await model.request(crashes - 1);
-    await server.crash();
-  }
-  expect((await chat.finished(id)).end.data).toMatchObject({ code: "interrupted", can_continue: true });
-  expect(chat.all("turn.resumed")).toHaveLength(3);
-  expect(model.requests).toHaveLength(4);
 });
 
 test("a turn that was stopped stays stopped", async ({ server, chat }) => {

@@ -2,7 +2,25 @@
 
 mod support;
 
+mod approvals;
+mod citations;
+mod code;
+mod compaction;
+mod conversations;
+mod explore;
+mod export;
+mod folder;
+mod forks;
 mod functions;
+mod instructions;
+mod model_errors;
+mod outline;
+mod reading_tools;
 mod recovery;
+mod roles_sharing;
+mod rules;
+mod search;
 mod store;
 mod turns;
+mod undo;
+mod writing_tools;
