@@ -37,11 +37,11 @@ impl Request {
         Self { method, path: path.to_owned(), body: Body::None, patience: Patience::Short }
     }
 
-    /// Adds the fields of an object to the query, but for those that are null.
+    /// Adds the fields of an object to the query, but for those that are null or false, which is what absence means.
     pub fn query(mut self, fields: &Value) -> Self {
         for (name, value) in fields.as_object().into_iter().flatten() {
             let text = match value {
-                Value::Null => continue,
+                Value::Null | Value::Bool(false) => continue,
                 Value::String(text) => encode(text),
                 other => other.to_string(),
             };

@@ -3,6 +3,7 @@
 mod journal;
 
 pub use journal::{Direction, Recording, UndoError};
+pub use sandbox::Layout;
 
 use super::data_dir::TOKEN_VARIABLE;
 use super::store::Log;
@@ -10,7 +11,7 @@ use approvals::Policy;
 use journal::Journal;
 use process::{Helper, Leftovers};
 use protocol::ConversationId;
-use sandbox::{Layout, Sandbox, environment};
+use sandbox::{Sandbox, environment};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

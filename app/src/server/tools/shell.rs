@@ -3,11 +3,12 @@
 use super::arguments::target;
 use super::shell_output::Output;
 use super::{Call, Context, Effect, Outcome, Tool};
+use crate::server::checkout::Layout;
 use crate::server::pacer::Pacer;
 use approvals::{Access, ShellAccess};
 use process::Supervised;
 use protocol::{Heading, Shown, ToolCompletion, ToolIcon, ToolStatus};
-use sandbox::Layout;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;

@@ -154,7 +154,8 @@ pub fn Composer() -> impl IntoView {
                 on:blur=move |_| choices.set(Vec::new())
             ></textarea>
             <div class="composer-bar">
-                {move || plugins.can_attach.get().then(|| view! { <AttachMenu attachments /> })} <ModeSwitch />
+                {move || plugins.can_attach.get().then(|| view! { <AttachMenu attachments /> })}
+                <ModeSwitch />
                 <ModelPicker />
                 <span class="spacer"></span> <UsageMeter /> {move || running.get().map(stop)}
                 <button

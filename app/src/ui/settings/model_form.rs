@@ -284,7 +284,8 @@ fn remote_fields(form: Form, preset: usize, keeps_key: bool) -> AnyView {
     view! {
         <div on:change=changed>
             {address_field}
-            {key_field} <p class="hint">{key_note}</p>
+            {key_field}
+            <p class="hint">{key_note}</p>
             {format_field}
         </div>
         {offered}

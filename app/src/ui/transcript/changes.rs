@@ -5,7 +5,7 @@ use crate::ui::code::counts;
 use crate::ui::state::{Cell, Chat, Pane, report};
 use crate::ui::widgets::{Modal, button, close_dialog, files, icon, problem};
 use leptos::prelude::*;
-use protocol::{ChangeSummary, Role, TurnId, UndoOutcome};
+use protocol::{ChangeSummary, ChangedFile, Role, TurnId, UndoOutcome};
 
 const LISTED_FILES: usize = 8;
 const LISTED_PATHS: usize = 200;
@@ -36,7 +36,9 @@ pub fn ChangesCard(cell: Cell) -> impl IntoView {
     let ChangeSummary { files: changed, unsaved } = state.get_untracked().0;
     let added = changed.iter().map(|file| file.added).sum();
     let removed = changed.iter().map(|file| file.removed).sum();
-    let line = |file: &protocol::ChangedFile| view! { <li><code>{file.path.clone()}</code>{counts(file.added, file.removed)}</li> };
+    let line = |file: &ChangedFile| {
+        view! { <li><code>{file.path.clone()}</code>{counts(file.added, file.removed)}</li> }
+    };
     let listed = changed.iter().take(LISTED_FILES).map(line).collect_view();
     let can_undo = !chat.read_only && chat.facts.role != Role::Reader;
     let buttons = (!changed.is_empty()).then(|| {

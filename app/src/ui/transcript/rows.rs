@@ -118,7 +118,8 @@ fn UserMessage(turn: TurnId, text: String, steered: bool, attachments: Vec<Attac
             {content}
             <div class="actions">
                 {steered.then(|| view! { <span class="hint">"Sent during the turn"</span> })}
-                {forks} {icon_button(icons::LuLink, "Copy link to this turn", copy_link)}
+                {forks}
+                {icon_button(icons::LuLink, "Copy link to this turn", copy_link)}
             </div>
         </article>
     }

@@ -142,7 +142,10 @@ fn detail(item: RwSignal<Item>, phase: Phase, target: &str) -> AnyView {
         .then(|| view! { <pre class="command" inner_html=revealed(target)></pre> });
     view! {
         <div class="tool-detail">
-            {whole_target} {(call.name == "Explore").then(|| nested(call.call_id.clone()))} {diff} {output}
+            {whole_target}
+            {(call.name == "Explore").then(|| nested(call.call_id.clone()))}
+            {diff}
+            {output}
             {call.blocked.map(|block| blocked(block, &call.call_id))}
             {(!call.why.is_empty()).then(|| view! { <p class="why">{icon(icons::LuShield)}{call.why}</p> })}
         </div>
