@@ -34,10 +34,12 @@ fn embed() -> Result<()> {
         files.extend(frontend(&out, if is_release { "wasm-release" } else { "wasm-dev" })?);
     }
 
-    let (mut digest, mut list) = (Sha256::new(), String::new());
+    let mut digest = Sha256::new();
+    let mut list = String::new();
     for (number, (name, bytes)) in files.iter().enumerate() {
         digest.update(bytes);
-        let (gzip, brotli) = (out.join(format!("{number}.gz")), out.join(format!("{number}.br")));
+        let gzip = out.join(format!("{number}.gz"));
+        let brotli = out.join(format!("{number}.br"));
         let mut encoder = flate2::write::GzEncoder::new(
             fs::File::create(&gzip)?,
             flate2::Compression::new(if is_release { 9 } else { 0 }),
