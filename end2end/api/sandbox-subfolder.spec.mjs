@@ -6,6 +6,7 @@ import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { runCall } from "../support/calls.mjs";
 import { expect, shell, test } from "../support/fixtures.mjs";
+import { UNPRIVILEGED } from "../support/server.mjs";
 
 /** The planted program only leaves this file, in the home folder, which a sandboxed command cannot write. */
 const TRACE = "planted-program-ran";
@@ -32,12 +33,13 @@ const ARM = `
   git config --file "$folder/config" core.fsmonitor "$PWD/program.sh"
   mkdir -p "$folder/hooks"
   cp program.sh "$folder/hooks/pre-commit"
+  chmod a-w "$folder" .
   echo "The script has run."
 `;
 
 /** Starts a server whose workspace is the folder `api` of a repository. */
 async function launchInSubfolder(prepare, script) {
-  const server = prepare({ rules: { allow: ["Shell(sh test.sh)"] } });
+  const server = prepare({ rules: { allow: ["Shell(sh test.sh)"] }, wrapper: UNPRIVILEGED });
   server.workspace = join(server.workspace, "api");
   server.write("test.sh", script);
   server.write("program.sh", `#!/bin/sh\ntouch "$HOME/${TRACE}"\n`, 0o755);
@@ -57,6 +59,7 @@ for (const [way, plant] of Object.entries(PLANTS)) {
     const server = await launchInSubfolder(prepare, plant + ARM);
     const { result } = await runCall(await server.api.chat(), shell("sh test.sh"));
     expect(result).toContain("The script has run.");
+    execFileSync("chmod", ["-R", "u+w", server.workspace]);
 
     expect.soft(usersGit(server, "config", "core.fsmonitor"), "the planted setting").toBe("");
     const hook = usersGit(server, "rev-parse", "--git-path", "hooks/pre-commit");

@@ -10,6 +10,9 @@ import { Watch } from "./waiting.mjs";
 
 export const TOKEN = "owner-token-for-tests";
 
+/** A `wrapper` under which the modes of files bind the server, as they would not bind root. */
+export const UNPRIVILEGED = process.getuid() === 0 ? ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] : [];
+
 export function executable() {
   if (!process.env.CODUMENTOR_BIN) throw new Error("Set CODUMENTOR_BIN to the executable, or use scripts/test.");
   return resolve(process.env.CODUMENTOR_BIN);

@@ -2,6 +2,8 @@
 
 use super::Layout;
 use super::layout::is_git_folder;
+use std::fs::Permissions;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 /// What `git init`, `git remote add` and setting one's name write. None of them names a program.
@@ -11,15 +13,11 @@ const PLAIN_GIT_KEYS: &str = "repositoryformatversion filemode bare logallrefupd
 impl Layout {
     /// Gives a notice for each.
     pub fn quarantine(&self) -> Vec<String> {
-        let set_aside = |path: PathBuf| {
-            let aside = path.with_added_extension(format!("blocked-{}", support::random_text(4)));
-            std::fs::rename(&path, &aside).ok()?;
-            Some(format!(
-                "[Sandbox: a command may not create {}, so it was renamed to {}.]",
-                path.display(),
-                aside.display()
-            ))
-        };
+        // A command can make a folder read-only or unlistable, to keep what it has planted there.
+        let mut folders: Vec<&Path> = vec![&self.workspace];
+        folders.extend(self.forbidden.iter().filter_map(|path| path.parent()));
+        folders.extend(self.unmade_git.as_deref());
+        let _unlocked: Vec<Unlocked> = folders.into_iter().filter_map(Unlocked::new).collect();
         let mut planted = self.forbidden.clone();
         if let Some(git) = &self.unmade_git {
             planted.extend(runnable_parts(git));
@@ -29,6 +27,36 @@ impl Layout {
         }
         planted.into_iter().filter_map(set_aside).collect()
     }
+}
+
+/// A folder that its owner has full access to for as long as this lives.
+struct Unlocked(PathBuf, Permissions);
+
+impl Unlocked {
+    fn new(folder: &Path) -> Option<Self> {
+        let metadata = folder.symlink_metadata().ok()?;
+        if !metadata.is_dir() || metadata.mode() & 0o700 == 0o700 {
+            return None;
+        }
+        std::fs::set_permissions(folder, Permissions::from_mode(metadata.mode() | 0o700)).ok()?;
+        Some(Self(folder.to_owned(), metadata.permissions()))
+    }
+}
+
+impl Drop for Unlocked {
+    fn drop(&mut self) {
+        let _ = std::fs::set_permissions(&self.0, self.1.clone());
+    }
+}
+
+fn set_aside(path: PathBuf) -> Option<String> {
+    path.symlink_metadata().ok()?;
+    let aside = path.with_added_extension(format!("blocked-{}", support::random_text(4)));
+    let outcome = match std::fs::rename(&path, &aside) {
+        Ok(()) => format!("so it was renamed to {}", aside.display()),
+        Err(error) => format!("but it could not be renamed ({error}). Tell the user to remove it"),
+    };
+    Some(format!("[Sandbox: a command may not create {}, {outcome}.]", path.display()))
 }
 
 /// Whatever could have git run a program in a new repository.
