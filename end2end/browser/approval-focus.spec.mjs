@@ -80,6 +80,16 @@ for (const viewport of [NARROW, WIDE]) {
 test.describe("where the pane covers the dialog", () => {
   test.use({ viewport: NARROW });
 
+  test("Enter on Show, pressed twice, does not answer", async ({ ui, chat, model }) => {
+    const ask = await heldRequest(ui, chat, model);
+    await focusInPane(ui);
+    await ask();
+    await ui.stopClock();
+    await button(noticeIn(codePane(ui)), "Show").press("Enter");
+    await expect(ui.approval).toBeFocused();
+    await expectKeyNotToAnswer(ui, chat, "Enter");
+  });
+
   test("the pane announces the request, and Show leads to it", async ({ ui, chat, model, server }) => {
     const pane = codePane(ui);
     const ask = await heldRequest(ui, chat, model);
@@ -139,5 +149,16 @@ test.describe("on a phone", () => {
     // A screen reader can move the focus there, unless the page has made the dialog inert.
     await ui.page.locator(".approval").focus();
     await expectKeyNotToAnswer(ui, chat, "Enter");
+  });
+});
+
+test.describe("in a window too short for the whole dialog", () => {
+  test.use({ viewport: { width: 320, height: 256 } });
+
+  test("Enter works on a button that is in view", async ({ ui, chat, model, server }) => {
+    const ask = await heldRequest(ui, chat, model);
+    await ask();
+    await button(ui.approval, "Allow Once").press("Enter");
+    await expect.poll(() => server.exists("README.md")).toBe(false);
   });
 });

@@ -1,6 +1,6 @@
 // Back and Forward move between conversations, turns and the code pane, with and without a proxy's prefix.
 
-import { test as base, button, expect, named } from "../support/browser.mjs";
+import { test as base, button, expect, named, refused } from "../support/browser.mjs";
 import { chips, codePane } from "../support/code-pane.mjs";
 import { nginxFixture } from "../support/nginx.mjs";
 import { numbered, play, read } from "../support/steps.mjs";
@@ -110,6 +110,37 @@ for (const prefix of ["", "/c", "/team/a"]) {
       await named(page, "link", "Go").click();
       await expect(page.locator("body")).toContainText('{"status":"ok"}');
       await expect(page).toHaveURL(`${site}/health`);
+      await page.goBack();
+      await expect(tab.composer).toBeVisible();
+    });
+
+    test("an address with a doubled slash shows its page", async ({ tab, api, site }) => {
+      const apples = await titled(api, "Apples");
+      await tab.show(apples, site);
+      await tab.goto(`${site}//c//${apples.id}/`);
+      await expect(await tab.ask()).toHaveText("Done.");
     });
   });
 }
+
+test("Back out of the pane gives the focus back", async ({ ui, page }) => {
+  await ui.button("Browse files").click();
+  await expect(named(page, "combobox", "Open a file")).toBeFocused();
+  await page.goBack();
+  await expect(ui.button("Browse files")).toBeFocused();
+});
+
+test("a deleted conversation that Back has led to shows again once it is restored", async ({ tab, page, api, problems }) => {
+  problems.allow(refused(404));
+  await page.setViewportSize({ width: 1400, height: 800 });
+  await titled(api, "Pears");
+  await tab.show(await titled(api, "Apples"));
+  await tab.button("Browse files").click();
+  await tab.entry("Apples").hover();
+  await button(tab.entry("Apples"), "Delete").click();
+  await expect(tab.toast).toContainText("Conversation deleted.");
+  await page.goBack();
+  await expect(tab.heading).toHaveText("Not found");
+  await button(tab.toast, "Undo").click();
+  await expect(tab.questions).toHaveText(["About Apples"]);
+});

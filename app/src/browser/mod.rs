@@ -85,11 +85,15 @@ pub fn focus(selector: &str) {
     }
 }
 
+pub fn has_lost_focus() -> bool {
+    document().active_element().is_none_or(|element| element.tag_name() == "BODY")
+}
+
 /// Once the page has been drawn again, gives the focus to an element if its holder has gone.
 pub fn rescue_focus(selector: impl Into<String>) {
     let selector = selector.into();
     leptos::prelude::request_animation_frame(move || {
-        if document().active_element().is_none_or(|element| element.tag_name() == "BODY") {
+        if has_lost_focus() {
             focus(&selector);
         }
     });
@@ -102,14 +106,16 @@ pub fn focus_composer() {
     }
 }
 
-/// Whether nothing lies over the element, at its left, its middle or its right.
+/// Whether the element can be seen from its left to its right, at some height.
 pub fn is_uncovered(element: &Element) -> bool {
     let place = element.get_bounding_client_rect();
-    let middle = place.top() + place.height() / 2.0;
-    [0.1, 0.5, 0.9].into_iter().all(|share| {
-        let top_most = document().element_from_point((place.left() + place.width() * share) as f32, middle as f32);
-        element.contains(top_most.as_deref())
-    })
+    let shows_at = |across: f64, down: f64| {
+        let x = place.left() + place.width() * across;
+        let y = place.top() + place.height() * down;
+        element.contains(document().element_from_point(x as f32, y as f32).as_deref())
+    };
+    let shares = [0.1, 0.5, 0.9];
+    shares.into_iter().any(|down| shares.into_iter().all(|across| shows_at(across, down)))
 }
 
 pub fn files_of(list: Option<web_sys::FileList>) -> Vec<web_sys::File> {

@@ -45,6 +45,14 @@ impl Keys {
             set_timeout(move || keys.take_focus_if_free(), std::time::Duration::ZERO);
             true
         });
+        // The key that closes the pane over the dialog may be pressed once too often.
+        Effect::new(move |had_pane: Option<bool>| {
+            let has_pane = chat.address.pane.read().is_some();
+            if had_pane == Some(true) && !has_pane {
+                keys.shown_at.set_value(browser::now());
+            }
+            has_pane
+        });
         keys
     }
 
@@ -63,8 +71,7 @@ impl Keys {
 
     /// The code pane covers it in a narrow window, and the drawer does on a phone.
     fn is_in_view(self) -> bool {
-        let Some(dialog) = self.dialog.try_get_untracked().flatten() else { return false };
-        dialog.first_element_child().is_some_and(|title| browser::is_uncovered(&title))
+        self.dialog.try_get_untracked().flatten().is_some_and(|dialog| browser::is_uncovered(&dialog))
     }
 
     pub fn leave_form(self) {

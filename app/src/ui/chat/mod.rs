@@ -33,7 +33,16 @@ pub fn ConversationPage(id: ConversationId, preloaded: Option<Result<Snapshot>>)
         let window = address.turn.get_untracked().map_or(Window::Newest, Window::Turn);
         spawn_local(async move { loaded.set(Some(conversation.snapshot(&window).await)) });
     };
-    Effect::new(move |_| loaded.read_untracked().is_none().then(load));
+    Effect::new(move |has_run: Option<()>| {
+        conversations.restored.track();
+        let is_wanted = match &*loaded.read_untracked() {
+            None => true,
+            Some(found) => found.is_err() && has_run.is_some(),
+        };
+        if is_wanted {
+            load();
+        }
+    });
     move || match loaded.get() {
         Some(Ok(snapshot)) => view! { <Conversation snapshot on_gone=move |()| load() /> }.into_any(),
         Some(Err(error)) if error.status == 404 => view! {

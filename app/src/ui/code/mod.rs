@@ -16,6 +16,7 @@ use crate::browser;
 use icondata_lu as icons;
 use leptos::html::Aside;
 use leptos::prelude::*;
+use send_wrapper::SendWrapper;
 use wasm_bindgen::JsCast;
 use web_sys::{HtmlElement, KeyboardEvent};
 
@@ -23,19 +24,22 @@ use web_sys::{HtmlElement, KeyboardEvent};
 pub fn CodePane(chat: Chat) -> impl IntoView {
     let address = chat.address;
     let element = NodeRef::<Aside>::new();
-    let opener = StoredValue::new_local(document().active_element());
+    let opener = SendWrapper::new(document().active_element());
     Effect::new(move || {
         if let Some(element) = element.get() {
             let _ = element.focus();
         }
     });
-    let close = move || {
-        let opener = opener.get_value();
-        address.show(None);
-        if let Some(opener) = opener {
-            request_animation_frame(move || drop(opener.unchecked_into::<HtmlElement>().focus()));
-        }
-    };
+    // However it is closed, Back included, the focus returns to where it was unless something else has taken it.
+    on_cleanup(move || {
+        let Some(opener) = opener.take() else { return };
+        request_animation_frame(move || {
+            if browser::has_lost_focus() {
+                let _ = opener.unchecked_into::<HtmlElement>().focus();
+            }
+        });
+    });
+    let close = move || address.show(None);
     let on_key = move |event: KeyboardEvent| {
         if event.key() == "Escape" && !browser::is_composing(&event) {
             close();

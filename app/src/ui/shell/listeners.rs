@@ -6,6 +6,7 @@ use crate::ui::state::{Conversations, RuleBook};
 use crate::ui::widgets::close_menu;
 use leptos::prelude::*;
 use leptos::{ev, task::spawn_local};
+use wasm_bindgen::prelude::{Closure, JsCast};
 
 pub fn start() {
     let commands = Commands::get();
@@ -28,6 +29,18 @@ pub fn start() {
             close_menu(false);
         }
     });
+    // The page's own links go through `Address`. The router would take over any other under the base path too, such as
+    // a plugin's to one of its files. This hears of a click before the router does, which listens on the window.
+    let leave_to_browser = Closure::<dyn Fn(web_sys::Event)>::new(|event: web_sys::Event| {
+        for target in event.composed_path() {
+            if let Some(link) = target.dyn_ref::<web_sys::HtmlAnchorElement>()
+                && !link.rel().contains("external")
+            {
+                link.set_rel(&format!("{} external", link.rel()));
+            }
+        }
+    });
+    let _ = document().add_event_listener_with_callback("click", leave_to_browser.into_js_value().unchecked_ref());
     window_event_listener(ev::focus, move |_| {
         tabs::claim();
         spawn_local(async move {

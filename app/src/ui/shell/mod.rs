@@ -1,8 +1,8 @@
 //! The frame around everything: the sidebar, and whatever the address names.
 
 mod listeners;
+mod page;
 mod palette;
-mod routes;
 mod sidebar;
 mod toast;
 
@@ -44,7 +44,7 @@ fn Layout(mut boot: Boot) -> impl IntoView {
             <sidebar::Sidebar now />
             <div class="scrim" on:click=move |_| panels.drawer_is_open.set(false)></div>
             <main>
-                <routes::Pages snapshot />
+                <page::Page snapshot />
             </main>
             {pane}
             <palette::Overlays />

@@ -1,37 +1,35 @@
 //! Which page each address shows.
 
-use crate::browser;
-use crate::error::{ApiError, Result};
+use crate::error::ApiError;
 use crate::transcript::Snapshot;
 use crate::ui::chat::ConversationPage;
 use crate::ui::frame::{Header, placeholder};
 use crate::ui::pages::{DeletedPage, ExtensionsPage};
 use crate::ui::state::{Address, Conversations, report};
 use leptos::prelude::*;
-use leptos_router::components::{FlatRoutes, Route};
-use leptos_router::path;
+use protocol::Route;
 
 /// `snapshot` is what the server found for the first address.
 #[component]
-pub fn Pages(snapshot: Option<Snapshot>) -> impl IntoView {
-    let starts_in_conversation = Address::get().route.read_untracked().conversation_id().is_some();
+pub fn Page(snapshot: Option<Snapshot>) -> impl IntoView {
+    let address = Address::get();
+    let starts_in_conversation = address.route.read_untracked().conversation_id().is_some();
     let found = snapshot.ok_or_else(ApiError::conversation_not_found);
     let preloaded = StoredValue::new(starts_in_conversation.then_some(found));
-    view! {
-        <FlatRoutes fallback=Elsewhere>
-            <Route path=path!("/") view=Home />
-            <Route path=path!("/extensions") view=ExtensionsPage />
-            <Route path=path!("/deleted") view=DeletedPage />
-            <Route path=path!("/c/:id/*turn") view=move || conversation(preloaded) />
-        </FlatRoutes>
-    }
-}
-
-fn conversation(preloaded: StoredValue<Option<Result<Snapshot>>>) -> impl IntoView {
-    let address = Address::get();
     // A link to another turn of the open conversation is not another page.
-    let id = Memo::new(move |_| address.route.read().conversation_id().cloned());
-    move || id.get().map(|id| view! { <ConversationPage id preloaded=preloaded.write_value().take() /> })
+    let page = Memo::new(move |_| match address.route.get() {
+        Route::Conversation { id, .. } => Route::conversation(&id),
+        other => other,
+    });
+    move || match page.get() {
+        Route::Home => view! { <Home /> }.into_any(),
+        Route::Extensions => view! { <ExtensionsPage /> }.into_any(),
+        Route::Deleted => view! { <DeletedPage /> }.into_any(),
+        Route::Conversation { id, .. } => {
+            let preloaded = preloaded.write_value().take();
+            view! { <ConversationPage id preloaded /> }.into_any()
+        }
+    }
 }
 
 /// Goes to the last conversation, or to a new one.
@@ -43,8 +41,8 @@ fn Home() -> impl IntoView {
     let open = move || {
         report(error, async move {
             let id = conversations.last_or_new().await?;
-            if address.route.get_untracked() == protocol::Route::Home {
-                address.redirect(protocol::Route::conversation(&id));
+            if address.route.get_untracked() == Route::Home {
+                address.redirect(Route::conversation(&id));
             }
             Ok(())
         });
@@ -54,11 +52,4 @@ fn Home() -> impl IntoView {
         <Header title="Codumentor" />
         {move || placeholder(error.get(), open)}
     }
-}
-
-/// The router takes over every link under the base path, such as a plugin's to one of its files. The server has
-/// those, and never renders this for any address.
-#[component]
-fn Elsewhere() -> impl IntoView {
-    Effect::new(|| request_animation_frame(browser::reload));
 }

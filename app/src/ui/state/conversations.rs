@@ -13,6 +13,8 @@ const LAST_OPENED: &str = "last";
 #[derive(Clone, Copy)]
 pub struct Conversations {
     pub list: RwSignal<ConversationList>,
+    /// Notifies when one has come back from the deleted ones.
+    pub restored: Trigger,
     /// The one whose events the page follows, and so knows better than any list does.
     followed: StoredValue<Option<(ConversationId, RwSignal<Status>)>>,
     address: Address,
@@ -24,6 +26,7 @@ impl Conversations {
     pub(super) fn new(list: ConversationList) -> Self {
         Self {
             list: RwSignal::new(list),
+            restored: Trigger::new(),
             followed: StoredValue::new(None),
             address: Address::get(),
             notices: Notices::get(),
@@ -139,6 +142,7 @@ impl Conversations {
 
     pub async fn restore(self, id: &ConversationId) -> Result<()> {
         Conversation(id.clone()).restore().await?;
+        self.restored.notify();
         self.refresh().await;
         Ok(())
     }
