@@ -2,7 +2,7 @@
 
 use crate::Place;
 use app::server::accounts;
-use app::server::store::Store;
+use app::server::store::{Store, is_outdated};
 use clap::{Args, Subcommand};
 use protocol::{NewUser, Role, TokenId, TokenParams, UserParams};
 use std::io::IsTerminal;
@@ -62,8 +62,12 @@ fn password() -> std::io::Result<String> {
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
-    let (_, data) = options.place.open()?;
+    let (_, mut data) = options.place.open()?;
     data.create()?;
+    // A server of the earlier release would go on writing in its own format.
+    if is_outdated(data.path()).await {
+        data = data.lock()?;
+    }
     let store = Store::open(data.path(), support::Clock::default()).await?;
     match options.action {
         Action::List => {

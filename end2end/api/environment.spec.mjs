@@ -76,6 +76,14 @@ for (const [name, place] of Object.entries(PLACES)) {
       expect(namesHolding(environment, SECRET)).toEqual([]);
     });
 
+    test("a model's key is withheld even if pass_env covers it", async ({ launch, model }) => {
+      const config = { model: model.config({ api_key_env: "MY_KEY" }), sandbox: { ...place.sandbox, pass_env: ["MY_*"] } };
+      const server = await launch({ rules: RULES, config, env: { MY_KEY: SECRET, MY_OTHER: "passed" } });
+      const environment = await environmentOf(server, place);
+      expect(environment.MY_OTHER).toBe("passed");
+      expect(namesHolding(environment, SECRET)).toEqual([]);
+    });
+
     test("the owner's token is withheld even if pass_env names it", async ({ launch }) => {
       const sandbox = { ...place.sandbox, pass_env: ["CODUMENTOR_TOKEN", "CODUMENTOR_*"] };
       const server = await launch({ rules: RULES, config: { sandbox }, env: { CODUMENTOR_OTHER: "passed" } });

@@ -1,9 +1,12 @@
 // A data folder that the first release wrote opens with all that it held, and the work in it can go on.
 
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { Client } from "../support/client.mjs";
 import { test as base, expect, shell } from "../support/fixtures.mjs";
+import { sql, storeFile } from "../support/inspect.mjs";
 import { extensions } from "../support/plugins.mjs";
-import { answerTo, launchReleased, releasedJson } from "../support/released.mjs";
+import { answerTo, launchReleased, prepareReleased, releasedJson } from "../support/released.mjs";
 import { contents, exchange, play, redo, undo } from "../support/steps.mjs";
 import { submitLogin } from "../support/team.mjs";
 
@@ -158,3 +161,19 @@ for (const conversation of ["tools", "fork"]) {
     }
   });
 }
+
+test("neither doctor nor a command beside a running server upgrades the store", async ({ prepare }) => {
+  const server = prepareReleased(prepare);
+  const format = () => sql(storeFile(server), "PRAGMA user_version")[0][0];
+  expect((await server.run(["doctor", ...server.place])).stdout).toContain("the next start upgrades it");
+  // It holds the lock as a running server does.
+  const holder = spawn("flock", [`${server.data}/lock`, "sh", "-c", "echo held; read line"]);
+  await once(holder.stdout, "data");
+  expect((await server.run(["user", "list", ...server.place])).stderr).toContain("Another Codumentor");
+  expect(format()).toBe(1);
+
+  holder.stdin.end();
+  await once(holder, "close");
+  expect((await server.run(["user", "list", ...server.place])).stdout).toContain("owner");
+  expect(format()).toBeGreaterThan(1);
+});

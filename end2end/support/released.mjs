@@ -8,8 +8,10 @@ export const FORMAT_1 = fileURLToPath(new URL("../released/format-1", import.met
 
 export const releasedJson = (name) => JSON.parse(fs.readFileSync(join(FORMAT_1, name), "utf8"));
 
-/** Starts a server on a copy of the released data and its workspace, given the `prepare` fixture. */
-export function launchReleased(prepare) {
+export const launchReleased = (prepare) => prepareReleased(prepare).start();
+
+/** A server on a copy of the released data and its workspace, given the `prepare` fixture. */
+export function prepareReleased(prepare) {
   // Without the variable, the owner's token is the one in the data folder.
   const server = prepare({ env: { CODUMENTOR_TOKEN: undefined } });
   fs.cpSync(join(FORMAT_1, "data"), server.data, { recursive: true });
@@ -18,7 +20,7 @@ export function launchReleased(prepare) {
   for (const name of fs.readdirSync(server.workspace, { recursive: true })) {
     if (fs.statSync(server.path(name)).isFile()) fs.chmodSync(server.path(name), 0o644);
   }
-  return server.start();
+  return server;
 }
 
 /** Gets a path in a form that JSON can hold, also where the answer is an image. */

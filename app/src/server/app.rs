@@ -48,9 +48,10 @@ impl App {
     pub async fn start(config: &Config, data: DataDir, host: Host) -> anyhow::Result<Arc<Self>> {
         let tasks = Tasks::default();
         let store = Store::open(data.path(), host.clock.clone()).await?;
-        let checkouts = Checkouts::new(in_place_checkout(config, &data, &host)?);
+
         let policies = Policies::new(store.clone(), config.deny.clone());
         let models = Arc::new(Models::new(config.models.clone(), data.shared(), host.helper.clone()));
+        let checkouts = Checkouts::new(in_place_checkout(config, &data, &host, models.clone())?);
         let launcher = Launcher { helper: host.helper.clone(), models: models.clone(), tasks: tasks.clone() };
         let plugins = Arc::new(Plugins::new(config, store.clone(), launcher));
         let attachments = Arc::new(Attachments::new(data.path(), host.helper.clone(), models.clone(), plugins.clone()));
@@ -100,11 +101,11 @@ impl App {
     }
 }
 
-fn in_place_checkout(config: &Config, data: &DataDir, host: &Host) -> std::io::Result<Checkout> {
+fn in_place_checkout(config: &Config, data: &DataDir, host: &Host, models: Arc<Models>) -> std::io::Result<Checkout> {
     let mut private = vec![data.path().to_owned(), data.shared().to_owned(), config.folder.clone()];
     private.extend(config.file.clone());
     private.extend(data_dir::default_root());
     let workspace = Workspace::new(config.workspace.clone(), private).protecting(&config.plugin_dirs);
-    let settings = SandboxSettings { enabled: config.sandbox_enabled, pass_env: config.pass_env.clone() };
+    let settings = SandboxSettings { enabled: config.sandbox_enabled, pass_env: config.pass_env.clone(), models };
     Checkout::open(workspace, data.path(), settings, host.helper.clone())
 }

@@ -3,8 +3,9 @@
 use super::checkout::{Checkout, SandboxSettings};
 use super::config::Config;
 use super::data_dir::DataDir;
-use super::store::Store;
+use super::store::{Store, is_outdated};
 use models::Models;
+use std::sync::Arc;
 use workspace::Workspace;
 
 /// Each part's name, and what is so or what is wrong. The config has been read by now.
@@ -18,8 +19,8 @@ pub async fn examine(
         ("config".to_owned(), Ok(file)),
         ("store".to_owned(), store(data).await.map_err(|error| error.to_string())),
     ];
-    findings.push(("sandbox".to_owned(), sandbox(config, helper).await));
-    let models = Models::new(config.models.clone(), data.shared(), helper.clone());
+    let models = Arc::new(Models::new(config.models.clone(), data.shared(), helper.clone()));
+    findings.push(("sandbox".to_owned(), sandbox(config, helper, &models).await));
     let ids: Vec<String> = models.list().models.into_iter().map(|model| model.id).collect();
     if ids.is_empty() {
         findings.push((
@@ -42,6 +43,9 @@ pub async fn examine(
 
 async fn store(data: &DataDir) -> anyhow::Result<String> {
     data.create()?;
+    if is_outdated(data.path()).await {
+        return Ok(format!("{}, of an earlier release; the next start upgrades it", data.path().display()));
+    }
     let store = Store::open(data.path(), support::Clock::default()).await?;
     if let Some(damage) = store.damage().await? {
         anyhow::bail!("It is damaged ({damage}). Restore a backup.");
@@ -53,11 +57,11 @@ async fn store(data: &DataDir) -> anyhow::Result<String> {
     ))
 }
 
-async fn sandbox(config: &Config, helper: &process::Helper) -> Result<String, String> {
+async fn sandbox(config: &Config, helper: &process::Helper, models: &Arc<Models>) -> Result<String, String> {
     // Not in the data folder, where a server may be using its own.
     let scratch = tempfile::tempdir().map_err(|error| error.to_string())?;
     let workspace = Workspace::new(config.workspace.clone(), Vec::new());
-    let settings = SandboxSettings { enabled: config.sandbox_enabled, pass_env: Vec::new() };
+    let settings = SandboxSettings { enabled: config.sandbox_enabled, pass_env: Vec::new(), models: models.clone() };
     let checkout =
         Checkout::open(workspace, scratch.path(), settings, helper.clone()).map_err(|error| error.to_string())?;
     match checkout.missing_sandbox().await {

@@ -50,7 +50,8 @@ fn block(item: &Item, citations: &[CitationDetail]) -> Option<String> {
 
 fn tool_call(call: &ToolCall) -> String {
     let status = call.status.map_or("unfinished".to_owned(), |status| format!("{status:?}").to_lowercase());
-    let line = fenced("", &format!("{} {} ({status})", call.name, call.heading.target));
+    let target = if call.heading.target.is_empty() { call.arguments.to_string() } else { call.heading.target.clone() };
+    let line = fenced("", &format!("{} {target} ({status})", call.name));
     match &call.diff {
         Some(diff) => format!("{line}\n\n{}", fenced("diff", diff)),
         None => line,

@@ -101,7 +101,8 @@ async fn a_call_carries_its_heading_and_the_lines_that_it_showed() {
     app.write("a.txt", numbered(5));
     let completion = chat.run_call(call("Read", json!({ "path": "a.txt", "offset": 2, "limit": 2 }))).await;
 
-    let lines = json!({ "path": "a.txt", "first_line": 2, "text": "line 2\nline 3\n" });
+    assert!(text(&completion["result"]).starts_with("2\tline 2\n3\tline 3\n"));
+    let lines = json!({ "path": "a.txt", "first_line": 2, "starts": [2, 11] });
     assert_eq!(completion["shown"], json!([{ "lines": lines }]));
     let heading = json!({ "icon": "file", "verb": "Read", "target": "a.txt" });
     assert_eq!(chat.all("tool.started").await[0]["data"]["heading"], heading);

@@ -84,7 +84,7 @@ impl ModelConfig {
     fn wire(&self) -> Result<&'static dyn wires::Wire, String> {
         wires::find(&self.provider).ok_or_else(|| {
             let known: Vec<String> = providers().iter().map(Provider::to_string).collect();
-            format!("there is no provider “{}”; use one of {}.", self.provider, known.join(", "))
+            format!("provider cannot be “{}”; use one of {}.", self.provider, known.join(", "))
         })
     }
 

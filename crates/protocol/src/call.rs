@@ -41,14 +41,15 @@ pub enum ToolIcon {
     Other,
 }
 
-/// What the model knows of a file's lines from one call. Citations are checked against these.
+/// What the model knows of a file's lines from one call. Citations are checked against these. Text that the
+/// call's `result` holds is not repeated: it is given by its place there, in bytes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Shown {
-    /// Lines that follow each other, each with its line feed.
-    Lines { path: String, first_line: usize, text: String },
+    /// Lines that follow each other in the file. Each runs from its start to the next line feed.
+    Lines { path: String, first_line: usize, starts: Vec<usize> },
     /// A line that was too long to show whole.
-    LineStart { path: String, line: usize, text: String },
+    LineStart { path: String, line: usize, start: usize, end: usize },
     /// All of a file, as the model wrote it.
     Written { path: String, text: String },
     /// A change that the model made, which renumbers what it saw before.

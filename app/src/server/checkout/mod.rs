@@ -9,6 +9,7 @@ use super::data_dir::TOKEN_VARIABLE;
 use super::store::Log;
 use approvals::Policy;
 use journal::Journal;
+use models::Models;
 use process::{Helper, Leftovers};
 use protocol::ConversationId;
 use sandbox::{Sandbox, environment};
@@ -32,6 +33,8 @@ const NOT_INTERACTIVE: [(&str, &str); 6] = [
 pub struct SandboxSettings {
     pub enabled: bool,
     pub pass_env: Vec<String>,
+    /// They say which variables hold keys.
+    pub models: Arc<Models>,
 }
 
 pub struct Checkout {
@@ -40,6 +43,7 @@ pub struct Checkout {
     sandbox: Sandbox,
     helper: Helper,
     pass_env: Vec<String>,
+    models: Arc<Models>,
 }
 
 impl Checkout {
@@ -50,6 +54,7 @@ impl Checkout {
             journal: Journal::new(workspace.clone(), folder.to_owned()),
             sandbox: Sandbox::new(settings.enabled, workspace.clone(), folder, helper.clone())?,
             pass_env: settings.pass_env,
+            models: settings.models,
             workspace,
             helper,
         })
@@ -99,6 +104,9 @@ impl Checkout {
         command.env_clear().envs(environment::for_command(std::env::vars_os(), &self.pass_env));
         // These go even where they are named. CDPATH would send a `cd` somewhere else than was judged.
         command.env_remove(TOKEN_VARIABLE).env_remove("CDPATH");
+        for name in self.models.key_variables() {
+            command.env_remove(name);
+        }
         command.envs(NOT_INTERACTIVE).current_dir(self.workspace.root());
         Ok(command)
     }

@@ -78,10 +78,16 @@ impl Record {
 
     fn add_shown(&mut self, shown: Shown, result: &str) {
         match shown {
-            Shown::Lines { path, first_line, text } => {
-                self.lines.entry(path).or_default().extend((first_line..).zip(text.lines().map(Line::whole)));
+            Shown::Lines { path, first_line, starts } => {
+                let line =
+                    |start: usize| Line::whole(result.get(start..).and_then(|rest| rest.lines().next()).unwrap_or(""));
+                self.lines.entry(path).or_default().extend((first_line..).zip(starts.into_iter().map(line)));
             }
-            Shown::LineStart { path, line, text } => self.add(&path, line, Line { text, is_cut: true }),
+            Shown::LineStart { path, line, start, end } => {
+                if let Some(text) = result.get(start..end) {
+                    self.add(&path, line, Line { text: text.to_owned(), is_cut: true });
+                }
+            }
             Shown::Written { path, text } => {
                 self.lines.insert(path, (1..).zip(text.lines().map(Line::whole)).collect());
             }

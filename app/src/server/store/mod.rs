@@ -27,7 +27,7 @@ pub use error::StoreError;
 pub use log::{Draft, Log, TurnLog};
 pub use mirror::{Mirror, Mirrored};
 pub use rows::StoredEvent;
-pub use schema::backup;
+pub use schema::{backup, is_outdated};
 
 pub use subscription::Subscription;
 

@@ -40,8 +40,31 @@ pub(super) async fn open(folder: &Path) -> anyhow::Result<(SqlitePool, SqlitePoo
         .pragma("recursive_triggers", "ON");
     let pool = || SqlitePoolOptions::new().test_before_acquire(false).max_lifetime(None).idle_timeout(None);
     let writer = pool().max_connections(1).connect_with(writing).await.map_err(unusable)?;
-    migrations::run(&writer, version).await.map_err(unusable)?;
+    if (1..migrations::FORMAT).contains(&version) {
+        upgrade(&writer, &path, version).await?;
+    } else {
+        migrations::run(&writer, version).await.map_err(unusable)?;
+    }
     Ok((writer, pool().max_connections(3).connect_lazy_with(options(&path).pragma("query_only", "ON"))))
+}
+
+async fn upgrade(writer: &SqlitePool, path: &Path, from: usize) -> anyhow::Result<()> {
+    tracing::info!("Upgrading the store from format {from} to {}", migrations::FORMAT);
+    migrations::run(writer, from).await.map_err(|error| {
+        anyhow!(
+            "The store {} could not be upgraded ({error}), and has lost nothing. \
+             An upgrade needs free space of up to twice its size; make room, and start again.",
+            path.display()
+        )
+    })?;
+    // The write-ahead log holds all that was rewritten, and would keep that size.
+    let _ = sqlx::query("PRAGMA wal_checkpoint(TRUNCATE)").execute(writer).await;
+    Ok(())
+}
+
+/// Whether opening the store in `folder` would upgrade it.
+pub async fn is_outdated(folder: &Path) -> bool {
+    version(&folder.join(FILE_NAME)).await.is_ok_and(|version| (1..migrations::FORMAT).contains(&version))
 }
 
 async fn version(path: &Path) -> sqlx::Result<usize> {

@@ -63,11 +63,12 @@ impl Listing {
         if self.lines > 0 && self.text.len() + row.len() > self.max_bytes {
             return false;
         }
+        let start = self.text.len() + label.len();
         self.text += &row;
         self.lines += 1;
         // Without its start, a line cannot be recognised later.
         if !line.skips_start {
-            self.note_shown(path, number, line);
+            self.note_shown(path, number, start, &line);
         }
         true
     }
@@ -81,16 +82,21 @@ impl Listing {
         ToolCompletion { shown: self.shown, ..context.success(self.text, summary) }
     }
 
-    fn note_shown(&mut self, path: &str, number: usize, line: Excerpt) {
+    fn note_shown(&mut self, path: &str, number: usize, start: usize, line: &Excerpt) {
         if line.bytes_after > 0 {
-            self.shown.push(Shown::LineStart { path: path.to_owned(), line: number, text: line.text });
+            self.shown.push(Shown::LineStart {
+                path: path.to_owned(),
+                line: number,
+                start,
+                end: start + line.text.len(),
+            });
             return;
         }
         match self.shown.last_mut() {
-            Some(Shown::Lines { path: last_path, text, .. }) if last_path == path && number == self.next_line => {
-                text.extend([line.text.as_str(), "\n"]);
+            Some(Shown::Lines { path: last_path, starts, .. }) if last_path == path && number == self.next_line => {
+                starts.push(start);
             }
-            _ => self.shown.push(Shown::Lines { path: path.to_owned(), first_line: number, text: line.text + "\n" }),
+            _ => self.shown.push(Shown::Lines { path: path.to_owned(), first_line: number, starts: vec![start] }),
         }
         self.next_line = number + 1;
     }

@@ -91,7 +91,7 @@ fn shown(call: &OpenCall, file: &str, result: &str) -> Vec<Value> {
         "Shell" => shown.push(json!({ "output": { "command": text(&call.arguments["command"]) } })),
         "Grep" => {
             for (path, number, line) in result.lines().filter_map(grep_match) {
-                add_line(&mut shown, &mut next_line, path, number, line);
+                add_line(&mut shown, &mut next_line, path, number, line, result);
             }
         }
         // Outline names each file on a line of its own, and gives a range where Read gives a number.
@@ -99,7 +99,7 @@ fn shown(call: &OpenCall, file: &str, result: &str) -> Vec<Value> {
             let mut path = file;
             for row in result.lines() {
                 match numbered(row) {
-                    Some((number, line)) => add_line(&mut shown, &mut next_line, path, number, line),
+                    Some((number, line)) => add_line(&mut shown, &mut next_line, path, number, line, result),
                     None if call.name == "Outline" => path = row,
                     None => {}
                 }
@@ -122,23 +122,25 @@ fn grep_match(row: &str) -> Option<(&str, usize, &str)> {
     })
 }
 
-/// `next_line` is the number that would go on with the last run of lines.
-fn add_line(shown: &mut Vec<Value>, next_line: &mut usize, path: &str, number: usize, line: &str) {
+/// `next_line` is the number that would go on with the last run of lines. `line` is a part of `result`.
+fn add_line(shown: &mut Vec<Value>, next_line: &mut usize, path: &str, number: usize, line: &str, result: &str) {
+    let start = line.as_ptr().addr() - result.as_ptr().addr();
     if line.starts_with(SKIPPED) {
         return;
     }
-    if let Some((start, _)) = line.rsplit_once(SHORTENED).filter(|_| line.ends_with(" more bytes in this line]")) {
-        shown.push(json!({ "line_start": { "path": path, "line": number, "text": start } }));
+    if let Some((kept, _)) = line.rsplit_once(SHORTENED).filter(|_| line.ends_with(" more bytes in this line]")) {
+        let end = start + kept.len();
+        shown.push(json!({ "line_start": { "path": path, "line": number, "start": start, "end": end } }));
         return;
     }
     let goes_on = std::mem::replace(next_line, number.saturating_add(1)) == number;
     if let Some(run) = shown.last_mut().and_then(|last| last.get_mut("lines"))
         && run["path"] == path
         && goes_on
-        && let Value::String(lines) = &mut run["text"]
+        && let Value::Array(starts) = &mut run["starts"]
     {
-        lines.extend([line, "\n"]);
+        starts.push(start.into());
         return;
     }
-    shown.push(json!({ "lines": { "path": path, "first_line": number, "text": format!("{line}\n") } }));
+    shown.push(json!({ "lines": { "path": path, "first_line": number, "starts": [start] } }));
 }
