@@ -95,8 +95,8 @@ fn rust_files(path: &Path) -> Vec<PathBuf> {
 /// The part that a path from the crate's root lies in. What `server` itself offers is `App`.
 fn part_of(path: &[String]) -> String {
     let is_part = |name: &String| PARTS.iter().any(|(part, _)| part == name);
-    let names = (1..=path.len()).rev().map(|length| path[..length].join("::"));
-    names.clone().find(is_part).or(names.last()).unwrap_or_default()
+    let mut names = (1..=path.len()).rev().map(|length| path[..length].join("::"));
+    names.find(is_part).or(path.first().cloned()).unwrap_or_default()
 }
 
 /// Every path that a file names, in a `use` or in its code.

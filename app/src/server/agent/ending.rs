@@ -16,18 +16,18 @@ pub type Flow<T> = Result<T, Ending>;
 pub struct Ending {
     /// Stored with the ending, so that a crash cannot leave a finished answer in a running turn.
     pub last_events: Vec<EventBody>,
-    pub body: EventBody,
+    pub body: Box<EventBody>,
 }
 
 impl Ending {
     pub fn cancelled() -> Self {
-        Self { last_events: Vec::new(), body: EventBody::TurnCancelled { withdrawn: false } }
+        Self { last_events: Vec::new(), body: EventBody::TurnCancelled { withdrawn: false }.into() }
     }
 }
 
 impl From<Failure> for Ending {
     fn from(failure: Failure) -> Self {
-        Self { last_events: Vec::new(), body: EventBody::TurnFailed(failure) }
+        Self { last_events: Vec::new(), body: EventBody::TurnFailed(failure).into() }
     }
 }
 
@@ -71,7 +71,7 @@ pub fn closing(turn_id: &TurnId, ending: Ending, status: &Status) -> Vec<Draft> 
     if status.active_turn_id.as_ref() != Some(turn_id) {
         return Vec::new();
     }
-    let failure = if let EventBody::TurnFailed(failure) = &ending.body { Some(failure) } else { None };
+    let failure = if let EventBody::TurnFailed(failure) = &*ending.body { Some(failure) } else { None };
     // A pause is for the user to decide on, and a full disk would fail each message in turn.
     let holds_queue = failure.is_some_and(|failure| failure.can_continue || failure.code == DISK_FULL);
 
@@ -87,7 +87,7 @@ pub fn closing(turn_id: &TurnId, ending: Ending, status: &Status) -> Vec<Draft> 
     }
     bodies.extend(status.pending_permissions.iter().map(unanswered));
     bodies.extend(status.open_calls.iter().map(abandoned));
-    bodies.push(ending.body);
+    bodies.push(*ending.body);
 
     let mut drafts: Vec<Draft> = bodies.into_iter().map(|body| Draft::of_turn(turn_id, body)).collect();
     let next = status.queue.iter().find(|queued| queued.steer).or(status.queue.first());

@@ -32,7 +32,7 @@ impl SubAgent for Explorer {
     fn explore<'a>(&'a self, task: String, context: &'a Context) -> BoxFuture<'a, ToolCompletion> {
         let completion = |status, result: String| ToolCompletion::new(&context.call_id, status, result);
         Box::pin(async move {
-            match self.search(task, context).await.map_err(|ending| ending.body) {
+            match self.search(task, context).await.map_err(|ending| *ending.body) {
                 Ok(report) => ToolCompletion {
                     summary: counted(report.calls, "call"),
                     ..completion(ToolStatus::Success, clip(&report.text, context.bench.max_bytes))

@@ -229,7 +229,7 @@ impl ModelStep {
         if reply.stop == Stop::Finished && text.trim().is_empty() {
             events.push(EventBody::Notice { text: "The model ended its turn without a word.".to_owned() });
         }
-        Ok(Step::Last(Ending { last_events: events, body: ending_of(reply.stop) }))
+        Ok(Step::Last(Ending { last_events: events, body: ending_of(reply.stop).into() }))
     }
 
     /// A call keeps the model's id for it, unless that is unusable or has been used.

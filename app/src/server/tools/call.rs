@@ -21,7 +21,7 @@ enum Work {
 /// A call of which only the effect is left.
 pub enum Prepared {
     Run(Step<ToolCompletion>),
-    Change(Change),
+    Change(Box<Change>),
 }
 
 impl Call {
@@ -44,7 +44,7 @@ impl Call {
     pub async fn prepare(self, context: &Context) -> Result<Prepared, String> {
         match self.work {
             Work::Run(run) => Ok(Prepared::Run(run)),
-            Work::Plan(plan) => Ok(Prepared::Change(plan(context.clone()).await?)),
+            Work::Plan(plan) => Ok(Prepared::Change(Box::new(plan(context.clone()).await?))),
         }
     }
 }

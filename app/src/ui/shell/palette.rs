@@ -22,6 +22,8 @@ const SHORTCUTS: [(&str, &str); 9] = [
 
 const FILES_FOUND: usize = 5;
 
+type Run = fn(Commands);
+
 /// The contexts that the palette and the shortcuts act on.
 #[derive(Clone, Copy)]
 pub struct Commands {
@@ -62,7 +64,7 @@ impl Commands {
 
     /// The commands whose labels hold each word that is typed.
     fn fitting(self, typed: &str) -> Vec<Choice> {
-        let mut all: Vec<(&str, fn(Self))> = vec![
+        let mut all: Vec<(&str, Run)> = vec![
             ("New conversation", |on| on.conversations.start()),
             ("Settings: tool approvals", |on| on.panels.settings.set(Some(Tab::Approvals))),
             ("Settings: models", |on| on.panels.settings.set(Some(Tab::Models))),
