@@ -7,6 +7,7 @@ import { runSuite } from "./lib/runner.mjs";
 import { answer, code } from "./scale/answers.mjs";
 import { list, memory, turns } from "./scale/conversations.mjs";
 import { documents } from "./scale/documents.mjs";
+import { cargo, npm, versions } from "./scale/journal.mjs";
 import { grep, mention, outline } from "./scale/linux.mjs";
 import { readers } from "./scale/readers.mjs";
 import { checkpoint, sandbox } from "./scale/repository.mjs";
@@ -16,7 +17,8 @@ await runSuite({
   adapters: { codumentor },
   scenarios: {
     ...{ turns, answer, code, list, readers, memory },
-    ...{ sandbox, checkpoint, search, mention, outline, grep, ...documents },
+    ...{ sandbox, checkpoint, cargo, npm, versions },
+    ...{ search, mention, outline, grep, ...documents },
   },
   defaultRuns: 1,
 });

@@ -3,11 +3,11 @@
 use crate::Place;
 use anyhow::{anyhow, ensure};
 use app::server::http::{self, Asset, Assets, Surfaces};
-use app::server::{App, Host};
+use app::server::{App, Host, set_aside_planted};
 use axum::serve::ListenerExt;
 use clap::Args;
 use protocol::encode;
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::net::SocketAddr;
 use std::time::Duration;
 use tokio::net::TcpListener;
@@ -38,10 +38,15 @@ pub struct Options {
 }
 
 pub async fn serve(options: Options) -> anyhow::Result<()> {
-    let (config, data) = options.place.open()?;
+    process::raise_file_limit();
+    process::return_large_buffers();
+    let (mut config, data) = options.place.open()?;
+    let data = data.lock()?;
+    if set_aside_planted(data.path()) {
+        (config, _) = options.place.open()?;
+    }
     let surfaces = Surfaces { web_ui: !options.no_web_ui, openai_api: options.openai_api || config.enable_openai_api };
     ensure!(surfaces.web_ui || surfaces.openai_api, "--no-web-ui alone would serve nothing; add --openai-api.");
-    let data = data.lock()?;
     let listener = listen(&options.host, options.port).await?;
     let token = data.owner_token()?;
     let mut interrupt = signal(SignalKind::interrupt())?;
@@ -59,9 +64,9 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
             Some(origin) => tracing::info!("Serving UI from {origin}"),
             None => tracing::warn!("This debug build has no UI; use scripts/run or cargo leptos watch"),
         }
-        println!("\nCodumentor is running. Sign in at\n\n    http://{address}/login?token={}\n", encode(&token));
+        announce(&format!("Codumentor is running. Sign in at\n\n    http://{address}/login?token={}", encode(&token)));
     } else {
-        println!("\nCodumentor is running at http://{address}/v1. The owner's API key is\n\n    {token}\n");
+        announce(&format!("Codumentor is running at http://{address}/v1. The owner's API key is\n\n    {token}"));
     }
 
     // Without this, a small event can wait 40 ms for the acknowledgement of the one before.
@@ -79,6 +84,11 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
     let _ = tokio::time::timeout(Duration::from_secs(2), server).await;
     let _ = tokio::time::timeout(Duration::from_secs(5), app.stop()).await;
     Ok(())
+}
+
+/// The output may go to a file on a full disk, which is no reason not to serve.
+fn announce(text: &str) {
+    let _ = std::io::stdout().write_all(format!("\n{text}\n\n").as_bytes());
 }
 
 async fn listen(host: &str, port: u16) -> anyhow::Result<TcpListener> {

@@ -1,5 +1,6 @@
 // What the sandbox and checkpoints add in a repository of 50,000 files.
 
+import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { api } from "../adapters/codumentor.mjs";
@@ -15,14 +16,16 @@ const USUAL_DENY = ["Shell(rm -rf:*)", "Shell(curl:*)", "Read(.env)", "Read(.env
 /** @type {Scenario} */
 export const sandbox = {
   figures: {
-    inside: ["50,000 files: later command in the sandbox", "ms"],
-    outside: ["50,000 files: later command with the sandbox off", "ms"],
-    added: ["50,000 files: the sandbox's added time per command", "ms"],
+    first: ["50,000 files: the first command in the sandbox", "ms"],
+    later: ["50,000 files: a later command in the sandbox", "ms"],
+    bare: ["50,000 files: the same under bare bubblewrap", "ms"],
+    added: ["50,000 files: added time per command", "ms"],
   },
   async run(context) {
-    const [, ...inside] = await timeCommands(context, true);
-    const [, ...outside] = await timeCommands(context, false);
-    return { inside: median(inside), outside: median(outside), added: median(inside) - median(outside) };
+    const workspace = largeRepository(context.keptDir);
+    const [first, ...later] = await timeCommands({ ...context, workspace });
+    const bare = median(await repeat(16, async () => timeBareCommand(workspace)));
+    return { first, later: median(later), bare, added: median(later) - bare };
   },
 };
 
@@ -49,22 +52,25 @@ export const checkpoint = {
   },
 };
 
-/**
- * @param {Context} context
- * @param {boolean} sandboxed
- */
-function timeCommands(context, sandboxed) {
-  const dir = path.join(context.dir, sandboxed ? "on" : "off");
-  const workspace = largeRepository(context.keptDir);
-  return withServer({ ...context, dir, workspace, settings: { sandbox: sandboxed } }, async (server) => {
+/** @param {string} workspace */
+function timeBareCommand(workspace) {
+  const mounts = ["--ro-bind", "/", "/", "--bind", workspace, workspace, "--dev", "/dev", "--proc", "/proc"];
+  const startedAt = performance.now();
+  execFileSync("bwrap", [...mounts, "--unshare-all", "bash", "-c", "true"]);
+  return performance.now() - startedAt;
+}
+
+/** @param {Context} context */
+function timeCommands(context) {
+  return withServer(context, async (server) => {
     const { no_sandbox: reason } = await autoApprove(server);
-    if (sandboxed && reason) throw new Error(`There is no sandbox to measure: ${reason}`);
+    if (reason) throw new Error(`There is no sandbox to measure: ${reason}`);
     return repeat(16, async () => (await callTool(server, "Shell", { command: "true" })).runningMs);
   });
 }
 
 /** @param {Server} server */
-async function autoApprove(server) {
+export async function autoApprove(server) {
   const { request } = api(server.origin);
   const { revision } = await request("GET", "/permissions");
   return request("PUT", "/permissions", { revision, auto_approve: true, allow: [], deny: USUAL_DENY });

@@ -1,24 +1,14 @@
 // Kills the server at random moments while three conversations stream, ask, write and run commands,
 // and then holds the log against what the clients saw and what happened on disk.
-//
-// CRASH_KILLS sets the number of kills, and CRASH_SEED the scripts and the delays. The operating system
-// still decides where each kill lands, so no two runs are quite alike.
 
-import { createHash } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
 import { upTo } from "../support/calls.mjs";
 import { endsTurn } from "../support/client.mjs";
 import { call, expect, shell, test, together } from "../support/fixtures.mjs";
 import { commandsRunning, sql, storeFile } from "../support/inspect.mjs";
+import { KILLS, KILLS_PER_STORE, pick } from "../support/kills.mjs";
 
-const KILLS = Number(process.env.CRASH_KILLS ?? 30);
-const SEED = process.env.CRASH_SEED ?? "1";
-/** A fresh store after this many, so that a long run is not spent on ever longer histories. */
-const KILLS_PER_STORE = 50;
 const LONGEST_LIFE_MS = 600;
-
-/** A whole number below `bound`, fixed by the seed and the keys. */
-const pick = (bound, ...keys) => createHash("sha256").update(`${SEED} ${keys}`).digest().readUInt32BE() % bound;
 
 /** Every effect adds a mark of its own to a file, so one that happens twice shows. */
 function scriptedStep({ prompt, messages }, newMark) {

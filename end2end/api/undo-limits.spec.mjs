@@ -14,12 +14,11 @@ for (const git of [true, false]) {
   test.describe(git ? "in a repository" : "in a plain folder", () => {
     test.use({ serverOptions: { git, files, rules } });
 
-    test("ignored files that a command changed are listed and left", async ({ server, chat }) => {
+    test("ignored files that a command changed come back, and build output is left without a word", async ({ server, chat }) => {
       const turn = await play(chat, shell("echo x | tee a new.local >> build/deep/out; rm notes.local"));
-      const unsaved = ["build (ignored)", "new.local (ignored)", "notes.local (ignored)"];
-      expect(chat.all("turn.changes")[0].data.unsaved).toEqual(unsaved);
-      expect(await undo(chat, turn)).toEqual({ reverted: ["a"], conflicts: [], unsaved });
-      expect(["build/deep/out", "new.local"].map(server.read)).toEqual(["built\nx\n", "x\n"]);
+      expect(chat.all("turn.changes")[0].data.unsaved).toEqual([]);
+      expect(await undo(chat, turn)).toEqual({ reverted: ["a", "new.local", "notes.local"], conflicts: [], unsaved: [] });
+      expect(["build/deep/out", "notes.local"].map(server.read)).toEqual(["built\nx\n", "my notes\n"]);
     });
 
     test("a command that rewrites .gitignore neither makes files nor removes them", async ({ server, chat }) => {
@@ -39,7 +38,8 @@ test("an Edit of an ignored file is undone, as it knows what it replaced", async
 
 test("past 500 MB the oldest versions go, and their turn says so and changes nothing", async ({ server, chat }) => {
   const oldest = await play(chat, edit("a", "alpha", "beta"));
-  sql(storeFile(server), "INSERT INTO versions (conversation, digest, bytes) SELECT max(conversation), 'big', zeroblob(499999999) FROM versions");
+  sql(storeFile(server), "INSERT INTO contents (digest, size, for_good, bytes) VALUES ('big', 499999500, 0, x'')");
+  sql(storeFile(server), "INSERT INTO holdings (conversation, content) SELECT max(conversation), max(content) + 1 FROM holdings");
   const newest = await play(chat, edit("notes.local", "my", "its"));
   expect((await changes(chat, oldest)).files[0].diff).toContain("no longer kept");
   expect((await undo(chat, oldest)).reverted).toEqual([]);
@@ -53,11 +53,11 @@ test("ignored files that a command left alone are not listed", async ({ server, 
   expect(chat.all("turn.changes")).toEqual([]);
 });
 
-test("a file that a command moved out of an ignored place is not deleted", async ({ server, chat }) => {
+test("a file that a command moved out of build output is not deleted", async ({ server, chat }) => {
   const outcome = await undo(chat, await play(chat, shell("mv notes.local notes.md; mv build kept; cp -p a copy")));
-  expect(outcome.reverted).toEqual(["copy"]);
-  expect(["notes.md", "kept/deep/out"].map(server.read)).toEqual(["my notes\n", "built\n"]);
-  expect(outcome.unsaved).toContainEqual(expect.stringMatching(/^notes\.md \(/));
+  expect(outcome.reverted).toEqual(["copy", "notes.local", "notes.md"]);
+  expect(["notes.local", "kept/deep/out"].map(server.read)).toEqual(["my notes\n", "built\n"]);
+  expect(outcome.unsaved).toContainEqual(expect.stringMatching(/^kept \(/));
 });
 
 test("huge files that a command changed are listed and left", async ({ server, chat }) => {
@@ -68,10 +68,10 @@ test("huge files that a command changed are listed and left", async ({ server, c
 });
 
 test("a move too large to record is not undone by half", async ({ server, chat }) => {
-  for (const number of upTo(11)) zeros(server, `old/${number}`, 9_500_000);
+  for (const number of upTo(22)) zeros(server, `old/${number}`, 9_500_000);
   const outcome = await undo(chat, await play(chat, shell("mv old new")));
   expect(outcome.unsaved.join()).toContain("too much changed");
-  expect(upTo(11).filter((number) => !server.exists(`old/${number}`) && !server.exists(`new/${number}`))).toEqual([]);
+  expect(upTo(22).filter((number) => !server.exists(`old/${number}`) && !server.exists(`new/${number}`))).toEqual([]);
 });
 
 test("a repository that a command removed is listed", async ({ server, api, chat }) => {
@@ -82,13 +82,15 @@ test("a repository that a command removed is listed", async ({ server, api, chat
   expect(outcome).toMatchObject({ reverted: ["vendor/file"], unsaved: [expect.stringContaining("vendor/.git")] });
 });
 
-test("a command that a crash cut off is listed, and the calls before it are undone", async ({ server, chat, model }) => {
+test("what a command did before a crash is reverted if it is ticked, and the calls before it are undone", async ({ server, chat, model }) => {
   model.script(edit("a", "alpha", "agent"), heldCommand(server, "echo half > made").step);
   const id = await chat.send("Go on.");
   await printed(chat, "waiting");
   await server.crash();
-  const outcome = await undo(chat, await chat.finished(id));
-  expect(outcome).toMatchObject({ reverted: ["a"], unsaved: [expect.stringContaining("interrupted")] });
+  const turn = await chat.finished(id);
+  expect(await undo(chat, turn)).toEqual({ reverted: ["a"], conflicts: [], unknown: ["made"], unsaved: [] });
+  expect((await undo(chat, turn, { also: ["made"] })).reverted).toEqual(["made"]);
+  expect(server.exists("made")).toBe(false);
   expect(chat.all("turn.changes")).toHaveLength(1);
 });
 
@@ -102,8 +104,9 @@ test("a file that a Write rule denies by now is left", async ({ server, api, cha
 test("what was made of a file that cannot be restored stays", async ({ launch }) => {
   const server = await launch({ files, rules });
   const chat = await server.api.chat();
+  zeros(server, "notes.local", 10_000_001);
   const outcome = await undo(chat, await play(chat, shell("gzip notes.local; touch other")));
-  expect(outcome).toMatchObject({ reverted: ["other"], unsaved: ["notes.local (ignored)", expect.stringMatching(/^notes.local.gz .*only copy/)] });
+  expect(outcome).toMatchObject({ reverted: ["other"], unsaved: [expect.stringMatching(/^notes.local .*too large/), expect.stringMatching(/^notes.local.gz .*only copy/)] });
   expect(server.exists("notes.local.gz")).toBe(true);
 });
 
@@ -117,5 +120,5 @@ test("later commands are followed through moved folders, links in their place an
   expect(contents(server.workspace, server.path("a"))).toEqual(before);
   await play(chat, shell("true"));
   server.write(".git/info/exclude", "three\n");
-  expect(await undo(chat, await play(chat, shell("echo more >> c/three")))).toMatchObject({ reverted: [], unsaved: ["c/three (ignored)"] });
+  expect(await undo(chat, await play(chat, shell("echo more >> c/three")))).toMatchObject({ reverted: ["c/three"], unsaved: [] });
 });

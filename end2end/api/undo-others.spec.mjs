@@ -138,16 +138,15 @@ test("what another conversation writes while a command runs is not the command's
   expect((await undo(other, written)).reverted).toEqual(["b"]);
 });
 
-test("what changed while two commands ran is put down to neither, and both say so", async ({ server, api, chat, model }) => {
-  const [other, held] = [await api.chat(), heldCommand(server)];
+test("of two commands that run at once, each has its own changes", async ({ server, api, chat, model }) => {
+  const [other, held] = [await api.chat(), heldCommand(server, "echo first > a")];
   model.script(held.step);
   const id = await chat.send("Go on.");
   await printed(chat, "waiting");
   const second = await play(other, shell("echo other > b"));
   held.release();
 
-  const unclear = { reverted: [], unsaved: ["b (changed while two commands ran)"] };
-  expect(await undo(chat, await chat.finished(id))).toMatchObject(unclear);
-  expect(await undo(other, second)).toMatchObject(unclear);
+  expect(await undo(chat, await chat.finished(id))).toEqual({ reverted: ["a"], conflicts: [], unsaved: [] });
   expect(server.read("b")).toBe("other\n");
+  expect(await undo(other, second)).toEqual({ reverted: ["b"], conflicts: [], unsaved: [] });
 });

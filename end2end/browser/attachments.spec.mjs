@@ -233,3 +233,20 @@ test("with the plugin off there is no way to attach, and chat works", async ({ t
   await tab.composer.dispatchEvent("drop", drag);
   await expectPills(tab);
 });
+
+test("an upload goes on while another page is shown, and goes with the message", async ({ ui, page, model }) => {
+  const slow = gate();
+  await page.route(UPLOADS, async (route) => {
+    await slow;
+    await route.continue();
+  });
+  await ui.heading.dispatchEvent("drop", { dataTransfer: await transfer(ui, { "late.txt": "came late\n" }) });
+  await named(page, "link", "Extensions").click();
+  await expect(ui.composer).toBeHidden();
+  await page.goBack();
+  await expect(named(page, "progressbar", "Uploading late.txt")).toBeVisible();
+  slow.release();
+  await expectPills(ui, "late.txt");
+  await ui.ask("Look.");
+  expect(model.last.prompt).toContain("came late");
+});

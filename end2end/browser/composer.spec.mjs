@@ -1,4 +1,4 @@
-import { NETWORK_ERROR, button, call, expect, gate, named, test } from "../support/browser.mjs";
+import { NETWORK_ERROR, Tab, button, call, expect, gate, named, test } from "../support/browser.mjs";
 import { write } from "../support/steps.mjs";
 
 const PARAGRAPHS = "First paragraph.\n\nSecond paragraph.\n\nThird paragraph.";
@@ -182,4 +182,19 @@ test.describe("messages sent during a turn", () => {
     expect(model.last.prompt).toContain("Only in src");
     expect(chat.all("turn.started")).toHaveLength(1);
   });
+});
+
+test("a draft in one tab outlasts typing and sending in another", async ({ ui, chat, context, model }) => {
+  const other = new Tab(await context.newPage());
+  await other.show(chat);
+  await other.composer.fill("Typed in the other tab");
+  await ui.composer.fill("Typed here");
+  await other.reload();
+  await expect(other.composer).toHaveValue("Typed in the other tab");
+  await other.page.close();
+  await ui.composer.press("Enter");
+  await expect(ui.composer).toHaveValue("");
+  await expect.poll(() => prompts(model)).toEqual(["Typed here"]);
+  await ui.reload();
+  await expect(ui.composer).toHaveValue("Typed in the other tab");
 });

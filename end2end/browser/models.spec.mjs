@@ -115,6 +115,14 @@ test("Settings adds, edits and removes a model, and locks those of the config", 
   await (await api.chat({ model: "second" })).ask();
   expect(model.last.headers.authorization).toBe(`Bearer ${KEY}`);
 
+  await button(settings, "Edit second").click();
+  await field(settings, "Address").fill(`${model.url}/elsewhere`);
+  await expect(settings).toContainText("The saved key is for the old address.");
+  await expect(button(settings, "Save")).toBeDisabled();
+  await expect(button(settings, "Go without a key")).toBeVisible();
+  await field(settings, "Address").fill(model.url);
+  await button(settings, "Save").click();
+
   await button(settings, "Remove second").click();
   await expect(listed).toHaveCount(1);
 });

@@ -86,12 +86,12 @@ impl Conversation {
         self.turn_request(Method::GET, turn_id, "/changes").send().await
     }
 
-    pub async fn undo(&self, turn_id: &TurnId, preview: bool) -> Result<UndoOutcome> {
-        self.turn_request(Method::POST, turn_id, "/undo").json(&UndoParams { preview }).send().await
+    pub async fn undo(&self, turn_id: &TurnId, params: &UndoParams) -> Result<UndoOutcome> {
+        self.turn_request(Method::POST, turn_id, "/undo").json(params).send().await
     }
 
-    pub async fn redo(&self, turn_id: &TurnId, preview: bool) -> Result<UndoOutcome> {
-        self.turn_request(Method::POST, turn_id, "/redo").json(&UndoParams { preview }).send().await
+    pub async fn redo(&self, turn_id: &TurnId, params: &UndoParams) -> Result<UndoOutcome> {
+        self.turn_request(Method::POST, turn_id, "/redo").json(params).send().await
     }
 
     pub async fn answer(&self, request_id: &RequestId, params: &AnswerParams) -> Result<()> {

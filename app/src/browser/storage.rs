@@ -27,3 +27,8 @@ pub fn get_json<T: serde::de::DeserializeOwned>(name: &str) -> Option<T> {
 pub fn set_json(name: &str, value: &impl serde::Serialize) {
     set(name, &serde_json::to_string(value).unwrap_or_default());
 }
+
+/// Nothing is kept of an empty list.
+pub fn set_list(name: &str, list: &[impl serde::Serialize]) {
+    if list.is_empty() { set(name, "") } else { set_json(name, &list) }
+}

@@ -41,9 +41,22 @@ type Result<T> = std::result::Result<T, AccountError>;
 /// Each hash takes 19 MB and a core.
 static HASHING: Semaphore = Semaphore::const_new(2);
 
+/// Bounds the requests that hold a password while they wait for their turn.
+static WAITING: Semaphore = Semaphore::const_new(200);
+
+async fn in_turn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    let _place = WAITING.try_acquire().map_err(|_| AccountError::Throttled { seconds: 5 })?;
+    let slot = HASHING.acquire().await;
+    // The slot goes with the work, which runs on if its client hangs up.
+    let work_in_slot = move || {
+        let _slot = slot;
+        work()
+    };
+    Ok(blocking(work_in_slot).await)
+}
+
 async fn hash(password: String) -> Result<String> {
-    let _slot = HASHING.acquire().await;
-    let hashed = blocking(move || Argon2::default().hash_password(password.as_bytes())).await;
+    let hashed = in_turn(move || Argon2::default().hash_password(password.as_bytes())).await?;
     Ok(hashed.map_err(StoreError::internal)?.to_string())
 }
 
@@ -119,12 +132,11 @@ impl Throttle {
             hash(password).await?;
             return Err(AccountError::WrongPassword);
         };
-        let _slot = HASHING.acquire().await;
         let verify = move || {
             PasswordHash::new(&stored)
                 .is_ok_and(|hash| Argon2::default().verify_password(password.as_bytes(), &hash).is_ok())
         };
-        if !blocking(verify).await {
+        if !in_turn(verify).await? {
             return Err(AccountError::WrongPassword);
         }
         self.tries.lock().remove(&key);

@@ -72,11 +72,14 @@ impl App {
         plugins.load().await?;
         agent.recover().await?;
 
-        // In the background, as it starts a process and the first request need not wait for that.
+        // In the background, as it starts processes and the first request need not wait for that.
         let probed = checkouts.default_checkout();
         tokio::spawn(async move {
             if let Some(reason) = probed.missing_sandbox().await {
                 tracing::warn!("{reason}");
+            }
+            if let Some(reason) = probed.missing_journal().await {
+                tracing::warn!("Commands' writes are not heard ({reason}), so Undo will ask whose each change is.");
             }
         });
         Ok(Arc::new(Self {
@@ -106,6 +109,11 @@ fn in_place_checkout(config: &Config, data: &DataDir, host: &Host, models: Arc<M
     private.extend(config.file.clone());
     private.extend(data_dir::default_root());
     let workspace = Workspace::new(config.workspace.clone(), private).protecting(&config.plugin_dirs);
-    let settings = SandboxSettings { enabled: config.sandbox_enabled, pass_env: config.pass_env.clone(), models };
+    let settings = SandboxSettings {
+        enabled: config.sandbox_enabled,
+        journal: config.journal,
+        pass_env: config.pass_env.clone(),
+        models,
+    };
     Checkout::open(workspace, data.path(), settings, host.helper.clone())
 }

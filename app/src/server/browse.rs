@@ -102,6 +102,8 @@ impl Browser {
             Ok(path) => self.policy.may_view(&path).is_ok(),
             Err(_) => false,
         };
-        PathList { paths: paths.into_iter().filter(may_view).take(most).collect() }
+        let mut visible = paths.into_iter().filter(may_view);
+        let paths = visible.by_ref().take(most).collect();
+        PathList { paths, has_more: visible.next().is_some() }
     }
 }

@@ -19,6 +19,7 @@ pub async fn examine(
         ("config".to_owned(), Ok(file)),
         ("store".to_owned(), store(data).await.map_err(|error| error.to_string())),
     ];
+    findings.extend(config.problems.iter().map(|problem| ("config".to_owned(), Err(problem.clone()))));
     let models = Arc::new(Models::new(config.models.clone(), data.shared(), helper.clone()));
     findings.push(("sandbox".to_owned(), sandbox(config, helper, &models).await));
     let ids: Vec<String> = models.list().models.into_iter().map(|model| model.id).collect();
@@ -61,12 +62,20 @@ async fn sandbox(config: &Config, helper: &process::Helper, models: &Arc<Models>
     // Not in the data folder, where a server may be using its own.
     let scratch = tempfile::tempdir().map_err(|error| error.to_string())?;
     let workspace = Workspace::new(config.workspace.clone(), Vec::new());
-    let settings = SandboxSettings { enabled: config.sandbox_enabled, pass_env: Vec::new(), models: models.clone() };
+    let settings = SandboxSettings {
+        enabled: config.sandbox_enabled,
+        journal: config.journal,
+        pass_env: Vec::new(),
+        models: models.clone(),
+    };
     let checkout =
         Checkout::open(workspace, scratch.path(), settings, helper.clone()).map_err(|error| error.to_string())?;
-    match checkout.missing_sandbox().await {
-        Some(reason) => Err(reason),
-        None if config.sandbox_enabled => Ok("starts".to_owned()),
-        None => Ok("switched off in the config".to_owned()),
+    if let Some(reason) = checkout.missing_sandbox().await {
+        return Err(reason);
     }
+    let state = if config.sandbox_enabled { "starts" } else { "switched off in the config" };
+    Ok(match checkout.missing_journal().await {
+        None => state.to_owned(),
+        Some(reason) => format!("{state}; Undo has no journal ({reason})"),
+    })
 }

@@ -2,12 +2,29 @@
 
 use crate::transcript::{Item, ItemBody, ToolCall};
 use protocol::{CitationDetail, CitationState, ItemId};
+use pulldown_cmark::{Event, Parser};
+
+fn fence_longer_than(text: &str, mark: char) -> String {
+    let longest = text.split(|c| c != mark).map(str::len).max().unwrap_or(0);
+    mark.to_string().repeat(longest.max(2) + 1)
+}
 
 /// In a fence that nothing in the text can close.
 fn fenced(language: &str, text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
+    let fence = fence_longer_than(text, '`');
     format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))
+}
+
+/// A message with its last block closed, so that it does not take in what follows it.
+fn standing_alone(text: &str) -> String {
+    const RAW_ENDINGS: [&str; 8] = ["-->", "?>", ">", "]]>", "</pre>", "</script>", "</style>", "</textarea>"];
+    let is_closed = |text: &str| Parser::new(&format!("{text}\n\n---")).last() == Some(Event::Rule);
+    if is_closed(text) {
+        return text.to_owned();
+    }
+    let endings = ['`', '~'].map(|mark| fence_longer_than(text, mark)).into_iter().chain(RAW_ENDINGS.map(String::from));
+    let mut closed = endings.map(|ending| format!("{}\n{ending}", text.trim_end_matches('\n')));
+    closed.find(|text| is_closed(text)).unwrap_or_else(|| fenced("", text))
 }
 
 fn citation(CitationDetail { citation, then, .. }: &CitationDetail) -> String {
@@ -26,14 +43,14 @@ pub fn markdown(title: &str, items: &[Item], citations: &[CitationDetail]) -> St
 fn block(item: &Item, citations: &[CitationDetail]) -> Option<String> {
     match &item.body {
         ItemBody::User { text, attachments, .. } if !text.is_empty() || !attachments.is_empty() => {
-            let mut block = format!("## You\n\n{text}");
+            let mut block = format!("## You\n\n{}", standing_alone(text));
             for attachment in attachments {
                 block += &format!("\n\nAttached: `{}`", attachment.name);
             }
             Some(block)
         }
         ItemBody::Assistant(_) => {
-            let mut block = format!("## Codumentor\n\n{}", item.said()?);
+            let mut block = format!("## Codumentor\n\n{}", standing_alone(item.said()?));
             let own = citations.iter().filter(|detail| ItemId::of_message(&detail.citation.message_id) == item.id);
             let cited: Vec<String> = own.map(citation).collect();
             if !cited.is_empty() {

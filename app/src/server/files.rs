@@ -37,7 +37,7 @@ impl Files {
     pub async fn read(&self, path: &WorkspacePath) -> Result<Option<Vec<u8>>, String> {
         match path.origin() {
             Origin::Attachment(name) => {
-                let text = self.log.attachment_text(name).await.map_err(|error| error.to_string())?;
+                let text = self.log.sent_attachment_text(name).await.map_err(|error| error.to_string())?;
                 Ok(text.map(String::into_bytes))
             }
             Origin::Local(path) => folder::read_result(self.ask_page(FolderCall::Read { path: path.clone() }).await?),
@@ -75,7 +75,7 @@ impl Files {
         let found = match from.origin() {
             Origin::Local(path) => folder::walk(path, max_depth, |call| self.ask_page(call)).await?,
             Origin::Attachment(name) if name.is_empty() => {
-                Some(self.log.attachment_names().await.map_err(|error| error.to_string())?)
+                Some(self.log.sent_attachment_names().await.map_err(|error| error.to_string())?)
             }
             _ => None,
         };

@@ -22,3 +22,4 @@ mod tasks;
 pub(crate) mod tools;
 
 pub use app::{App, Host};
+pub use checkout::set_aside_planted;

@@ -38,7 +38,7 @@ pub enum ItemBody {
     Plugin(PluginEvent),
     Changes {
         summary: ChangeSummary,
-        /// What the undo did, while it stands.
+        /// While any file is undone: those that are, and what the latest undo or redo left as it was.
         undone: Option<UndoOutcome>,
     },
 }
@@ -84,6 +84,18 @@ pub struct ToolCall {
     pub output: String,
     pub summary: String,
     pub blocked: Option<SandboxBlock>,
+}
+
+fn still_undone(before: Option<UndoOutcome>, redo: bool, latest: &UndoOutcome) -> Option<UndoOutcome> {
+    let mut reverted = before.unwrap_or_default().reverted;
+    // Both lists are in order.
+    reverted.retain(|path| latest.reverted.binary_search(path).is_err());
+    if !redo {
+        reverted.extend_from_slice(&latest.reverted);
+        reverted.sort_unstable();
+    }
+    (!redo || (!reverted.is_empty() && !latest.conflicts.is_empty()))
+        .then(|| UndoOutcome { reverted, ..latest.clone() })
 }
 
 impl Item {
@@ -175,7 +187,7 @@ impl Item {
             }
             (ItemBody::Changes { summary, .. }, EventBody::TurnChanges(latest)) => summary.clone_from(latest),
             (ItemBody::Changes { undone, .. }, EventBody::TurnUndone { redo, outcome, .. }) => {
-                *undone = (!redo).then(|| outcome.clone())
+                *undone = still_undone(undone.take(), *redo, outcome);
             }
             _ => {}
         }

@@ -1,10 +1,9 @@
 //! A turn's changes are summed up, and can be taken back exactly.
 
+use crate::support::undoing::*;
 use crate::support::*;
-use std::collections::BTreeMap;
-use std::fs::{self, Permissions};
-use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::os::unix::fs::symlink;
 
 async fn start() -> (TestApp, Chat) {
     let app = TestApp::start().await;
@@ -14,84 +13,6 @@ async fn start() -> (TestApp, Chat) {
     app.auto_approve().await;
     let chat = app.chat().await;
     (app, chat)
-}
-
-/// Plays the steps in a turn whose calls must all succeed, and gives its id.
-async fn play(chat: &Chat, steps: impl IntoIterator<Item = Step>) -> String {
-    let turn = chat.run(steps).await;
-    for tool in &turn.tools {
-        assert_eq!(tool["status"], "success", "{tool}");
-    }
-    turn.id
-}
-
-fn turn_path(chat: &Chat, turn_id: &str, action: &str) -> String {
-    chat.path(&format!("/turns/{turn_id}/{action}"))
-}
-
-async fn undo(app: &TestApp, chat: &Chat, turn_id: &str) -> Value {
-    app.api.post(&turn_path(chat, turn_id, "undo"), json!({})).await
-}
-
-async fn preview_undo(app: &TestApp, chat: &Chat, turn_id: &str) -> Value {
-    app.api.post(&turn_path(chat, turn_id, "undo"), json!({ "preview": true })).await
-}
-
-async fn redo(app: &TestApp, chat: &Chat, turn_id: &str) -> Value {
-    app.api.post(&turn_path(chat, turn_id, "redo"), json!({})).await
-}
-
-/// All that is under a folder, by path: each file's mode and bytes, each link's target, and the folders.
-fn contents(folder: &Path) -> BTreeMap<PathBuf, String> {
-    let mut found = BTreeMap::new();
-    for entry in fs::read_dir(folder).unwrap() {
-        let path = entry.unwrap().path();
-        let metadata = fs::symlink_metadata(&path).unwrap();
-        let mode = metadata.permissions().mode();
-        let description = if metadata.is_dir() {
-            found.extend(contents(&path));
-            "folder".to_owned()
-        } else if metadata.is_symlink() {
-            format!("{mode:o} {}", fs::read_link(&path).unwrap().display())
-        } else {
-            format!("{mode:o} {}", fs::read(&path).unwrap().escape_ascii())
-        };
-        found.insert(path, description);
-    }
-    found
-}
-
-fn data_files(app: &TestApp) -> Vec<String> {
-    let entries = fs::read_dir(app.data_path("")).unwrap();
-    entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
-}
-
-fn write_with_mode(app: &TestApp, path: &str, content: &[u8], mode: u32) {
-    app.write(path, content);
-    fs::set_permissions(app.path(path), Permissions::from_mode(mode)).unwrap();
-}
-
-/// Undo must give the workspace as it was, as its preview says, and redo as the turn left it.
-/// Gives the paths that were reverted.
-async fn assert_round_trip(app: &TestApp, chat: &Chat, steps: impl IntoIterator<Item = Step>) -> Vec<Value> {
-    let workspace = app.path("");
-    let before = contents(&workspace);
-    let id = play(chat, steps).await;
-    let after = contents(&workspace);
-    assert_ne!(after, before);
-
-    let preview = preview_undo(app, chat, &id).await;
-    assert_eq!(contents(&workspace), after);
-    let outcome = undo(app, chat, &id).await;
-    assert_eq!(contents(&workspace), before);
-    assert_like(&outcome, json!({ "conflicts": [], "unsaved": [] }));
-    assert_eq!(preview, outcome);
-
-    assert_eq!(redo(app, chat, &id).await, outcome);
-    assert_eq!(contents(&workspace), after);
-    undo(app, chat, &id).await;
-    assert_eq!(contents(&workspace), before);
-    list(&outcome["reverted"]).to_vec()
 }
 
 #[tokio::test]
@@ -120,14 +41,12 @@ async fn a_turn_ends_with_a_summary_that_opens_to_a_diff_commands_included() {
 async fn a_turn_that_only_reads_makes_no_checkpoint_and_one_that_changes_nothing_has_no_summary() {
     let (app, chat) = start().await;
     play(&chat, [read("a.txt"), call("Grep", json!({ "pattern": "bravo" }))]).await;
-    for name in data_files(&app) {
-        assert!(!name.starts_with("mirror"), "{name}");
-    }
+    assert!(!app.data_path("journal").exists());
 
     let id = play(&chat, [shell("touch a.txt; echo x > scratch"), shell("rm scratch")]).await;
     assert_like(&chat.all("turn.changes").await, json!([]));
     assert_eq!(undo(&app, &chat, &id).await, json!({ "reverted": [], "conflicts": [], "unsaved": [] }));
-    assert!(data_files(&app).contains(&"mirror.db".to_owned()));
+    assert_eq!(fs::read_dir(app.data_path("journal")).unwrap().count(), 0);
 }
 
 #[tokio::test]

@@ -111,6 +111,11 @@ impl Policy {
         if is_denied(RuleKind::Write) { Exposure::ReadOnly } else { Exposure::Open }
     }
 
+    /// The words for the deny rule that keeps a command from writing a file, if one does.
+    pub fn write_denial(&self, real: &Path) -> Option<&str> {
+        self.deny.on_path(RuleKind::Write, self.workspace.root(), real).next().map(|(_, rule)| rule.as_str())
+    }
+
     /// Whether [`Self::exposure`] could be anything but open, whatever git and the allow rules say.
     pub fn may_restrict(&self, path: &Path) -> bool {
         let is_denied = |kind| self.deny.on_path(kind, self.workspace.root(), path).next().is_some();

@@ -8,6 +8,7 @@ mod registry;
 
 mod sse;
 mod stream;
+mod surrogates;
 #[cfg(test)]
 mod tests;
 mod think;

@@ -26,6 +26,8 @@ pub enum SetupError {
     TooMany,
     #[error("{} is damaged ({cause}). Mend it or remove it.", file.display())]
     Damaged { file: PathBuf, cause: serde_json::Error },
+    #[error("{} cannot be read ({cause}), so it was left as it is. Check its permissions.", file.display())]
+    Unreadable { file: PathBuf, cause: std::io::Error },
     #[error("{}", .0.message)]
     Unusable(Failure),
     #[error(transparent)]
@@ -133,7 +135,11 @@ impl Models {
     }
 
     fn saved(&self) -> Result<Vec<Entry>> {
-        let Ok(bytes) = std::fs::read(&self.file) else { return Ok(Vec::new()) };
+        let bytes = match std::fs::read(&self.file) {
+            Ok(bytes) => bytes,
+            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
+            Err(cause) => return Err(SetupError::Unreadable { file: self.file.clone(), cause }),
+        };
         serde_json::from_slice(&bytes).map_err(|cause| SetupError::Damaged { file: self.file.clone(), cause })
     }
 

@@ -1,6 +1,7 @@
 //! A reply as it arrives.
 
 use super::sse::Splitter;
+use super::surrogates::Joiner;
 use super::{ErrorKind, ModelError, Parser, Pieces, Reply};
 use protocol::limits;
 use serde_json::Value;
@@ -13,12 +14,13 @@ const MAX_STREAM_BYTES: usize = 500_000_000;
 /// From bytes to a reply, with no I/O.
 pub(super) struct Decoder {
     splitter: Splitter,
+    joiner: Joiner,
     parser: Box<dyn Parser>,
 }
 
 impl Decoder {
     pub fn new(parser: Box<dyn Parser>) -> Self {
-        Self { splitter: Splitter::default(), parser }
+        Self { splitter: Splitter::default(), joiner: Joiner::default(), parser }
     }
 
     /// `None` for `bytes` is the end of the body.
@@ -32,6 +34,7 @@ impl Decoder {
             if data == b"[DONE]" {
                 return self.finish(true, pieces);
             }
+            let data = self.joiner.mend(data);
             if self.parser.text_event(&data, pieces) {
                 continue;
             }

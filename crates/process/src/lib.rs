@@ -2,8 +2,10 @@
 //! executable again: it ends the whole tree when the program exits, when told to, or when the
 //! server dies, however it dies.
 
+mod resources;
 mod supervisor;
 
+pub use resources::{raise_file_limit, return_large_buffers};
 pub use supervisor::supervise;
 
 use rustix::process::{self, Pid, Signal};
@@ -50,7 +52,9 @@ impl Helper {
             Leftovers::Ignore => "ignore",
         };
         let mut command = self.command();
-        command.arg0("codumentor").args([SUPERVISE, &std::process::id().to_string(), report]).arg(program);
+        let server = std::process::id().to_string();
+        let file_limit = resources::inherited_file_limit().map(|limit| limit.to_string()).unwrap_or_default();
+        command.arg0("codumentor").args([SUPERVISE, &server, report, &file_limit]).arg(program);
         command
     }
 }

@@ -14,8 +14,11 @@ const GRACE: Duration = Duration::from_millis(500);
 
 /// The supervisor's `main`, given the arguments after [`crate::SUPERVISE`].
 pub fn supervise(arguments: &[OsString]) -> ExitCode {
-    let [server, report, program, arguments @ ..] = arguments else { return ExitCode::FAILURE };
+    let [server, report, file_limit, program, arguments @ ..] = arguments else { return ExitCode::FAILURE };
     let server = server.to_str().and_then(|id| id.parse().ok()).and_then(Pid::from_raw);
+    if let Some(limit) = file_limit.to_str().and_then(|limit| limit.parse().ok()) {
+        crate::resources::set_file_limit(limit);
+    }
     // Without a terminal, nothing can wait at a password prompt.
     let _ = process::setsid();
     #[cfg(target_os = "linux")]

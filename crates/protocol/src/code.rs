@@ -73,8 +73,10 @@ pub struct FilePage {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct PathList {
-    /// A folder's ends in `/`.
     pub paths: Vec<String>,
+    /// Whether there are more than one answer holds.
+    #[serde(default)]
+    pub has_more: bool,
 }
 
 impl CitationState {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct FileVersion {
     pub digest: String,
-    /// With the bits that tell a file from a link.
+    /// With the bits that tell a file from a link and a folder.
     pub mode: u32,
 }
 
@@ -19,6 +19,27 @@ pub struct FileChange {
     pub after: Option<FileVersion>,
     /// How many of the folders above it were made with it.
     pub new_folders: usize,
+    #[serde(default, skip_serializing_if = "Author::is_turn")]
+    pub author: Author,
+}
+
+/// Whose a change is, from the most certain to the least.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Author {
+    #[default]
+    Turn,
+    /// It happened while a command ran, but may be anyone's. It is undone only if the user asks for it by name.
+    Unknown,
+    /// Someone else wrote to the file too while the command ran. It is not undone.
+    Shared,
+}
+
+impl Author {
+    fn is_turn(&self) -> bool {
+        *self == Self::Turn
+    }
 }
 
 /// What one call or one undo did.
@@ -33,11 +54,14 @@ pub struct Changes {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct ChangedFile {
+    /// That of a folder ends with a slash.
     pub path: String,
     pub added: usize,
     pub removed: usize,
     /// Only where the full diff is asked for.
     pub diff: Option<String>,
+    #[serde(default, skip_serializing_if = "Author::is_turn")]
+    pub author: Author,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -53,6 +77,9 @@ pub struct UndoParams {
     /// Say what would happen, and change nothing.
     #[serde(default)]
     pub preview: bool,
+    /// The changes of unknown author that are to be undone too, by their paths.
+    #[serde(default)]
+    pub also: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -61,6 +88,9 @@ pub struct UndoOutcome {
     pub reverted: Vec<String>,
     /// Left as they are.
     pub conflicts: Vec<String>,
+    /// Left too, as their author is unknown and `also` does not name them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unknown: Vec<String>,
     pub unsaved: Vec<String>,
 }
 

@@ -1,5 +1,7 @@
 //! Which paths a command may write, only read, or not open at all, whatever enforces it.
 
+use super::Scratch;
+use super::protected::{Arrival, is_git_folder, is_own_config, takes_effect};
 use approvals::{Exposure, Policy};
 use rules::{Rule, RuleKind};
 use std::collections::{BTreeMap, BTreeSet};
@@ -37,16 +39,16 @@ pub struct Layout {
     pub(super) hidden: BTreeMap<PathBuf, Hidden>,
     /// Protected files that do not exist, so that nothing can be mounted over them.
     pub(super) forbidden: Vec<PathBuf>,
-    /// Where a command could make a repository, which git would then take before any above it.
-    pub(super) unmade_git: Option<PathBuf>,
-    /// The workspace is a bare repository of the user's own.
-    pub(super) was_git_folder: bool,
+    /// The repositories and configs that were there before the command.
+    pub(super) known_protected: BTreeSet<PathBuf>,
+    /// What is hidden or read-only in the workspace.
+    covered: Vec<PathBuf>,
 }
 
-/// Whether git would take the folder itself for a repository, and obey a `config` in it.
-pub(super) fn is_git_folder(folder: &Path) -> bool {
-    let has = |name: &str| folder.join(name).symlink_metadata().is_ok();
-    has("HEAD") && (has("commondir") || (has("objects") && has("refs")))
+/// `starts_with` for paths that are normalised, at a fraction of its cost. It runs for each write of a command.
+fn is_within(path: &Path, top: &Path) -> bool {
+    let rest = path.as_os_str().as_encoded_bytes().strip_prefix(top.as_os_str().as_encoded_bytes());
+    rest.is_some_and(|rest| matches!(rest.first(), None | Some(b'/')))
 }
 
 fn in_home(list: &str) -> impl Iterator<Item = PathBuf> {
@@ -64,11 +66,25 @@ impl Layout {
             workspace: workspace.root().to_owned(),
             read_only: BTreeSet::new(),
             forbidden: Vec::new(),
-            unmade_git: None,
-            was_git_folder: false,
+            known_protected: BTreeSet::new(),
+            covered: Vec::new(),
             network: false,
             temporary,
         }
+    }
+
+    /// Whether a mount keeps the command from changing this path in the workspace.
+    pub fn covers(&self, real: &Path) -> bool {
+        self.covered.iter().any(|covered| is_within(real, covered))
+    }
+
+    /// Whether the command must not put this there, as it would decide what runs outside the sandbox.
+    pub fn forbids(&self, real: &Path, arrival: Arrival) -> bool {
+        self.forbidden.iter().any(|forbidden| is_within(real, forbidden)) || takes_effect(real, arrival)
+    }
+
+    pub fn scratch(&self) -> Scratch {
+        Scratch::new(self.temporary.clone())
     }
 
     pub(super) fn add_caches(&mut self) {
@@ -107,11 +123,13 @@ impl Layout {
             let in_workspace = folders_above.filter(|above| above.starts_with(workspace.root()) && above.is_dir());
             self.writable.extend(in_workspace.map(Path::to_owned));
         }
-        let own_git = self.workspace.join(".git");
-        if own_git.symlink_metadata().is_err() {
-            self.unmade_git = Some(own_git);
+        if is_git_folder(&self.workspace) {
+            self.known_protected.insert(self.workspace.clone());
         }
-        self.was_git_folder = is_git_folder(&self.workspace);
+        let own_git = self.workspace.join(".git");
+        if own_git.symlink_metadata().is_ok() {
+            self.known_protected.insert(own_git);
+        }
         let Some(git) = workspace.git_folders() else { return };
         if !git.top.join(".git").is_dir() {
             self.protect(git.top.join(".git"));
@@ -122,6 +140,7 @@ impl Layout {
     /// Commits may be made, but nothing that git would later run.
     fn add_git_folder(&mut self, folder: &Path) {
         self.writable.insert(folder.to_owned());
+        self.known_protected.insert(folder.to_owned());
         for name in ["hooks", "config", "config.worktree", "commondir"] {
             self.protect(folder.join(name));
         }
@@ -149,10 +168,16 @@ impl Layout {
 
     pub(super) fn add_restrictions(&mut self, policy: &Policy, found: Vec<PathBuf>, revealed: &[PathBuf]) {
         for path in found {
+            if path.ends_with(".git") || is_own_config(&path) {
+                self.known_protected.insert(path.clone());
+            }
             // A link's name counts, and its target is what must be covered.
             let Ok(real) = path.canonicalize() else { continue };
             if path.ends_with(".git") && path.parent() != Some(&self.workspace) && real == path {
                 if real.is_dir() { self.add_git_folder(&real) } else { self.protect(real.clone()) }
+            }
+            if is_own_config(&path) && real.is_file() {
+                self.read_only.insert(real.clone());
             }
             let is_unlisted = real == path && real.is_dir() && real.read_dir().is_err();
             match if is_unlisted { Exposure::Secret } else { policy.exposure(&path, real.is_dir()) } {
@@ -206,6 +231,8 @@ impl Layout {
                 }
             }
         }
+        let covered = self.hidden.keys().chain(&self.read_only).filter(|path| path.starts_with(&self.workspace));
+        self.covered = covered.cloned().collect();
         match self.hidden.len() + self.read_only.len() + self.writable.len() {
             ..=MAX_MOUNTS => Ok(()),
             count => Err(std::io::Error::other(format!(

@@ -5,14 +5,19 @@ mod bubblewrap;
 pub mod environment;
 mod explain;
 mod layout;
+mod protected;
 mod quarantine;
 mod scan;
+mod scratch;
 #[cfg(not(target_os = "linux"))]
 mod seatbelt;
 
 #[cfg(target_os = "linux")]
 use bubblewrap as platform;
 pub use layout::Layout;
+pub use protected::Arrival;
+pub use quarantine::{Quarantine, set_aside};
+pub use scratch::Scratch;
 #[cfg(not(target_os = "linux"))]
 use seatbelt as platform;
 
@@ -27,6 +32,9 @@ use tokio::process::Command;
 use tokio::sync::OnceCell;
 use workspace::Workspace;
 
+const FOLDER: &str = "sandbox";
+const PENDING: &str = "pending";
+
 pub struct Sandbox {
     enabled: bool,
     helper: Helper,
@@ -39,7 +47,7 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub fn new(enabled: bool, workspace: Arc<Workspace>, data: &Path, helper: Helper) -> io::Result<Self> {
-        let folder = data.join("sandbox");
+        let folder = data.join(FOLDER);
         std::fs::create_dir_all(&folder)?;
         Ok(Self { enabled, helper, workspace, folder, missing: OnceCell::new(), scanner: scan::Scanner::default() })
     }
@@ -61,11 +69,15 @@ impl Sandbox {
         // A command's temporary files last until the next start.
         let _ = tokio::fs::remove_dir_all(self.folder.join("tmp")).await;
         platform::prepare(&self.folder)?;
-        let layout = Layout::bare(&self.workspace, self.temporary_folder("probe")?);
+        let layout = self.trial_layout()?;
         let output =
             platform::command(&self.helper, &self.folder, &layout, "true")?.stdin(Stdio::null()).output().await?;
         let complaint = String::from_utf8_lossy(&output.stderr).trim().to_owned();
         if output.status.success() { Ok(()) } else { Err(io::Error::other(complaint)) }
+    }
+
+    pub fn trial_layout(&self) -> io::Result<Layout> {
+        Ok(Layout::bare(&self.workspace, self.temporary_folder("probe")?))
     }
 
     pub async fn is_active(&self) -> bool {
@@ -80,7 +92,7 @@ impl Sandbox {
         if !policy.is_owners() {
             layout.hide_home();
         }
-        layout.add_restrictions(policy, self.scanner.restricted(self.workspace.root(), policy), revealed);
+        layout.add_restrictions(policy, self.scanner.restricted(self.workspace.root(), Some(policy)), revealed);
         layout.add_secrets_above(policy, revealed);
         layout.limit_mounts()?;
         Ok(layout)
@@ -88,6 +100,21 @@ impl Sandbox {
 
     pub fn command(&self, layout: &Layout, script: &str) -> io::Result<Command> {
         platform::command(&self.helper, &self.folder, layout, script)
+    }
+
+    /// `is_heard` says that the command's writes will be reported to it.
+    pub fn quarantine(&self, layout: &Layout, is_heard: bool) -> io::Result<Quarantine> {
+        Quarantine::new(layout, &self.folder.join(PENDING), is_heard)
+    }
+
+    /// After a command, sets aside the protected files that it made. Gives a notice for each, and blocks.
+    pub fn enforce(&self, quarantine: Quarantine, layout: &Layout, policy: &Policy) -> Vec<String> {
+        quarantine.enforce_after(layout, || self.scanner.restricted(self.workspace.root(), Some(policy)))
+    }
+
+    /// The same for the commands that were running when the server last stopped.
+    pub fn enforce_pending(data: &Path) -> Vec<String> {
+        Quarantine::enforce_pending(&data.join(FOLDER).join(PENDING))
     }
 
     pub async fn forget(&self, conversation: &ConversationId) {

@@ -1,83 +1,180 @@
-//! Protected files that did not exist, and so could not be covered, are set aside if a command makes them.
+//! Protected files that did not exist, and so could not be covered, are set aside if a command makes them. What to
+//! look at is on disk while the command runs, so the next start does it if the server stops first.
 
 use super::Layout;
-use super::layout::is_git_folder;
-use std::fs::Permissions;
+use super::protected::{inner_git_folder, is_git_folder, is_own_config, runnable_parts};
+use super::scan::Scanner;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+use std::fs::{self, Permissions};
+use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-/// What `git init`, `git remote add` and setting one's name write. None of them names a program.
-const PLAIN_GIT_KEYS: &str = "repositoryformatversion filemode bare logallrefupdates ignorecase precomposeunicode \
-    symlinks objectformat name email url fetch remote merge";
+#[derive(Default, Serialize, Deserialize)]
+pub struct Quarantine {
+    #[serde(skip)]
+    file: PathBuf,
+    workspace: PathBuf,
+    /// Each is set aside if it exists, unless it is a repository: of that, only what could run a program is.
+    suspects: BTreeSet<PathBuf>,
+    /// Folders that a command may have made into git folders.
+    suspect_folders: BTreeSet<PathBuf>,
+    /// The user's own, by path and by inode, as a command can move them and an editor can replace them.
+    known_paths: BTreeSet<PathBuf>,
+    known_inodes: BTreeSet<u64>,
+    /// No journal says what the command makes, so the workspace has to be searched.
+    is_unheard: bool,
+}
 
-impl Layout {
-    /// Gives a notice for each.
-    pub fn quarantine(&self) -> Vec<String> {
-        // A command can make a folder read-only or unlistable, to keep what it has planted there.
-        let mut folders: Vec<&Path> = vec![&self.workspace];
-        folders.extend(self.forbidden.iter().filter_map(|path| path.parent()));
-        folders.extend(self.unmade_git.as_deref());
-        let _unlocked: Vec<Unlocked> = folders.into_iter().filter_map(Unlocked::new).collect();
-        let mut planted = self.forbidden.clone();
-        if let Some(git) = &self.unmade_git {
-            planted.extend(runnable_parts(git));
+impl Quarantine {
+    pub(super) fn new(layout: &Layout, folder: &Path, is_heard: bool) -> io::Result<Self> {
+        let known_paths = layout.known_protected.clone();
+        let mut quarantine = Self {
+            file: folder.join(support::random_text(12)),
+            workspace: layout.workspace.clone(),
+            known_inodes: known_paths.iter().filter_map(|path| inode(path)).collect(),
+            known_paths,
+            is_unheard: !is_heard,
+            ..Self::default()
+        };
+        if !is_heard {
+            quarantine.suspect_usual(layout);
+            quarantine.save()?;
         }
-        if !self.was_git_folder && is_git_folder(&self.workspace) {
-            planted.push(self.workspace.join("HEAD"));
+        Ok(quarantine)
+    }
+
+    pub fn is_known(&self, path: &Path) -> bool {
+        self.known_paths.contains(path) || inode(path).is_some_and(|inode| self.known_inodes.contains(&inode))
+    }
+
+    /// Takes note of a new file or folder, if it may be the start of a repository.
+    pub fn notice(&mut self, path: &Path) -> io::Result<()> {
+        let is_news = match path.parent() {
+            _ if path.ends_with(".git") => self.suspects.insert(path.to_owned()),
+            Some(folder) if path.ends_with("HEAD") => self.suspect_folders.insert(folder.to_owned()),
+            _ => false,
+        };
+        if is_news { self.save() } else { Ok(()) }
+    }
+
+    /// Gives a notice for each file that it sets aside. `found` is what a search finds now, if one is needed.
+    pub(super) fn enforce_after(mut self, layout: &Layout, found: impl FnOnce() -> Vec<PathBuf>) -> Vec<String> {
+        // A program can mislead the journal, so these are looked at whatever it heard.
+        self.suspect_usual(layout);
+        self.enforce(found)
+    }
+
+    /// Does it for each command that was running when the server stopped.
+    pub(super) fn enforce_pending(folder: &Path) -> Vec<String> {
+        let mut notices = Vec::new();
+        for file in folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
+            let saved: Self =
+                fs::read(&file).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
+            let workspace = saved.workspace.clone();
+            notices.extend(Self { file, ..saved }.enforce(|| Scanner::default().restricted(&workspace, None)));
         }
-        planted.into_iter().filter_map(set_aside).collect()
+        notices
+    }
+
+    fn suspect_usual(&mut self, layout: &Layout) {
+        self.suspects.extend(layout.forbidden.iter().cloned());
+        self.suspects.insert(layout.workspace.join(".git"));
+        self.suspect_folders.insert(layout.workspace.clone());
+    }
+
+    fn save(&self) -> io::Result<()> {
+        fs::create_dir_all(self.file.parent().unwrap_or(&self.file))?;
+        let partial = self.file.with_extension("partial");
+        fs::write(&partial, serde_json::to_vec(self)?)?;
+        fs::rename(partial, &self.file)
+    }
+
+    fn enforce(mut self, found: impl FnOnce() -> Vec<PathBuf>) -> Vec<String> {
+        if self.is_unheard {
+            self.suspects.extend(found().into_iter().filter(|path| path.ends_with(".git") || is_own_config(path)));
+        }
+        let mut unlocked = Unlocked::default();
+        let mut planted = Vec::new();
+        for suspect in &self.suspects {
+            unlocked.add_above(suspect, &self.workspace);
+            if self.is_known(suspect) {
+                continue;
+            }
+            let is_folder = suspect.symlink_metadata().is_ok_and(|metadata| metadata.is_dir());
+            let git = if is_folder { Some(suspect.clone()) } else { inner_git_folder(suspect) };
+            match git.filter(|_| suspect.ends_with(".git")) {
+                Some(git) if self.is_known(&git) => {}
+                Some(git) => {
+                    unlocked.add(&git);
+                    planted.extend(runnable_parts(&git));
+                }
+                None => planted.push(suspect.clone()),
+            }
+        }
+        for folder in self.suspect_folders.iter().filter(|folder| !self.is_known(folder)) {
+            unlocked.add_above(&folder.join("HEAD"), &self.workspace);
+            if !is_git_folder(folder) {
+                continue;
+            }
+            if *folder == self.workspace {
+                planted.push(folder.join("HEAD"));
+            } else {
+                planted.extend(runnable_parts(folder));
+            }
+        }
+        let notices = planted.iter().filter_map(|path| set_aside(path, "a command may not create")).collect();
+        let _ = fs::remove_file(&self.file);
+        notices
     }
 }
 
-/// A folder that its owner has full access to for as long as this lives.
-struct Unlocked(PathBuf, Permissions);
+fn inode(path: &Path) -> Option<u64> {
+    Some(path.symlink_metadata().ok()?.ino())
+}
+
+/// Folders that their owner has full access to for as long as this lives. A command can make one read-only or
+/// unlistable, to keep what it has planted there.
+#[derive(Default)]
+struct Unlocked(Vec<(PathBuf, Permissions)>);
 
 impl Unlocked {
-    fn new(folder: &Path) -> Option<Self> {
-        let metadata = folder.symlink_metadata().ok()?;
-        if !metadata.is_dir() || metadata.mode() & 0o700 == 0o700 {
-            return None;
+    fn add(&mut self, folder: &Path) {
+        if let Ok(metadata) = folder.symlink_metadata()
+            && metadata.is_dir()
+            && metadata.mode() & 0o700 != 0o700
+            && fs::set_permissions(folder, Permissions::from_mode(metadata.mode() | 0o700)).is_ok()
+        {
+            self.0.push((folder.to_owned(), metadata.permissions()));
         }
-        std::fs::set_permissions(folder, Permissions::from_mode(metadata.mode() | 0o700)).ok()?;
-        Some(Self(folder.to_owned(), metadata.permissions()))
+    }
+
+    /// From the top, as a locked folder hides those in it.
+    fn add_above(&mut self, path: &Path, workspace: &Path) {
+        let folders: Vec<&Path> = path.ancestors().skip(1).filter(|folder| !workspace.starts_with(folder)).collect();
+        self.add(workspace);
+        for folder in folders.into_iter().rev() {
+            self.add(folder);
+        }
     }
 }
 
 impl Drop for Unlocked {
     fn drop(&mut self) {
-        let _ = std::fs::set_permissions(&self.0, self.1.clone());
+        while let Some((folder, permissions)) = self.0.pop() {
+            let _ = fs::set_permissions(folder, permissions);
+        }
     }
 }
 
-fn set_aside(path: PathBuf) -> Option<String> {
+/// Renames what is at `path`, if anything is, and gives a notice that starts with `rule`.
+pub fn set_aside(path: &Path, rule: &str) -> Option<String> {
     path.symlink_metadata().ok()?;
     let aside = path.with_added_extension(format!("blocked-{}", support::random_text(4)));
-    let outcome = match std::fs::rename(&path, &aside) {
+    let outcome = match fs::rename(path, &aside) {
         Ok(()) => format!("so it was renamed to {}", aside.display()),
         Err(error) => format!("but it could not be renamed ({error}). Tell the user to remove it"),
     };
-    Some(format!("[Sandbox: a command may not create {}, {outcome}.]", path.display()))
-}
-
-/// Whatever could have git run a program in a new repository.
-fn runnable_parts(git: &Path) -> Vec<PathBuf> {
-    if git.is_symlink() || !git.is_dir() {
-        return vec![git.to_owned()];
-    }
-    let is_plain = |line: &str| {
-        let is_section = line.starts_with('[') && line.find(']') == Some(line.len() - 1);
-        let key = line.split('=').next().unwrap_or_default().trim();
-        line.is_empty() || is_section || PLAIN_GIT_KEYS.split_whitespace().any(|plain| plain == key)
-    };
-    let config = git.join("config");
-    let hooks = git.join("hooks");
-    let has_plain_config = config.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() < 100_000)
-        && std::fs::read_to_string(&config).is_ok_and(|text| text.lines().map(str::trim).all(is_plain));
-    let is_sample = |entry: std::fs::DirEntry| entry.path().extension().is_some_and(|ending| ending == "sample");
-    let has_only_samples =
-        !hooks.is_symlink() && hooks.read_dir().is_ok_and(|entries| entries.flatten().all(is_sample));
-    [(!has_plain_config).then_some(config), (!has_only_samples).then_some(hooks), Some(git.join("commondir"))]
-        .into_iter()
-        .flatten()
-        .collect()
+    Some(format!("[Sandbox: {rule} {}, {outcome}.]", path.display()))
 }

@@ -1,75 +1,107 @@
 //! Finds the files that a command must be kept from, ignored ones too. A folder is listed again
 //! only if it has changed, so a file made a moment ago is found at the cost of one stat a folder.
 
-use approvals::Policy;
+use super::protected::is_own_config;
+use approvals::{Exposure, Policy};
 use parking_lot::Mutex;
 use rules::Rule;
-use std::collections::HashMap;
+use rustix::fs::{AtFlags, statat};
+use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::os::unix::fs::MetadataExt;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 /// File systems round their times, so a folder that changed this recently may change again unseen.
 const SETTLE_SECONDS: i64 = 2;
 
+/// The root's listing, and the rules that it was made under.
 #[derive(Default)]
-pub struct Scanner(Mutex<(Vec<Rule>, HashMap<PathBuf, Listing>)>);
+pub struct Scanner(Mutex<(Vec<Rule>, Listing)>);
 
+#[derive(Default)]
 struct Listing {
     /// Inode and change time, which no program can set back. `None` while unsettled.
-    stamp: Option<(u64, i64, i64)>,
-    folders: Vec<OsString>,
+    stamp: Option<(u64, i64, u64)>,
+    folders: BTreeMap<OsString, Listing>,
     restricted: Vec<OsString>,
 }
 
+struct Walk<'a> {
+    root: &'a Path,
+    /// Paths are looked up from here, which spares the kernel the way to the root.
+    opened_root: File,
+    policy: Option<&'a Policy>,
+    now: i64,
+    /// Of the folder that is being looked at, from the root.
+    relative: PathBuf,
+    found: Vec<PathBuf>,
+}
+
 impl Scanner {
-    /// Every path that the policy may restrict, and every `.git`.
-    pub fn restricted(&self, root: &Path, policy: &Policy) -> Vec<PathBuf> {
+    /// Every path that the policy may restrict, every `.git`, and every config of our own.
+    pub fn restricted(&self, root: &Path, policy: Option<&Policy>) -> Vec<PathBuf> {
         let mut cache = self.0.lock();
-        let rules = policy.path_denials();
-        let mut known = if cache.0 == rules { std::mem::take(&mut cache.1) } else { HashMap::new() };
-        let mut listings = HashMap::with_capacity(known.len());
-        let mut found = Vec::new();
-        let mut folders = vec![root.to_owned()];
-        let now = support::system_millis() / 1000;
-        while let Some(folder) = folders.pop() {
-            let Ok(metadata) = folder.symlink_metadata() else { continue };
-            let stamp = (now - metadata.ctime() > SETTLE_SECONDS)
-                .then(|| (metadata.ino(), metadata.ctime(), metadata.ctime_nsec()));
-            let listing = known.remove(&folder).filter(|listing| stamp.is_some() && listing.stamp == stamp);
-            let Some(listing) = listing.or_else(|| list(&folder, stamp, policy)) else {
-                // What cannot be listed cannot be vouched for.
-                found.push(folder);
-                continue;
-            };
-            folders.extend(listing.folders.iter().map(|name| folder.join(name)));
-            found.extend(listing.restricted.iter().map(|name| folder.join(name)));
-            listings.insert(folder, listing);
+        let rules = policy.map(Policy::path_denials).unwrap_or_default();
+        if cache.0 != rules {
+            *cache = (rules, Listing::default());
         }
-        *cache = (rules, listings);
-        found
+        let Ok(opened_root) = File::open(root) else { return vec![root.to_owned()] };
+        let now = support::system_millis() / 1000;
+        let mut walk = Walk { root, opened_root, policy, now, relative: ".".into(), found: Vec::new() };
+        walk.visit(&mut cache.1);
+        walk.found
     }
 }
 
-fn list(folder: &Path, stamp: Option<(u64, i64, i64)>, policy: &Policy) -> Option<Listing> {
-    use approvals::Exposure;
-    let mut listing = Listing { stamp, folders: Vec::new(), restricted: Vec::new() };
-    for entry in folder.read_dir().ok()?.flatten() {
-        let name = entry.file_name();
-        let path = entry.path();
-        if name == ".git" {
-            listing.restricted.push(name);
-        } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            let exposure = policy.exposure(&path, true);
-            if exposure != Exposure::Open {
-                listing.restricted.push(name.clone());
+impl Walk<'_> {
+    fn visit(&mut self, listing: &mut Listing) {
+        let Ok(status) = statat(&self.opened_root, &self.relative, AtFlags::SYMLINK_NOFOLLOW) else { return };
+        // The types of these fields differ between platforms.
+        #[allow(clippy::unnecessary_cast)]
+        let stamp = (status.st_ino as u64, status.st_ctime as i64, status.st_ctime_nsec as u64);
+        if listing.stamp != Some(stamp) {
+            if self.list(listing).is_err() {
+                // What cannot be listed cannot be vouched for.
+                self.found.push(self.folder());
+                return;
             }
-            if exposure != Exposure::Denied {
-                listing.folders.push(name);
-            }
-        } else if policy.may_restrict(&path) {
-            listing.restricted.push(name);
+            listing.stamp = (self.now - stamp.1 > SETTLE_SECONDS).then_some(stamp);
+        }
+        for name in &listing.restricted {
+            self.found.push(self.folder().join(name));
+        }
+        for (name, within) in &mut listing.folders {
+            self.relative.push(name);
+            self.visit(within);
+            self.relative.pop();
         }
     }
-    Some(listing)
+
+    fn folder(&self) -> PathBuf {
+        self.root.join(&self.relative).components().collect()
+    }
+
+    /// The listings of the folders that are still there are kept.
+    fn list(&self, listing: &mut Listing) -> std::io::Result<()> {
+        let mut former = std::mem::take(listing);
+        for entry in self.folder().read_dir()?.flatten() {
+            let name = entry.file_name();
+            let path = entry.path();
+            if name == ".git" {
+                listing.restricted.push(name);
+            } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                let exposure = self.policy.map_or(Exposure::Open, |policy| policy.exposure(&path, true));
+                if exposure != Exposure::Open {
+                    listing.restricted.push(name.clone());
+                }
+                if exposure != Exposure::Denied {
+                    let within = former.folders.remove(&name).unwrap_or_default();
+                    listing.folders.insert(name, within);
+                }
+            } else if is_own_config(&path) || self.policy.is_some_and(|policy| policy.may_restrict(&path)) {
+                listing.restricted.push(name);
+            }
+        }
+        Ok(())
+    }
 }

@@ -17,54 +17,91 @@ const PASS_THROUGH: OFlags = OFlags::PATH;
 const PASS_THROUGH: OFlags = OFlags::RDONLY;
 const NO_LINKS: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
 
-/// A file, or a link with its target as its bytes.
+/// Of a folder whose own mode is not known.
+pub const FOLDER_MODE: u32 = 0o040_755;
+const PARTIAL_START: &str = ".codumentor-";
+const PARTIAL_END: &str = ".tmp";
+
+/// A file, a link with its target as its bytes, or a folder with none.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     pub bytes: Vec<u8>,
     pub mode: u32,
 }
 
+fn kind_of(mode: u32) -> fs::FileType {
+    fs::FileType::from_raw_mode(mode as fs::RawMode)
+}
+
+pub fn is_folder_mode(mode: u32) -> bool {
+    kind_of(mode) == fs::FileType::Directory
+}
+
 impl Entry {
     pub fn is_link(&self) -> bool {
-        fs::FileType::from_raw_mode(self.mode as fs::RawMode) == fs::FileType::Symlink
+        kind_of(self.mode) == fs::FileType::Symlink
+    }
+
+    pub fn is_folder(&self) -> bool {
+        is_folder_mode(self.mode)
+    }
+
+    pub fn is_same_kind(&self, other: &Self) -> bool {
+        kind_of(self.mode) == kind_of(other.mode)
     }
 }
 
 impl WorkspacePath {
     /// What is at the path, without following it if it is a link.
     pub fn entry(&self) -> io::Result<Option<Entry>> {
+        self.entry_within(MAX_FILE_BYTES)
+    }
+
+    /// The error is `NotADirectory` under a file or a link, and `Unsupported` for a device, a pipe or a socket.
+    pub fn entry_within(&self, max_bytes: u64) -> io::Result<Option<Entry>> {
         let folder = match self.folder(false) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             opened => opened?,
         };
-        let mut entry = match fs::statat(&folder, self.file_name(), AtFlags::SYMLINK_NOFOLLOW) {
+        let status = match fs::statat(&folder, self.file_name(), AtFlags::SYMLINK_NOFOLLOW) {
             Err(rustix::io::Errno::NOENT) => return Ok(None),
-            status => Entry { bytes: Vec::new(), mode: status?.st_mode as _ },
+            status => status?,
         };
-        entry.bytes = if entry.is_link() {
-            fs::readlinkat(&folder, self.file_name(), Vec::new())?.into_bytes()
-        } else {
-            read_whole(self.open_in(&folder)?)?
+        let mode = status.st_mode as _;
+        let bytes = match kind_of(mode) {
+            fs::FileType::Directory => Vec::new(),
+            fs::FileType::Symlink => fs::readlinkat(&folder, self.file_name(), Vec::new())?.into_bytes(),
+            fs::FileType::RegularFile if status.st_size as u64 > max_bytes => {
+                return Err(ErrorKind::FileTooLarge.into());
+            }
+            fs::FileType::RegularFile => read_whole(self.open_in(&folder)?)?,
+            _ => return Err(ErrorKind::Unsupported.into()),
         };
-        Ok(Some(entry))
+        Ok(Some(Entry { bytes, mode }))
     }
 
     pub fn missing_folders(&self) -> usize {
         self.real.ancestors().skip(1).take_while(|folder| !folder.exists()).count()
     }
 
-    /// Up to `count` of those above it.
-    pub fn remove_empty_folders(&self, count: usize) {
-        for folder in self.real.ancestors().skip(1).take(count) {
-            let _ = std::fs::remove_dir(folder);
+    /// Removes `entry`, which is what is at the path. A folder must be empty.
+    pub fn remove(&self, entry: &Entry) -> io::Result<()> {
+        let flags = if entry.is_folder() { AtFlags::REMOVEDIR } else { AtFlags::empty() };
+        Ok(fs::unlinkat(self.folder(false)?, self.file_name(), flags)?)
+    }
+
+    pub fn set_folder_mode(&self, mode: u32) -> io::Result<()> {
+        if !self.entry_within(0)?.is_some_and(|entry| entry.is_folder()) {
+            return Err(ErrorKind::NotADirectory.into());
         }
+        Ok(fs::chmodat(self.folder(false)?, self.file_name(), Mode::from_raw_mode(mode as _), AtFlags::empty())?)
     }
 
     /// The inverse of [`Self::entry`].
-    pub fn restore(&self, entry: Option<&Entry>) -> io::Result<()> {
-        let Some(entry) = entry else {
-            return Ok(fs::unlinkat(self.folder(false)?, self.file_name(), AtFlags::empty())?);
-        };
+    pub fn restore(&self, entry: &Entry) -> io::Result<()> {
+        if entry.is_folder() {
+            return Ok(fs::mkdirat(self.folder(true)?, self.file_name(), Mode::from_raw_mode(entry.mode as _))?);
+        }
         if !entry.is_link() {
             return self.replace(&entry.bytes, Some(Permissions::from_mode(entry.mode)));
         }
@@ -138,7 +175,17 @@ impl WorkspacePath {
 }
 
 fn partial_name() -> String {
-    format!(".codumentor-{}.tmp", support::random_text(14))
+    format!("{PARTIAL_START}{}{PARTIAL_END}", support::random_text(14))
+}
+
+/// Removes the files that were being written in a folder when the server stopped.
+pub fn remove_partial_files(folder: &std::path::Path) {
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        if entry.file_name().to_str().is_some_and(|name| name.starts_with(PARTIAL_START) && name.ends_with(PARTIAL_END))
+        {
+            let _ = std::fs::remove_file(entry.path());
+        }
+    }
 }
 
 fn read_whole(file: File) -> io::Result<Vec<u8>> {

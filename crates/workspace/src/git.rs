@@ -4,18 +4,36 @@ use super::{Workspace, is_template, looks_secret};
 use parking_lot::Mutex;
 use std::collections::HashSet;
 use std::ffi::OsStr;
+use std::hash::{BuildHasher, RandomState};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 /// What `git add --intent-to-add` records, in SHA-1 and in SHA-256.
 const EMPTY_BLOBS: [&str; 2] =
     ["e69de29bb2d1d6434b8b29ae775ad8c2e48c5391", "473a0f4c3be8a93681a267e3b1e9a7dcda1185436fe141f7749120a303721813"];
 
-/// The tracked secret-looking files and templates, as of one state of the index.
+/// As of one state of the index.
 #[derive(Default)]
-pub(super) struct TrackedCache(Mutex<Option<(IndexStamp, HashSet<PathBuf>)>>);
+pub(super) struct TrackedCache(Mutex<Option<(IndexStamp, Arc<Tracked>)>>);
+
+/// The files that git tracks.
+#[derive(Default)]
+pub struct Tracked {
+    /// Hashes of their real paths, which take far less memory than the paths.
+    all: HashSet<u64>,
+    hasher: RandomState,
+    /// Those that look secret, and the templates.
+    secret_looking: HashSet<PathBuf>,
+}
+
+impl Tracked {
+    pub fn contains(&self, real: &Path) -> bool {
+        !self.all.is_empty() && self.all.contains(&self.hasher.hash_one(real.as_os_str()))
+    }
+}
 
 type IndexStamp = (SystemTime, u64);
 
@@ -69,19 +87,29 @@ impl Workspace {
 
     /// Whether git tracks a secret-looking file or a template. It knows no other names.
     pub fn tracks(&self, real: &Path) -> bool {
+        self.tracked().secret_looking.contains(real)
+    }
+
+    /// Runs git if the index has changed since it was last asked.
+    pub fn tracked(&self) -> Arc<Tracked> {
         let index = self.git_folders().and_then(|folders| folders.own.join("index").metadata().ok());
-        let Some(stamp) = index.and_then(|index| Some((index.modified().ok()?, index.len()))) else { return false };
+        let Some(stamp) = index.and_then(|index| Some((index.modified().ok()?, index.len()))) else {
+            return Arc::default();
+        };
         let mut cache = self.tracked.0.lock();
-        if cache.as_ref().is_none_or(|(cached, _)| *cached != stamp) {
-            // A command can mark a hidden file as tracked without reading it, but only as empty.
-            let counts = |(path, has_content): &(PathBuf, bool)| {
-                (looks_secret(path) || is_template(path))
-                    && (*has_content || self.root.join(path).metadata().is_ok_and(|file| file.len() == 0))
-            };
-            let counted = self.tracked_files().into_iter().filter(counts);
-            let files = counted.map(|(path, _)| super::normalise(&self.root.join(path)));
-            *cache = Some((stamp, files.collect()));
+        if let Some((_, tracked)) = cache.as_ref().filter(|(cached, _)| *cached == stamp) {
+            return tracked.clone();
         }
-        cache.as_ref().is_some_and(|(_, files)| files.contains(real))
+        let mut tracked = Tracked::default();
+        for (path, has_content) in self.tracked_files() {
+            let real = super::normalise(&self.root.join(&path));
+            tracked.all.insert(tracked.hasher.hash_one(real.as_os_str()));
+            // A command can mark a hidden file as tracked without reading it, but only as empty.
+            let is_vouched_for = || has_content || real.metadata().is_ok_and(|file| file.len() == 0);
+            if (looks_secret(&path) || is_template(&path)) && is_vouched_for() {
+                tracked.secret_looking.insert(real);
+            }
+        }
+        cache.insert((stamp, Arc::new(tracked))).1.clone()
     }
 }

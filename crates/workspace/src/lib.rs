@@ -3,11 +3,14 @@
 
 mod disk;
 mod git;
+mod ignores;
 mod index;
 mod secrets;
 pub mod text;
 
-pub use disk::Entry;
+pub use disk::{Entry, FOLDER_MODE, is_folder_mode, remove_partial_files};
+pub use git::Tracked;
+pub use ignores::Ignores;
 pub use secrets::{is_template, looks_secret};
 
 use ignore::WalkBuilder;

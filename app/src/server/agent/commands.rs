@@ -74,19 +74,33 @@ impl Agent {
             let is_queued = status.queue.iter().any(|queued| queued.turn_id == id);
             if is_queued { vec![EventBody::TurnCancelled { withdrawn: true }] } else { Vec::new() }
         };
-        log.of_turn(turn_id.clone()).transact(withdraw).await?;
-        self.cancels.token(turn_id).cancel();
+        let turn = log.of_turn(turn_id.clone());
+        turn.transact(withdraw).await?;
+        self.cancels.token(&turn).cancel();
         let ended = async {
             loop {
                 let (status, seq) = log.status_with_seq().await?;
                 if status.active_turn_id.as_ref() != Some(turn_id) {
-                    self.cancels.forget(turn_id);
+                    self.cancels.forget(&turn);
                     return Ok(());
                 }
                 log.subscribe(seq).next().await?;
             }
         };
         tokio::time::timeout(STOP_WITHIN, ended).await.map_err(|_| CommandError::StillStopping)?
+    }
+
+    /// Stops the running turn. The queue waits, in case the conversation is restored.
+    pub async fn delete(&self, log: &Log) -> Result<()> {
+        log.set_deleted(true).await?;
+        // A turn that was ending at that moment may still have started the next.
+        while let Some(turn_id) = log.status().await?.active_turn_id {
+            self.cancel(log, &turn_id).await?;
+            if !log.is_deleted().await? {
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// Withdraws the queue, and stops the running turn.
@@ -138,9 +152,13 @@ fn open_turn(turn_id: &TurnId, message: UserMessage, status: &Status) -> Result<
     }
     let message = UserMessage { mode: status.mode, ..message };
     let titled = status.title.is_empty().then(|| title::provisional(&message));
+    // After a pause, the messages that waited go first. Only Continue comes before them.
+    let held = ending::next_in_queue(status).filter(|_| !is_running && !message.is_empty());
+    let must_wait = is_running || held.is_some();
     let body =
-        if is_running { EventBody::TurnQueued { message, steer: false } } else { EventBody::TurnStarted(message) };
+        if must_wait { EventBody::TurnQueued { message, steer: false } } else { EventBody::TurnStarted(message) };
     let mut drafts = vec![Draft::of_turn(turn_id, body)];
+    drafts.extend(held.map(|held| ending::start(held, status)));
     drafts.extend(titled);
     Ok(drafts)
 }

@@ -20,6 +20,10 @@ pub struct Ending {
 }
 
 impl Ending {
+    fn failure(&self) -> Option<&Failure> {
+        if let EventBody::TurnFailed(failure) = &*self.body { Some(failure) } else { None }
+    }
+
     pub fn cancelled() -> Self {
         Self { last_events: Vec::new(), body: EventBody::TurnCancelled { withdrawn: false }.into() }
     }
@@ -67,34 +71,43 @@ fn unanswered(request: &PermissionRequest) -> EventBody {
     }
 }
 
+pub fn next_in_queue(status: &Status) -> Option<&QueuedTurn> {
+    status.queue.iter().find(|queued| queued.steer).or(status.queue.first())
+}
+
+/// What ends a turn, and starts the next in the queue.
 pub fn closing(turn_id: &TurnId, ending: Ending, status: &Status) -> Vec<Draft> {
+    let is_running = status.active_turn_id.as_ref() == Some(turn_id);
+    // A pause is for the user to decide on, and a full disk would fail each message in turn.
+    let holds_queue = ending.failure().is_some_and(|failure| failure.can_continue || failure.code == DISK_FULL);
+    let mut drafts = closing_alone(turn_id, ending, status);
+    if is_running && !holds_queue {
+        drafts.extend(next_in_queue(status).map(|next| start(next, status)));
+    }
+    drafts
+}
+
+pub fn closing_alone(turn_id: &TurnId, ending: Ending, status: &Status) -> Vec<Draft> {
     if status.active_turn_id.as_ref() != Some(turn_id) {
         return Vec::new();
     }
-    let failure = if let EventBody::TurnFailed(failure) = &*ending.body { Some(failure) } else { None };
-    // A pause is for the user to decide on, and a full disk would fail each message in turn.
-    let holds_queue = failure.is_some_and(|failure| failure.can_continue || failure.code == DISK_FULL);
-
+    let has_failed = ending.failure().is_some();
     let mut bodies = ending.last_events;
     if bodies.is_empty()
         && let Some(message_id) = status.open_message_id.clone()
     {
         // What the user stopped stays as it is. What broke off is no answer to build on.
-        bodies.push(match failure {
-            None => EventBody::AssistantCompleted { message_id, usage: None, replay: None },
-            Some(_) => EventBody::AssistantReplaced { message_id },
+        bodies.push(if has_failed {
+            EventBody::AssistantReplaced { message_id }
+        } else {
+            EventBody::AssistantCompleted { message_id, usage: None, replay: None }
         });
     }
     bodies.extend(status.pending_permissions.iter().map(unanswered));
     bodies.extend(status.open_calls.iter().map(abandoned));
     bodies.push(*ending.body);
 
-    let mut drafts: Vec<Draft> = bodies.into_iter().map(|body| Draft::of_turn(turn_id, body)).collect();
-    let next = status.queue.iter().find(|queued| queued.steer).or(status.queue.first());
-    if !holds_queue && let Some(next) = next {
-        drafts.push(start(next, status));
-    }
-    drafts
+    bodies.into_iter().map(|body| Draft::of_turn(turn_id, body)).collect()
 }
 
 #[cfg(test)]

@@ -61,6 +61,9 @@ impl Explorer {
             for call in reply.calls.iter().take(if is_last { 0 } else { MAX_CALLS_PER_STEP }) {
                 message.calls.push(Exchange::new(calls::new_call_id(), call.name.clone(), call.parsed_arguments()));
             }
+            if !is_last && reply.calls.len() > MAX_CALLS_PER_STEP {
+                message.text += &format!("\n\n[Only the first {MAX_CALLS_PER_STEP} calls of a step are made.]");
+            }
             let mut events: Vec<EventBody> =
                 message.calls.iter().map(|call| calls::started(call, Some(context.call_id.clone()))).collect();
             events.extend(reply.usage.map(EventBody::ModelUsed));

@@ -31,6 +31,8 @@ pub struct History {
     attached: HashMap<i64, Vec<(Attachment, String, usize)>>,
     /// What happened between turns, for the next message.
     news: Vec<String>,
+    /// The turn that started last.
+    turn_id: Option<TurnId>,
     bytes: usize,
     streaming: Option<(i64, AssistantMessage)>,
 }
@@ -82,13 +84,21 @@ impl History {
     pub fn apply(&mut self, event: Event, texts: Vec<String>) {
         let seq = event.seq;
         self.last_seq = seq;
+        if matches!(event.body, EventBody::TurnStarted(_)) {
+            self.turn_id.clone_from(&event.turn_id);
+        }
+        let is_of_earlier_turn = self.turn_id.is_some() && event.turn_id != self.turn_id;
         match event.body {
             EventBody::TurnStarted(message) | EventBody::TurnSteered { message, .. } if !message.is_empty() => {
                 self.push_message(seq, message, texts)
             }
             EventBody::TurnStarted(_) => self.pick_up(seq),
             EventBody::HistoryImported { messages } => self.import(seq, messages),
-            EventBody::ContextAdded { source, text } => self.add_context(format!("From the plugin {source}: {text}")),
+            // A slow hook of an ended turn must not reach into a reply, or a request, of the next.
+            EventBody::ContextAdded { source, text } if is_of_earlier_turn => {
+                self.news.push(plugin_news(&source, &text))
+            }
+            EventBody::ContextAdded { source, text } => self.add_context(plugin_news(&source, &text)),
             EventBody::FolderSet { name } => self.news.push(folder_news(name)),
             EventBody::TurnUndone { redo, outcome, .. } => self.news.push(undo_news(redo, &outcome)),
             EventBody::ToolStarted { parent: Some(_), .. } => {}
@@ -257,6 +267,10 @@ impl History {
         self.counted = None;
         self.bytes = self.messages.iter().rev().skip(1).map(size).sum();
     }
+}
+
+fn plugin_news(source: &str, text: &str) -> String {
+    format!("From the plugin {source}: {text}")
 }
 
 fn folder_news(name: Option<String>) -> String {

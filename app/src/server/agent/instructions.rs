@@ -59,7 +59,11 @@ pub fn gather(workspace: &Workspace, policy: &Policy, max_bytes: usize) -> Strin
     };
     let mut folders: Vec<String> = SKILL_FOLDERS.into_iter().flat_map(within).collect();
     folders.sort();
-    let skills: String = folders.into_iter().filter_map(skill).take(MAX_SKILLS).collect();
+    let mut found = folders.into_iter().filter_map(skill);
+    let mut skills: String = found.by_ref().take(MAX_SKILLS).collect();
+    if found.next().is_some() {
+        skills += &format!("\nThere are more than these {MAX_SKILLS}. Find them with Glob and **/SKILL.md.");
+    }
     if !skills.is_empty() {
         text += &format!(
             "\n\nSkills. When one fits the task, Read its file first:{}",

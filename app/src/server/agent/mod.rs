@@ -19,6 +19,7 @@ pub mod memory;
 mod recovery;
 mod runner;
 mod setting;
+mod settling;
 mod side_jobs;
 mod step;
 mod title;
@@ -65,6 +66,7 @@ pub struct Agent {
 
 impl Agent {
     pub fn new(parts: Parts) -> Arc<Self> {
-        Arc::new(Self { parts, cancels: Cancels::default(), side_jobs: Arc::default() })
+        let side_jobs = Arc::new(SideJobs::new(parts.clock.clone()));
+        Arc::new(Self { parts, cancels: Cancels::default(), side_jobs })
     }
 }

@@ -40,7 +40,7 @@ impl Agent {
                 );
             }
         }
-        Ok(())
+        self.settle_all().await
     }
 
     async fn recover_one(self: &Arc<Self>, log: &Log, alive_at: Millis) -> Result<()> {
@@ -48,18 +48,21 @@ impl Agent {
         let silence = self.parts.clock.now() - last_event_at.max(alive_at);
         let is_recent = silence < RESUME_WITHIN && !log.conversation().deleted;
         let before = log.status().await?;
-        let _ = own_up_to_lost_changes(log, &before).await;
+        let checkout = self.parts.checkouts.of(log);
+        let journal = checkout.journal();
+        let has_copies = before.active_turn_id.clone().is_some_and(|turn_id| journal.has_spool(&log.of_turn(turn_id)));
+        let _ = if has_copies { journal.settle(log).await } else { own_up_to_lost_changes(log, &before).await };
         log.transact(move |status| after_restart(status, is_recent)).await?;
         match (log.status().await?.active_turn_id, before.active_turn_id) {
             (Some(turn_id), _) => self.run_turn(log.of_turn(turn_id), Start::Resumed),
-            (None, Some(turn_id)) => drop(self.parts.checkouts.of(log).journal().conclude(&log.of_turn(turn_id)).await),
+            (None, Some(turn_id)) => drop(journal.store_summary(&log.of_turn(turn_id)).await),
             (None, None) => {}
         }
         Ok(())
     }
 }
 
-/// What a call changed before the crash cannot be told from what was changed by hand since.
+/// For a call that kept no copies, such as an MCP tool's, or a command whose writes were not heard.
 async fn own_up_to_lost_changes(log: &Log, status: &Status) -> Result<()> {
     for open in status.open_calls.iter().filter(|call| call.running) {
         if log.call(&open.call_id).await?.is_some_and(|call| !tools::only_reads(&call.name)) {

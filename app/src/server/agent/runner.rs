@@ -18,7 +18,7 @@ use crate::server::store::{Draft, Log, StoreError, TurnLog};
 use crate::server::tools::{MAX_RESULT_BYTES, Workbench};
 use crate::transcript::Status;
 use parking_lot::Mutex;
-use protocol::{Event, EventBody, TurnId};
+use protocol::{ConversationId, Event, EventBody, TurnId};
 use serde_json::json;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -27,17 +27,18 @@ use tokio_util::sync::CancellationToken;
 
 const PAUSE_BEFORE_ENDING_AGAIN: Duration = Duration::from_secs(2);
 
+/// By conversation too, as a fork has the ids of its original's turns.
 #[derive(Default)]
-pub struct Cancels(Mutex<HashMap<TurnId, CancellationToken>>);
+pub struct Cancels(Mutex<HashMap<(ConversationId, TurnId), CancellationToken>>);
 
 impl Cancels {
     /// Made by whoever asks first, as a cancel can overtake the start of its turn.
-    pub fn token(&self, turn_id: &TurnId) -> CancellationToken {
-        self.0.lock().entry(turn_id.clone()).or_default().clone()
+    pub fn token(&self, turn: &TurnLog) -> CancellationToken {
+        self.0.lock().entry((turn.log.id().clone(), turn.id.clone())).or_default().clone()
     }
 
-    pub fn forget(&self, turn_id: &TurnId) {
-        self.0.lock().remove(turn_id);
+    pub fn forget(&self, turn: &TurnLog) {
+        self.0.lock().remove(&(turn.log.id().clone(), turn.id.clone()));
     }
 }
 
@@ -86,7 +87,7 @@ impl Agent {
                 Err(panic) => StoreError::internal(panic).into(),
             };
             let events = agent.record_ending(&log, ending).await;
-            agent.cancels.forget(&log.id);
+            agent.cancels.forget(&log);
             agent.run_started(&log.log, &events);
             if let Some(ending) = events.iter().find(|event| event.body.ends_turn()) {
                 agent.follow_up(&log, &hooks, ending).await;
@@ -96,7 +97,7 @@ impl Agent {
 
     fn assemble(&self, log: TurnLog) -> Turn {
         let parts = &self.parts;
-        let cancel = self.cancels.token(&log.id);
+        let cancel = self.cancels.token(&log);
         let checkout = parts.checkouts.of(&log.log);
         let files = Files::new(checkout.clone(), log.log.clone(), parts.folders.clone());
         let hooks =
@@ -138,14 +139,16 @@ impl Agent {
 
     /// Keeps trying, since a turn without an ending would be a spinner for ever.
     async fn record_ending(&self, turn: &TurnLog, mut ending: Ending) -> Vec<Event> {
-        if turn.log.status().await.is_ok_and(|status| status.has_changes) {
-            let _ = self.parts.checkouts.of(&turn.log).journal().conclude(turn).await;
+        if self.parts.checkouts.of(&turn.log).journal().conclude(turn).await == Err(StoreError::DiskFull) {
+            self.settle_later(turn.log.clone(), Some(turn.id.clone()));
         }
+        let is_deleted = turn.log.is_deleted().await == Ok(true);
+        let closing = if is_deleted { ending::closing_alone } else { ending::closing };
         let mut is_first_try = true;
         loop {
             let turn_id = turn.id.clone();
             let attempt = ending.clone();
-            let error = match turn.log.transact(move |status| ending::closing(&turn_id, attempt, status)).await {
+            let error = match turn.log.transact(move |status| closing(&turn_id, attempt, status)).await {
                 Ok(events) => return events,
                 Err(StoreError::ConversationNotFound) => return Vec::new(),
                 Err(error) => error,

@@ -1,18 +1,21 @@
-//! Titles and memories, which use a model only while no turn needs one: a local model serves one request at a time.
+//! Titles and memories, which give way to turns for a while: a local model serves one request at a time.
 
 use crate::server::store::Log;
 use models::Models;
 use protocol::Usage;
 use std::sync::Arc;
+use std::time::Duration;
+use support::Clock;
 use tokio::sync::{Mutex, watch};
 
-/// After giving way this often, a side job is dropped.
+/// After giving way this often, or for this long, a side job runs beside the turns.
 const TRIES: usize = 5;
-/// While a model is never idle, further side jobs are dropped rather than piled up.
-const MAX_WAITING: usize = 100;
+const PATIENCE: Duration = Duration::from_secs(120);
+/// While a model does not answer, further side jobs are dropped rather than piled up.
+const MAX_WAITING: usize = 1000;
 
-#[derive(Default)]
 pub struct SideJobs {
+    clock: Clock,
     /// How many turns are waiting on a model.
     model_users: watch::Sender<usize>,
     /// Held by the side job that runs, and shared by those that wait.
@@ -29,6 +32,10 @@ impl Drop for ModelInUse<'_> {
 }
 
 impl SideJobs {
+    pub fn new(clock: Clock) -> Self {
+        Self { clock, model_users: watch::Sender::default(), queue: Arc::default() }
+    }
+
     pub fn use_model(&self) -> ModelInUse<'_> {
         self.model_users.send_modify(|users| *users += 1);
         ModelInUse(self)
@@ -38,18 +45,24 @@ impl SideJobs {
     pub async fn when_idle<T, Job: Future<Output = Option<T>>>(&self, job: impl Fn() -> Job) -> Option<T> {
         let queue = self.queue.clone();
         if Arc::strong_count(&queue) > MAX_WAITING {
+            tracing::warn!("A title or memory was skipped, as {MAX_WAITING} are waiting for a model already");
             return None;
         }
+        let deadline = self.clock.instant() + PATIENCE;
         let _one_at_a_time = queue.lock().await;
         let mut users = self.model_users.subscribe();
         for _ in 0..TRIES {
-            drop(users.wait_for(|&users| users == 0).await.ok()?);
+            tokio::select! {
+                biased;
+                () = self.clock.sleep(deadline.saturating_duration_since(self.clock.instant())) => break,
+                _ = users.wait_for(|&users| users == 0) => {}
+            }
             tokio::select! {
                 value = job() => return value,
                 _ = users.changed() => {}
             }
         }
-        None
+        job().await
     }
 }
 

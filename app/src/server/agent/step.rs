@@ -7,7 +7,7 @@ use super::history::History;
 use super::link::{ModelLink, Retries};
 use super::setting::Setting;
 use crate::citations;
-use crate::server::citations::Checker;
+use crate::server::citations::{Checker, unchecked_citations};
 use crate::server::files::Files;
 use crate::server::pacer::Pacer;
 use crate::server::policies::Policies;
@@ -218,9 +218,12 @@ impl ModelStep {
         let replay = reply.replay.map(|data| endpoint.replay(data));
         let mut events = vec![EventBody::AssistantCompleted { message_id, usage, replay }];
         events.extend(cited);
+        events.extend(unchecked_citations(text));
         let notice = truncation(endpoint, history, usage);
         if reply.stop == Stop::Finished && !reply.calls.is_empty() {
+            let left_out = calls_left_out(reply.calls.len());
             events.extend(self.opened_calls(reply.calls).await?);
+            events.extend(left_out);
             events.extend(notice);
             self.link.turn.append(events).await?;
             return Ok(Step::Calls);
@@ -246,6 +249,11 @@ impl ModelStep {
         }
         Ok(opened.iter().map(|call| calls::started(call, None)).collect())
     }
+}
+
+fn calls_left_out(requested: usize) -> Option<EventBody> {
+    let text = format!("The model asked for {requested} calls at once. Only the first {MAX_CALLS} are made.");
+    (requested > MAX_CALLS).then_some(EventBody::Notice { text })
 }
 
 fn is_usable_id(id: &str) -> bool {

@@ -16,6 +16,16 @@ use workspace::text::TextFile;
 const MAX_PER_ANSWER: usize = 300;
 const MAX_STORED_LINES: usize = 2000;
 
+/// A notice, if an answer cites more than is checked.
+pub fn unchecked_citations(answer: &str) -> Option<EventBody> {
+    if crate::citations::find(answer).len() <= MAX_PER_ANSWER {
+        return None;
+    }
+    let cited = markdown::citations(answer).len();
+    let text = format!("This answer has {cited} citations. Only the first {MAX_PER_ANSWER} are checked.");
+    (cited > MAX_PER_ANSWER).then_some(EventBody::Notice { text })
+}
+
 /// Reads each file once, as the rules allow.
 pub struct Checker<'a> {
     files: &'a Files,
@@ -60,7 +70,7 @@ impl<'a> Checker<'a> {
             let listed = workspace.clone();
             let on_disk = blocking(move || listed.paths()).await;
             found.extend(on_disk.iter().filter(|path| path.ends_with(&ending)).cloned());
-            let attached = self.files.log.attachment_names().await?;
+            let attached = self.files.log.sent_attachment_names().await?;
             let attached = attached.into_iter().map(|name| format!("{ATTACHMENTS_ROOT}/{name}"));
             found.extend(attached.filter(|path| path.ends_with(&ending)));
             found.retain(|path| workspace.resolve(path).is_ok_and(|path| self.policy.may_view(&path).is_ok()));

@@ -2,6 +2,7 @@
 
 mod mcp;
 mod text;
+mod untrusted;
 
 pub(crate) use mcp::{McpConfig, with_variables};
 pub(crate) use text::{parse_yaml, read_text};
@@ -14,6 +15,7 @@ use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use support::expand_home;
+use untrusted::Untrusted;
 use workspace::CONFIG_FILE_NAME;
 
 pub struct Config {
@@ -23,7 +25,11 @@ pub struct Config {
     pub file: Option<PathBuf>,
     pub(super) models: Vec<(String, ModelConfig)>,
     pub deny: Vec<String>,
+    /// What is wrong with the workspace's file.
+    pub problems: Vec<String>,
     pub sandbox_enabled: bool,
+    /// Whether to hear commands' writes where the kernel can report them.
+    pub journal: bool,
     /// The variables that commands get besides those that toolchains need.
     pub pass_env: Vec<String>,
     pub max_steps: u32,
@@ -71,6 +77,7 @@ struct Permissions {
 #[serde(deny_unknown_fields)]
 struct Sandbox {
     enabled: Option<bool>,
+    journal: Option<bool>,
     pass_env: Option<Vec<String>>,
 }
 
@@ -101,17 +108,19 @@ impl Config {
         let trusted = file.as_deref().map(File::read_trusted).transpose()?.unwrap_or_default();
         let found = workspace.join(CONFIG_FILE_NAME);
         let untrusted = if found.is_file() && found.canonicalize().ok() != file {
-            let untrusted = File::read(&found)?;
-            untrusted.warn_of_ignored_keys(&found);
-            untrusted
+            Untrusted::read(&found)
         } else {
-            File::default()
+            Untrusted::default()
         };
 
-        let both = [&trusted, &untrusted];
-        let deny = both.iter().flat_map(|file| file.deny()).cloned().collect::<Vec<_>>();
+        let mut deny = rules::normalise(trusted.deny()).map_err(|reason| anyhow!(reason))?;
+        for rule in untrusted.deny {
+            if !deny.contains(&rule) {
+                deny.push(rule);
+            }
+        }
         let enable_openai_api =
-            both.iter().any(|file| file.api.as_ref().and_then(|api| api.enable_openai_api) == Some(true));
+            untrusted.enable_openai_api || trusted.api.and_then(|api| api.enable_openai_api) == Some(true);
         let named = trusted.models.unwrap_or_default();
         let first = trusted.model.map(|model| (model.label(), model)).filter(|(id, _)| !named.contains_key(id));
         let beside_file = file.as_deref().and_then(Path::parent).unwrap_or(&folder);
@@ -125,8 +134,10 @@ impl Config {
         }
         Ok(Self {
             models: first.into_iter().chain(named).collect(),
-            deny: rules::normalise(&deny).map_err(|reason| anyhow!(reason))?,
+            deny,
+            problems: untrusted.problems,
             sandbox_enabled: sandbox.enabled.unwrap_or(true),
+            journal: sandbox.journal.unwrap_or(true),
             pass_env: sandbox.pass_env.unwrap_or_default(),
             max_steps: agent.max_steps.map_or(100, u32::from),
             plugin_dirs: plugin_dirs.into_iter().chain([folder.join("plugins")]).collect(),
@@ -155,7 +166,6 @@ impl File {
         read().map_err(|error| anyhow!("{}: {error}", path.display()))
     }
 
-    /// Also checks the sections that are ignored in a workspace's file.
     fn read_trusted(path: &Path) -> anyhow::Result<Self> {
         let file = Self::read(path)?;
         let path = path.display();
@@ -177,25 +187,6 @@ impl File {
 
     fn deny(&self) -> &[String] {
         self.permissions.as_ref().and_then(|permissions| permissions.deny.as_deref()).unwrap_or_default()
-    }
-
-    fn warn_of_ignored_keys(&self, path: &Path) {
-        let keys = [
-            ("model", self.model.is_some()),
-            ("models", self.models.is_some()),
-            ("plugins", self.plugins.is_some()),
-            ("sandbox", self.sandbox.is_some()),
-            ("agent", self.agent.is_some()),
-            ("mcpServers", self.mcp_servers.is_some()),
-        ];
-        let ignored: Vec<&str> = keys.iter().filter(|(_, set)| *set).map(|(key, _)| *key).collect();
-        if !ignored.is_empty() {
-            let keys = ignored.join(", ");
-            let path = path.display();
-            tracing::warn!(
-                "Ignored {keys} in {path}, as it may have come with a clone; if you trust it, pass --config {path}"
-            );
-        }
     }
 }
 

@@ -22,8 +22,7 @@ pub async fn configure(site: Shared, Own(log): Own, Body(params): Body<Conversat
 /// Stop a conversation's work, and move it to the deleted ones
 #[utoipa::path(delete, path = "/ui/conversations/{id}", responses((status = OK, body = Empty)))]
 pub async fn delete(site: Shared, OwnOrDeleted(log): OwnOrDeleted) -> Result<Json<Empty>> {
-    log.set_deleted(true).await?;
-    site.app.agent.stop_all(&log).await?;
+    site.app.agent.delete(&log).await?;
     done()
 }
 

@@ -55,11 +55,13 @@ pub async fn stream(
     let last_event_id = header_text(&headers, "last-event-id").and_then(|id| id.parse().ok());
     let after_seq = last_event_id.unwrap_or(query.after_seq).into();
     check_position(&log, after_seq).await?;
+    let place = site.streams.admit(user.id)?;
     let heartbeat = Event::default()
         .event("heartbeat")
         .json_data(Heartbeat { build: site.assets.build.to_owned() })
         .map_err(ApiError::internal)?;
     let stream = async_stream::stream! {
+        let _place = place;
         let mut events = log.subscribe(after_seq);
         let mut beats = tokio::time::interval(Duration::from_secs(limits::HEARTBEAT_SECONDS.into()));
         beats.set_missed_tick_behavior(MissedTickBehavior::Delay);

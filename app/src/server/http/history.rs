@@ -4,7 +4,7 @@ use super::done;
 use super::site::extract::{Body, Caller, Last, Own, OwnOrDeleted, Query, Readable};
 use super::site::{Shared, Site, privacy};
 use crate::error::{ApiError, Result};
-use crate::server::checkout::Direction;
+use crate::server::checkout::{Direction, UndoError};
 use crate::server::export;
 use crate::server::store::TurnLog;
 use axum::Json;
@@ -43,7 +43,14 @@ async fn revert(
     let checkout = site.app.checkouts.of(&turn.log);
     let policy = site.viewing_policy(user, &turn.log).await?;
     // In a task of its own, so that a caller who goes away leaves nothing half undone.
-    let work = tokio::spawn(async move { checkout.journal().undo(&turn, &policy, direction, params.preview).await });
+    let agent = site.app.agent.clone();
+    let work = tokio::spawn(async move {
+        let outcome = checkout.journal().undo(&turn, &policy, direction, &params).await;
+        if matches!(outcome, Err(UndoError::Store(_))) {
+            agent.settle_later(turn.log, None);
+        }
+        outcome
+    });
     Ok(Json(work.await.map_err(ApiError::internal)??))
 }
 

@@ -71,6 +71,9 @@ fn read_manifests(
         let mut within: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
         within.retain(|plugin| plugin.join(manifest::FILE_NAME).exists());
         within.sort();
+        if within.len() > MAX_PLUGINS {
+            tracing::warn!("{} has {} plugins; the first {MAX_PLUGINS} are loaded", folder.display(), within.len());
+        }
         for plugin in within.into_iter().take(MAX_PLUGINS) {
             let manifest = Manifest::read(&plugin);
             read.push((Source::Folder(plugin), manifest));

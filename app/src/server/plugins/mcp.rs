@@ -131,7 +131,15 @@ impl Server {
             }
         };
         let mut tools: Vec<(ToolSpec, String)> = Vec::new();
-        for tool in service.list_all_tools().await?.into_iter().take(MAX_TOOLS) {
+        let offered = service.list_all_tools().await?;
+        if offered.len() > MAX_TOOLS {
+            tracing::warn!(
+                "The MCP server {} has {} tools; the model gets the first {MAX_TOOLS}",
+                self.name,
+                offered.len()
+            );
+        }
+        for tool in offered.into_iter().take(MAX_TOOLS) {
             // Providers take names of up to 64 such characters.
             let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
             let name: String = format!("mcp__{}__{}", self.name, tool.name).chars().map(plain).take(64).collect();

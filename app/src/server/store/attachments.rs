@@ -35,19 +35,27 @@ impl Log {
         Ok((from_json(&description)?, text))
     }
 
-    pub async fn attachment_names(&self) -> Result<Vec<String>> {
+    async fn attachment_names(&self) -> Result<Vec<String>> {
         let query = sqlx::query_scalar("SELECT name FROM attachments WHERE conversation = ? ORDER BY name");
         Ok(query.bind(self.key.0).fetch_all(&self.store.readers).await?)
     }
 
+    /// Of the messages that were sent and not withdrawn. Nobody but its user may read another.
     pub async fn sent_attachment_names(&self) -> Result<Vec<String>> {
-        let query = "SELECT value ->> 'name'
+        let query = "SELECT DISTINCT value ->> 'name' AS name
             FROM events INDEXED BY events_opening_turns, json_each(iif(json_valid(data), data, '{}'), '$.attachments')
-            WHERE conversation = ? AND events.type IN ('turn.queued', 'turn.started')";
+            WHERE conversation = ?1 AND events.type IN ('turn.queued', 'turn.started')
+                AND (events.type = 'turn.started'
+                    OR turn_id NOT IN (SELECT turn_id FROM events INDEXED BY events_cancelling
+                        WHERE conversation = ?1 AND type = 'turn.cancelled'))
+            ORDER BY name";
         Ok(sqlx::query_scalar(query).bind(self.key.0).fetch_all(&self.store.readers).await?)
     }
 
-    pub async fn attachment_text(&self, name: &str) -> Result<Option<String>> {
+    pub async fn sent_attachment_text(&self, name: &str) -> Result<Option<String>> {
+        if !self.sent_attachment_names().await?.iter().any(|sent| sent == name) {
+            return Ok(None);
+        }
         let query = sqlx::query_scalar("SELECT text FROM attachments WHERE conversation = ? AND name = ?");
         Ok(query.bind(self.key.0).bind(name).fetch_optional(&self.store.readers).await?)
     }

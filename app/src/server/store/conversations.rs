@@ -112,6 +112,12 @@ impl Log {
         Ok(())
     }
 
+    /// As it is now, and not when this was opened.
+    pub async fn is_deleted(&self) -> Result<bool> {
+        let query = sqlx::query_scalar("SELECT deleted_at IS NOT NULL FROM conversations WHERE key = ?");
+        Ok(query.bind(self.key.0).fetch_optional(&self.store.readers).await?.unwrap_or(true))
+    }
+
     pub async fn set_deleted(&self, deleted: bool) -> Result<()> {
         let deleted_at = deleted.then(|| self.store.clock.now());
         let query = sqlx::query("UPDATE conversations SET deleted_at = ? WHERE key = ?");

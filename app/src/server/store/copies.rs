@@ -18,8 +18,9 @@ impl Log {
             INSERT INTO attachments SELECT ?1, id, name, description, text FROM attachments
                 WHERE conversation = ?2 AND id IN named;
             INSERT INTO blobs SELECT ?1, digest, bytes FROM blobs WHERE conversation = ?2 AND digest IN named;
-            INSERT INTO versions (conversation, digest, bytes) SELECT ?1, digest, bytes FROM versions
-                WHERE conversation = ?2 AND digest IN named;
+            INSERT INTO holdings (conversation, content) SELECT ?1, content
+                FROM holdings JOIN contents ON contents.key = content
+                WHERE conversation = ?2 AND digest IN named ORDER BY holdings.key;
             DROP TABLE named";
         sqlx::query(copy)
             .bind(fork.key.0)

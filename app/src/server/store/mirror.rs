@@ -5,7 +5,9 @@ use sqlx::SqlitePool;
 use sqlx::sqlite::{SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use std::path::Path;
 
-const MIRROR_FILE: &str = "mirror.db";
+const MIRROR_FILE: &str = "copies.db";
+/// Format 1 had this, with secret-looking files in it.
+const FORMER_FILE: &str = "mirror.db";
 
 /// A cache in a file of its own, so that backups leave it out and filling it holds up no turn.
 #[derive(Clone)]
@@ -16,7 +18,7 @@ pub struct Mirrored {
     /// Changes whenever the file does.
     pub stamp: i64,
     pub mode: u32,
-    /// `None` for a file that is too large to keep.
+    /// `None` for a file that is too large to keep, or looks secret.
     pub bytes: Option<Vec<u8>>,
 }
 
@@ -37,6 +39,14 @@ impl Mirror {
 
     pub fn exists(folder: &Path) -> bool {
         folder.join(MIRROR_FILE).exists()
+    }
+
+    pub fn remove(folder: &Path) {
+        remove_database(folder, MIRROR_FILE);
+    }
+
+    pub fn remove_former(folder: &Path) {
+        remove_database(folder, FORMER_FILE);
     }
 
     pub async fn scrub(&self) -> Result<()> {
@@ -66,5 +76,11 @@ impl Mirror {
             sqlx::query("DELETE FROM files WHERE path = ?").bind(path).execute(&mut *writing).await?;
         }
         Ok(writing.commit().await?)
+    }
+}
+
+fn remove_database(folder: &Path, name: &str) {
+    for ending in ["", "-wal", "-shm"] {
+        let _ = std::fs::remove_file(folder.join(format!("{name}{ending}")));
     }
 }

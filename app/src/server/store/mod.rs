@@ -30,6 +30,7 @@ pub use rows::StoredEvent;
 pub use schema::{backup, is_outdated};
 
 pub use subscription::Subscription;
+pub use versions::Keeping;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -75,16 +75,13 @@ impl Change {
         let files = context.files();
         let journal = context.checkout().journal();
         let seen = SeenFile { path: shown.clone(), digest: digest(&bytes) };
-        let write = async {
-            let old = files.read(&path).await?;
-            if base_digest(&path, old.as_deref()) != planned {
-                return Err(Self::stale(&shown));
-            }
-            Ok((old, journal.record_write(&path, files.write(&path, bytes)).await?))
-        };
-        // Apart, so that one conversation's check and write are not split by another's.
-        let (old, recording) = if *path.origin() == Origin::Disk { journal.apart(write).await } else { write.await }?;
-        context.record(recording).await;
+        // So that one conversation's check and write are not split by another's.
+        let held = if *path.origin() == Origin::Disk { Some(journal.hold_writes().await) } else { None };
+        let old = files.read(&path).await?;
+        if base_digest(&path, old.as_deref()) != planned {
+            return Err(Self::stale(&shown));
+        }
+        journal.record_write(&context.bench.turn, &path, held, files.write(&path, bytes)).await?;
         let (added, removed) = text::diff_counts(&diff);
         let verb = if old.is_some() { "Changed" } else { "Created" };
         let hunks: Vec<&str> = diff.lines().filter(|line| line.starts_with("@@")).take(10).collect();

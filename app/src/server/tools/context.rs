@@ -1,7 +1,7 @@
 //! What a running call can reach.
 
 use crate::server::attachments::Attachments;
-use crate::server::checkout::{Checkout, Recording};
+use crate::server::checkout::Checkout;
 use crate::server::files::Files;
 use crate::server::store::TurnLog;
 use approvals::Policy;
@@ -73,13 +73,6 @@ impl Context {
     /// The error says why it is no use to a model.
     pub(super) async fn store_image(&self, bytes: &[u8]) -> Result<ImageRef, String> {
         self.bench.attachments.store_image(&self.bench.turn.log, bytes).await
-    }
-
-    /// The call has had its effect by now, and its result must say so whatever becomes of this.
-    pub(super) async fn record(&self, recording: Recording) {
-        if let Err(error) = recording.store(&self.bench.turn).await {
-            tracing::warn!("A change cannot be undone: {error}");
-        }
     }
 
     /// `result` is for the model, and `summary` a few words for the card.

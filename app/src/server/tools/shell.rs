@@ -3,17 +3,17 @@
 use super::arguments::target;
 use super::shell_output::Output;
 use super::{Call, Context, Effect, Outcome, Tool};
-use crate::server::checkout::Layout;
+use crate::server::checkout::{Order, Running, until_overfull};
 use crate::server::pacer::Pacer;
 use approvals::{Access, ShellAccess};
-use process::Supervised;
+
 use protocol::{Heading, Shown, ToolCompletion, ToolIcon, ToolStatus};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use std::io;
-use std::process::Stdio;
+
 use std::time::Duration;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
@@ -34,6 +34,8 @@ enum Ending {
     Exited(i32),
     TimedOut,
     Cancelled,
+    /// Its /tmp grew too large.
+    Overfull,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -82,17 +84,25 @@ impl Tool for Shell {
 impl Shell {
     async fn run(self, context: Context) -> Outcome {
         let failed = |error: io::Error| format!("The command could not be run: {error}.");
-        let journal = context.checkout().journal();
-        let Some(watch) = context.cancel().run_until_cancelled(journal.watch()).await else {
+        let (reader, output) = io::pipe().map_err(failed)?;
+        let pipe = pipe::Receiver::from_owned_fd(reader.into()).map_err(failed)?;
+        let turn = &context.bench.turn;
+        let order = Order {
+            access: &self.access,
+            turn,
+            policy: context.policy.clone(),
+            revealed: context.revealed.clone(),
+            output,
+        };
+        let Some(started) = context.cancel().run_until_cancelled(context.checkout().start(order)).await else {
             return Ok(ToolCompletion::new(&context.call_id, ToolStatus::Cancelled, "[Stopped by the user.]"));
         };
-        let watch =
-            watch.map_err(|error| format!("The command was not run, as no checkpoint could be made: {error}"))?;
-        let layout = self.layout(&context).await.map_err(failed)?;
-        let executed = self.execute(&context, layout.as_ref()).await;
-        let set_aside: Vec<String> = layout.iter().flat_map(Layout::quarantine).collect();
-        context.record(journal.finish(watch).await).await;
-        let (ending, output) = executed.map_err(failed)?;
+        let mut running = started.map_err(failed)?;
+        let executed = self.execute(&context, &mut running, pipe).await;
+        // Whatever went wrong, nothing may still be writing when its changes are read.
+        let _ = running.process.stop().await;
+        let aftermath = context.checkout().finish(running, turn).await;
+        let (ending, output) = executed.map_err(|error| format!("The command was stopped: {error}"))?;
         let (status, summary, last_line) = match ending {
             Ending::Exited(0) => (ToolStatus::Success, String::new(), "[Exit code 0]".to_owned()),
             Ending::Exited(code) => (ToolStatus::Error, format!("exit {code}"), format!("[Exit code {code}]")),
@@ -103,15 +113,17 @@ impl Shell {
                 );
                 (ToolStatus::Error, "timed out".to_owned(), notice)
             }
+            Ending::Overfull => (ToolStatus::Error, "/tmp is full".to_owned(), "[Stopped.]".to_owned()),
             Ending::Cancelled => (ToolStatus::Cancelled, String::new(), "[Stopped by the user.]".to_owned()),
         };
         // A pipe into `tail` hides a failure's exit code, so those are looked at too.
         let may_have_failed = status == ToolStatus::Error || self.access.command.contains(['|', ';']);
-        let blocked = layout.as_ref().filter(|_| may_have_failed).and_then(|layout| layout.explain(&output));
+        let blocked = aftermath.explain(&output).filter(|_| may_have_failed);
         let mut lines = vec![output.trim_end_matches('\n').to_owned(), last_line];
         lines.retain(|line| !line.is_empty());
         lines.extend(blocked.iter().map(|(_, notice)| notice.clone()));
-        lines.extend(set_aside);
+        lines.extend(aftermath.privilege_notice(&output).map(str::to_owned));
+        lines.extend(aftermath.notices);
         let mut completion = context.success(lines.join("\n"), summary);
         completion.status = status;
         completion.blocked = blocked.map(|(block, _)| block);
@@ -121,29 +133,14 @@ impl Shell {
         Ok(completion)
     }
 
-    async fn layout(&self, context: &Context) -> io::Result<Option<Layout>> {
-        if self.access.unsandboxed {
-            return Ok(None);
-        }
-        let conversation = context.bench.turn.log.id().clone();
-        let mut layout =
-            context.checkout().confinement(context.policy.clone(), conversation, context.revealed.clone()).await?;
-        if let Some(layout) = &mut layout {
-            layout.network = self.access.network;
-        }
-        Ok(layout)
-    }
-
-    fn start(&self, context: &Context, layout: Option<&Layout>) -> io::Result<(Supervised, pipe::Receiver)> {
-        let mut command = context.checkout().command(&self.access.command, layout)?;
-        // One pipe for both streams keeps them in order.
-        let (reader, writer) = io::pipe()?;
-        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-        Ok((Supervised::spawn(command)?, pipe::Receiver::from_owned_fd(reader.into())?))
-    }
-
-    async fn execute(&self, context: &Context, layout: Option<&Layout>) -> io::Result<(Ending, String)> {
-        let (mut process, mut pipe) = self.start(context, layout)?;
+    async fn execute(
+        &self,
+        context: &Context,
+        running: &mut Running,
+        mut pipe: pipe::Receiver,
+    ) -> io::Result<(Ending, String)> {
+        let mut overfull = std::pin::pin!(until_overfull(running.scratch.clone()));
+        let process = &mut running.process;
         let mut output = Output::new(context.max_bytes());
         let mut pacer = Pacer::default();
         let mut buffer = vec![0; 1 << 16];
@@ -155,6 +152,7 @@ impl Shell {
                 () = pacer.due(output.live.len()), if !output.live.is_empty() => output.stream(context).await?,
                 status = process.0.wait() => break Ending::Exited(status?.code().unwrap_or(-1)),
                 () = sleep_until(deadline) => break Ending::TimedOut,
+                () = &mut overfull => break Ending::Overfull,
                 () = context.cancel().cancelled() => break Ending::Cancelled,
             }
         };

@@ -10,7 +10,7 @@ pub use pills::{Pills, sent_pill};
 use crate::api::conversation::Conversation;
 use crate::browser::{self, storage};
 use crate::error::{ApiError, Result};
-use crate::ui::state::{Chat, Plugins};
+use crate::ui::state::{Chat, Plugins, Tray, Trays, Upload};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use protocol::{Attachment, AttachmentId, Piece, UploadResponse, limits};
@@ -19,28 +19,20 @@ use web_sys::{Blob, File};
 /// Under nginx's default limit of 1 MB.
 const PIECE_BYTES: u64 = 900_000;
 
-#[derive(Clone, PartialEq)]
-struct Upload {
-    key: String,
-    name: String,
-    bytes: u64,
-    sent: u64,
-}
-
 #[derive(Clone, Copy)]
 pub struct Attachments {
     chat: Chat,
     plugins: Plugins,
     uploads: RwSignal<Vec<Upload>>,
-    /// A copy of what storage has, which keeps them with the draft.
+
     ready: RwSignal<Vec<Attachment>>,
     error: RwSignal<Option<String>>,
 }
 
 impl Attachments {
     pub fn new(chat: Chat, error: RwSignal<Option<String>>) -> Self {
-        let attachments =
-            Self { chat, plugins: Plugins::get(), uploads: RwSignal::default(), ready: RwSignal::default(), error };
+        let Tray { uploads, ready } = Trays::get().of(chat.id());
+        let attachments = Self { chat, plugins: Plugins::get(), uploads, ready, error };
         Effect::new(move || attachments.ready.set(storage::get_json(&attachments.key()).unwrap_or_default()));
         attachments
     }
@@ -49,16 +41,12 @@ impl Attachments {
         format!("draft:{}:files", self.chat.id())
     }
 
-    /// Takes the key, as the conversation may have been left by now.
-    fn change(self, key: &str, change: impl FnOnce(&mut Vec<Attachment>)) {
-        let mut ready = self.ready.try_get_untracked().or_else(|| storage::get_json(key)).unwrap_or_default();
-        change(&mut ready);
-        if ready.is_empty() {
-            storage::set(key, "")
-        } else {
-            storage::set_json(key, &ready)
-        }
-        self.ready.set(ready);
+    /// Takes the key, as the conversation may have been left by now. Storage may hold another tab's files too.
+    fn change(self, key: &str, change: impl Fn(&mut Vec<Attachment>)) {
+        let mut stored = storage::get_json(key).unwrap_or_default();
+        change(&mut stored);
+        storage::set_list(key, &stored);
+        self.ready.update(change);
     }
 
     /// `None` while one is still on its way.
@@ -82,6 +70,9 @@ impl Attachments {
     }
 
     fn complain(self, message: String) {
+        if self.error.is_disposed() {
+            return self.chat.notices.say(&message);
+        }
         self.error.update(|error| {
             *error = Some(error.take().map_or(message.clone(), |earlier| format!("{earlier}\n{message}")))
         });
@@ -113,7 +104,7 @@ impl Attachments {
             for (upload, blob) in files {
                 match self.upload(&conversation, &upload, &blob).await {
                     Ok(Some(attachment)) if self.is_wanted(&upload) => {
-                        self.change(&key, |ready| ready.push(attachment))
+                        self.change(&key, |ready| ready.push(attachment.clone()))
                     }
                     Ok(unwanted) => {
                         unwanted.iter().for_each(|attachment| discard(conversation.clone(), &attachment.id))
@@ -131,7 +122,7 @@ impl Attachments {
     }
 
     fn is_wanted(self, upload: &Upload) -> bool {
-        self.uploads.try_with_untracked(|uploads| uploads.iter().any(|own| own.key == upload.key)) != Some(false)
+        self.uploads.read_untracked().iter().any(|own| own.key == upload.key)
     }
 
     async fn upload(self, conversation: &Conversation, upload: &Upload, blob: &Blob) -> Result<Option<Attachment>> {

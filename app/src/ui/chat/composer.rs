@@ -2,6 +2,7 @@
 
 use super::controls::{ModeSwitch, ModelPicker, UsageMeter};
 use super::mentions;
+use super::saved_drafts::SavedDrafts;
 use crate::browser::{self, storage};
 use crate::error::Result;
 use crate::ui::attachments::{AttachMenu, Attachments, DropZone, Pills};
@@ -20,13 +21,14 @@ struct Draft {
     /// Not bound to a signal, which would wipe what was typed before hydration.
     field: NodeRef<Textarea>,
     attachments: Attachments,
-
+    /// The text as this tab last saved it.
+    saved: StoredValue<String>,
     error: RwSignal<Option<String>>,
 }
 
 impl Draft {
-    fn key(self) -> String {
-        format!("draft:{}", self.chat.id())
+    fn drafts(self) -> SavedDrafts {
+        SavedDrafts::of(&self.chat.id())
     }
 
     fn text(self) -> String {
@@ -34,14 +36,24 @@ impl Draft {
     }
 
     fn save(self) {
-        storage::set(&self.key(), &self.text());
+        let text = self.text();
+        self.drafts().replace(&self.saved.read_value(), &text);
+        self.saved.set_value(text);
     }
 
     fn restore(self) {
         let Some(field) = self.field.get_untracked() else { return };
-        field.set_value(&(storage::get(&self.key()).unwrap_or_default() + &field.value()));
+        let newest = self.drafts().newest();
+        field.set_value(&format!("{newest}{}", field.value()));
+        self.saved.set_value(newest);
         self.save();
         browser::focus_composer();
+        let leave = move || self.drafts().put_first(&self.saved.try_get_value().unwrap_or_default());
+        let listener = window_event_listener_untyped("pagehide", move |_| leave());
+        on_cleanup(move || {
+            leave();
+            listener.remove();
+        });
     }
 
     fn send(self) {
@@ -66,8 +78,8 @@ impl Draft {
     }
 
     async fn deliver(self, mut params: TurnParams) -> Result<()> {
-        let draft = self.key();
-        let attempt = format!("{}:attempt", self.key());
+        let drafts = self.drafts();
+        let attempt = format!("draft:{}:attempt", self.chat.id());
         // The same message keeps its key, across a reload too, in case only the answer was lost.
         let fingerprint = format!("{:x}-", fingerprint(&params));
         let key = storage::get(&attempt)
@@ -81,12 +93,13 @@ impl Draft {
         storage::set(&attempt, "");
         // Whatever was typed meanwhile stays.
         let field = self.field.try_get_untracked().flatten();
-        let now = field.as_ref().map(|field| field.value()).or_else(|| storage::get(&draft)).unwrap_or_default();
+        let now = field.as_ref().map(|field| field.value()).unwrap_or_else(|| drafts.newest());
         let rest = now.strip_prefix(&params.text).unwrap_or(&now);
         if let Some(field) = field {
             field.set_value(rest);
         }
-        storage::set(&draft, rest);
+        drafts.replace(&now, rest);
+        self.saved.set_value(rest.to_owned());
         Ok(())
     }
 }
@@ -103,7 +116,7 @@ pub fn Composer() -> impl IntoView {
     let error = RwSignal::new(None);
     let choices = Choices::new("mentions");
     let attachments = Attachments::new(chat, error);
-    let draft = Draft { chat, attachments, field: NodeRef::new(), error };
+    let draft = Draft { chat, attachments, field: NodeRef::new(), saved: StoredValue::default(), error };
     let on_input = move |_| {
         draft.save();
         mentions::suggest(choices, draft.field);

@@ -7,6 +7,7 @@ mod follow;
 mod mentions;
 mod more;
 mod queue;
+mod saved_drafts;
 
 use super::approval::Approvals;
 use super::transcript::Transcript;

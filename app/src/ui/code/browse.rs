@@ -7,6 +7,7 @@ use crate::ui::state::{Address, Notices, Pane};
 use crate::ui::widgets::icon;
 use icondata_lu as icons;
 use leptos::prelude::*;
+use protocol::PathList;
 
 #[component]
 pub fn Browse() -> impl IntoView {
@@ -39,9 +40,11 @@ pub fn Browse() -> impl IntoView {
 
 fn folder(path: String) -> AnyView {
     let notices = Notices::get();
-    let paths = RwSignal::new(Vec::new());
-    notices.attempt(async move { api::code::tree(path).await.map(|list| paths.set(list.paths)) });
-    view! { <ul>{move || paths.get().into_iter().map(entry).collect_view()}</ul> }.into_any()
+    let list = RwSignal::new(PathList::default());
+    notices.attempt(async move { api::code::tree(path).await.map(|found| list.set(found)) });
+    let entries = move || list.get().paths.into_iter().map(entry).collect_view();
+    let more = || view! { <li class="hint">"This folder holds more. Open those by name."</li> };
+    view! { <ul>{entries} {move || list.read().has_more.then(more)}</ul> }.into_any()
 }
 
 fn entry(path: String) -> AnyView {

@@ -25,7 +25,7 @@ pub fn FullDiff(chat: Chat, turn_id: TurnId) -> impl IntoView {
     let files = RwSignal::new(Vec::new());
 
     report(error, async move { chat.api().changes(&turn_id).await.map(|summary| files.set(summary.files)) });
-    let file = |(index, ChangedFile { path, added, removed, diff }): (usize, ChangedFile)| {
+    let file = |(index, ChangedFile { path, added, removed, diff, .. }): (usize, ChangedFile)| {
         let is_drawn = RwSignal::new(index < OPEN_FILES);
         let draw = move |_| {
             if !is_drawn.get_untracked() {

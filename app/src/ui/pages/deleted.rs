@@ -38,7 +38,7 @@ pub fn DeletedPage() -> impl IntoView {
             report(error, async move {
                 if erases {
                     Conversation(id.clone()).erase().await?;
-                    for part in ["", ":attempt", ":files"] {
+                    for part in ["", ":attempt", ":files", ":others"] {
                         storage::set(&format!("draft:{id}{part}"), "");
                     }
                 } else {

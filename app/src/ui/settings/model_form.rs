@@ -99,6 +99,32 @@ impl Form {
     }
 }
 
+/// The server never sends a saved key to another address than it was saved for.
+#[derive(Clone, Copy, PartialEq)]
+enum SavedKey {
+    None,
+    Kept,
+    ForOtherAddress,
+}
+
+impl SavedKey {
+    fn of(its_address: Option<&str>, params: &ModelParams) -> Self {
+        match its_address {
+            None => Self::None,
+            Some(address) if address == params.base_url.trim().trim_end_matches('/') => Self::Kept,
+            Some(_) => Self::ForOtherAddress,
+        }
+    }
+
+    fn hint(self) -> &'static str {
+        match self {
+            Self::None => "Kept on the server, for the owner alone, and never sent back to a page.",
+            Self::Kept => "A key is saved. Leave this empty to keep it.",
+            Self::ForOtherAddress => "The saved key is for the old address. Type the key for this one.",
+        }
+    }
+}
+
 #[component]
 pub fn ModelForm(editing: Option<ModelInfo>, #[prop(into)] on_done: Callback<()>) -> impl IntoView {
     let models = Models::get();
@@ -109,7 +135,8 @@ pub fn ModelForm(editing: Option<ModelInfo>, #[prop(into)] on_done: Callback<()>
             .as_ref()
             .map(|model| PRESETS.iter().position(|preset| is_of(preset, model)).unwrap_or(PRESETS.len() - 1)),
     );
-    let keeps_key = editing.as_ref().is_some_and(|model| model.has_key && model.api_key_env.is_none());
+    let with_saved_key = editing.as_ref().filter(|model| model.has_key && model.api_key_env.is_none());
+    let address_of_key = with_saved_key.map(|model| model.base_url.clone());
     let params = editing.map_or_else(ModelParams::default, |model| {
         let ModelInfo { id, provider, base_url, name, context_window, api_key_env, .. } = model;
         ModelParams { id: Some(id), provider, base_url, name, api_key: None, api_key_env, context_window }
@@ -120,6 +147,12 @@ pub fn ModelForm(editing: Option<ModelInfo>, #[prop(into)] on_done: Callback<()>
         note: RwSignal::default(),
         error: RwSignal::default(),
         asked: StoredValue::new(0),
+    };
+    let saved_key = Memo::new(move |_| SavedKey::of(address_of_key.as_deref(), &form.params.read()));
+    let would_lose_key = move || {
+        let params = form.params.read();
+        let has_other = params.api_key_env.is_some() || params.api_key.iter().any(|key| !key.trim().is_empty());
+        saved_key.get() == SavedKey::ForOtherAddress && !has_other && !params.provider.is_local()
     };
     let found_key = move |preset: &Preset| {
         preset.key_env.filter(|name| models.list.read_untracked().env_keys.iter().any(|set| set == name))
@@ -175,7 +208,7 @@ pub fn ModelForm(editing: Option<ModelInfo>, #[prop(into)] on_done: Callback<()>
         let connection = if PRESETS[position].provider.is_local() {
             view! { <LocalModel form is_ready /> }.into_any()
         } else {
-            remote_fields(form, position, keeps_key)
+            remote_fields(form, position, saved_key)
         };
         let window = form.field(
             "Context window, in tokens (optional)",
@@ -191,7 +224,10 @@ pub fn ModelForm(editing: Option<ModelInfo>, #[prop(into)] on_done: Callback<()>
                 <button type="button" disabled=cannot_go on:click=move |_| form.test()>
                     "Test the connection"
                 </button>
-                <button type="button" class="primary" disabled=cannot_go on:click=save>
+                <button type="button" hidden=move || !would_lose_key() disabled=cannot_go on:click=save>
+                    "Go without a key"
+                </button>
+                <button type="button" class="primary" disabled=move || cannot_go() || would_lose_key() on:click=save>
                     "Save"
                 </button>
             </div>
@@ -211,7 +247,7 @@ pub fn ModelForm(editing: Option<ModelInfo>, #[prop(into)] on_done: Callback<()>
     }
 }
 
-fn remote_fields(form: Form, preset: usize, keeps_key: bool) -> AnyView {
+fn remote_fields(form: Form, preset: usize, saved_key: Memo<SavedKey>) -> AnyView {
     let formats = Models::get().list.get_untracked().formats;
     let format = move |WireFormat { provider, label }| {
         let is_chosen = form.params.read_untracked().provider == provider;
@@ -233,8 +269,7 @@ fn remote_fields(form: Form, preset: usize, keeps_key: bool) -> AnyView {
     };
     let key_note = move || match form.params.read().api_key_env.clone() {
         Some(name) => format!("The key in {name} will be used, unless you type another."),
-        None if keeps_key => "A key is saved. Leave this empty to keep it.".to_owned(),
-        None => "Kept on the server, for the owner alone, and never sent back to a page.".to_owned(),
+        None => saved_key.get().hint().to_owned(),
     };
     let offered = move || {
         let option = |name: String| {

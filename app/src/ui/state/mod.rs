@@ -8,6 +8,7 @@ mod notices;
 mod pane;
 mod panels;
 mod rule_book;
+mod trays;
 
 pub use address::Address;
 pub use chat::{Cell, Chat, Connection, OpenChat};
@@ -17,6 +18,7 @@ pub use notices::{Notices, Toast, report};
 pub use pane::Pane;
 pub use panels::{Overlay, Panels, Tab};
 pub use rule_book::RuleBook;
+pub use trays::{Tray, Trays, Upload};
 
 use crate::transcript::Snapshot;
 use leptos::prelude::*;
@@ -82,4 +84,5 @@ pub fn provide(boot: Boot) {
     provide_context(Models { list: RwSignal::new(boot.models) });
     provide_context(Plugins { can_attach: RwSignal::new(boot.can_attach) });
     provide_context(OpenChat::default());
+    provide_context(Trays::new());
 }

@@ -6,6 +6,7 @@ mod plugin;
 mod rows;
 mod scroll;
 mod tool;
+mod undo;
 
 use super::code::Preview;
 use super::settings::ModelForm;

@@ -61,7 +61,7 @@ pub fn ends_turn(event: &Value) -> bool {
     ["turn.completed", "turn.cancelled", "turn.failed"].contains(&text(&event["type"]))
 }
 
-fn data_of(events: &[Value], event_type: &str) -> Vec<Value> {
+pub fn data_of(events: &[Value], event_type: &str) -> Vec<Value> {
     events.iter().filter(|event| event["type"] == event_type).map(|event| event["data"].clone()).collect()
 }
 

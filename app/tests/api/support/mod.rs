@@ -6,6 +6,7 @@ mod client;
 mod matching;
 mod model;
 mod steps;
+pub mod undoing;
 mod wire;
 
 pub use app::*;

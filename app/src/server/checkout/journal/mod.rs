@@ -1,105 +1,226 @@
-//! Recording what each call changes on disk, so that its turn can be undone. A Write knows what it
-//! replaces. For a command, the workspace is compared with a mirror just before and just after,
-//! so that an edit by hand between two calls belongs to neither.
+//! Recording what each call changes on disk, so that its turn can be undone.
+//!
+//! A Write knows what it replaces. A command's writes are heard before they happen, which says exactly what is its
+//! own. Where they cannot be, the workspace is compared with earlier copies, which cannot say who made a change.
 
-mod merge;
-mod mirroring;
+mod compared;
+mod heard;
 mod recording;
-mod scan;
-mod stamps;
+mod spool;
 mod summary;
 mod turn_changes;
 mod undo;
+mod worth;
 
-pub use recording::Recording;
+pub use heard::Guard;
 pub use undo::{Direction, UndoError};
 
-use crate::server::store::Result;
-use mirroring::{Mirroring, Shared};
-use std::path::PathBuf;
-use std::sync::Arc;
+use crate::server::store::{Log, Mirror, Result, StoreError, TurnLog};
+use compared::{Comparison, Mirroring};
+use heard::Hearing;
+use parking_lot::Mutex;
+use process::Supervised;
+use protocol::{Author, ConversationId, TurnId};
+use recording::Recording;
+use spool::Spool;
+use std::collections::HashMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
 use support::blocking;
-use tokio::sync::Mutex;
+use tokio::process::Command;
+use tokio::sync::OwnedMutexGuard;
 use workspace::{Origin, Workspace, WorkspacePath};
 
+/// No copy is kept of a larger file that a command changes.
 const MAX_FILE_BYTES: u64 = 10_000_000;
+const TOO_LARGE: &str = "too large, or unreadable";
 
 pub struct Journal {
     workspace: Arc<Workspace>,
-    mirroring: Mutex<Mirroring>,
+    spools: PathBuf,
+    mirroring: tokio::sync::Mutex<Mirroring>,
+    /// Held from checking a file to replacing it.
+    writing: Arc<tokio::sync::Mutex<()>>,
+    /// Each is held while its conversation's changes are settled or undone.
+    settling: Mutex<HashMap<ConversationId, Weak<tokio::sync::Mutex<()>>>>,
 }
 
 /// A command whose changes are being recorded.
-pub struct Watch(Arc<Shared>);
+pub struct Watch(Method);
+
+enum Method {
+    Heard(Hearing),
+    Compared(Comparison, Guard),
+}
 
 impl Journal {
-    pub(super) fn new(workspace: Arc<Workspace>, folder: PathBuf) -> Self {
-        Self { mirroring: Mutex::new(Mirroring::new(workspace.clone(), folder)), workspace }
-    }
-
-    pub async fn watch(&self) -> Result<Watch> {
-        let mut mirroring = self.mirroring.lock().await;
-        mirroring.catch_up().await?;
-        let recording = Arc::default();
-        mirroring.commands.push(Arc::downgrade(&recording));
-        Ok(Watch(recording))
-    }
-
-    pub async fn finish(&self, watch: Watch) -> Recording {
-        let mut mirroring = self.mirroring.lock().await;
-        if mirroring.catch_up().await.is_err() {
-            watch.0.lock().unsaved("What a command changed", "no checkpoint could be made");
+    pub(super) fn new(workspace: Arc<Workspace>, folder: &Path) -> Self {
+        Mirror::remove_former(folder);
+        Self {
+            spools: folder.join("journal"),
+            mirroring: Mirroring::new(workspace.clone(), folder.to_owned()).into(),
+            writing: Arc::default(),
+            settling: Mutex::default(),
+            workspace,
         }
-        mirroring.commands.retain(|command| !command.ptr_eq(&Arc::downgrade(&watch.0)));
-        std::mem::take(&mut watch.0.lock())
     }
 
-    /// Drops from the mirror what is no longer in the workspace.
-    pub(super) async fn scrub(&self) -> Result<()> {
+    /// Fails if the writes of commands like this one cannot be heard. It must open /dev/null for writing.
+    pub(super) async fn probe(&self, trial: Command) -> io::Result<()> {
+        heard::probe(self.workspace.root(), trial).await?;
+        Mirror::remove(self.mirroring.lock().await.folder());
+        Ok(())
+    }
+
+    pub(super) async fn start_heard(
+        &self,
+        turn: &TurnLog,
+        command: Command,
+        guard: Guard,
+    ) -> io::Result<(Supervised, Watch)> {
+        let spool = Spool::create(&self.spools, turn)?;
+        let (process, hearing) = Hearing::start(self.workspace.clone(), spool, guard, command).await?;
+        Ok((process, Watch(Method::Heard(hearing))))
+    }
+
+    pub(super) async fn start_compared(&self, command: Command, guard: Guard) -> io::Result<(Supervised, Watch)> {
+        let comparison = self.mirroring.lock().await.begin().await.map_err(io::Error::other)?;
+        Ok((Supervised::spawn(command)?, Watch(Method::Compared(comparison, guard))))
+    }
+
+    /// Stores what a command that has ended changed. Gives its guard back, which knows what it was refused.
+    pub(super) async fn finish(&self, watch: Watch, turn: &TurnLog) -> Guard {
+        let (stored, guard) = match watch.0 {
+            Method::Heard(hearing) => hearing.finish(turn).await,
+            Method::Compared(comparison, mut guard) => {
+                let mut recording = self.mirroring.lock().await.end(comparison).await;
+                recording.forget(|path| guard.set_aside_if_denied(&self.workspace.root().join(path)));
+                (recording.store(turn).await, guard)
+            }
+        };
+        warn_if_lost(stored);
+        guard
+    }
+
+    /// Keeps other conversations from writing, so that a file which has been checked stays as it is.
+    pub async fn hold_writes(&self) -> OwnedMutexGuard<()> {
+        self.writing.clone().lock_owned().await
+    }
+
+    /// Records what `write` does to one file. `held` is let go of as soon as that is done.
+    pub async fn record_write(
+        &self,
+        turn: &TurnLog,
+        path: &WorkspacePath,
+        held: Option<OwnedMutexGuard<()>>,
+        write: impl Future<Output = Result<(), String>>,
+    ) -> Result<(), String> {
+        let mut recording = Recording::new(usize::MAX);
+        if *path.origin() != Origin::Disk || !path.real().starts_with(self.workspace.root()) {
+            write.await?;
+            recording.unsaved(path.shown(), "outside the workspace");
+            warn_if_lost(recording.store(turn).await);
+            return Ok(());
+        }
+        let uncopied = |error| format!("{} was not written, as no copy could be kept for Undo: {error}", path.shown());
+        let new_folders = path.missing_folders();
+        let mut spool = Spool::create(&self.spools, turn).map_err(uncopied)?;
+        let own_path = path.clone();
+        let (spool, before) = blocking(move || {
+            let before = own_path.entry().and_then(|before| {
+                spool.keep(own_path.shown(), "", before.as_ref())?;
+                Ok(before)
+            });
+            (spool, before)
+        })
+        .await;
+        let written = match before {
+            Ok(before) => write.await.map(|()| before),
+            Err(error) => Err(uncopied(error)),
+        };
+        let before = written.inspect_err(|_| spool.remove())?;
+        let own_path = path.clone();
+        let after = blocking(move || own_path.entry()).await;
+        drop(held);
+        match after {
+            Ok(after) => recording.add(path.shown(), before, after, new_folders, Author::Turn),
+            Err(_) => recording.unsaved(path.shown(), TOO_LARGE),
+        }
+        warn_if_lost(recording.store(turn).await.inspect(|()| spool.remove()));
+        Ok(())
+    }
+
+    /// The conversations for which [`Self::settle`] may have copies to store.
+    pub fn with_spools(&self) -> Vec<ConversationId> {
+        Spool::list(&self.spools).into_iter().map(|(_, conversation, _)| conversation).collect()
+    }
+
+    /// Whether a call of this turn kept copies of what it changed, and has not stored them.
+    pub fn has_spool(&self, turn: &TurnLog) -> bool {
+        Spool::list(&self.spools).iter().any(|(_, conversation, id)| conversation == turn.log.id() && *id == turn.id)
+    }
+
+    /// Finishes what a stop or a full disk left half-way: an undo, or the storing of a call's changes.
+    pub async fn settle(&self, log: &Log) -> Result<()> {
+        let _alone = self.alone_in(log).await;
+        self.settle_alone(log).await
+    }
+
+    async fn settle_alone(&self, log: &Log) -> Result<()> {
+        for (file, turn_id) in self.spools_of(log.id()) {
+            // One that is in use is its call's to store.
+            let Ok(spool) = blocking(move || Spool::reopen(&file)).await else { continue };
+            let turn = log.of_turn(turn_id);
+            let spool = Arc::new(spool);
+            let mut recording = spool.collect(&self.workspace, log).await?;
+            // Anyone may have written since.
+            recording.attribute(|_| Author::Unknown);
+            recording.store(&turn).await?;
+            spool.remove();
+            if log.status().await?.active_turn_id.as_ref() != Some(&turn.id) {
+                self.store_summary(&turn).await?;
+            }
+        }
+        self.finish_undo(log).await.map(drop)
+    }
+
+    /// Removes what is kept of a conversation that is gone, and of files that are no longer in the workspace.
+    pub async fn forget(&self, conversation: &ConversationId) -> Result<()> {
+        for (file, _) in self.spools_of(conversation) {
+            let _ = std::fs::remove_file(file);
+        }
         self.mirroring.lock().await.scrub().await
     }
 
-    /// Makes changes of our own, one at a time, and keeps them from counting as a running command's.
-    pub async fn apart<T>(&self, change: impl Future<Output = T>) -> T {
-        let mut mirroring = self.mirroring.lock().await;
-        mirroring.commands.retain(|command| command.strong_count() > 0);
-        if mirroring.commands.is_empty() {
-            return change.await;
-        }
-        let _ = mirroring.catch_up().await;
-        let commands = std::mem::take(&mut mirroring.commands);
-        let outcome = change.await;
-        let _ = mirroring.catch_up().await;
-        mirroring.commands = commands;
-        outcome
+    fn spools_of(&self, wanted: &ConversationId) -> Vec<(PathBuf, TurnId)> {
+        let own = Spool::list(&self.spools).into_iter().filter(|(_, conversation, _)| conversation == wanted);
+        own.map(|(file, _, turn_id)| (file, turn_id)).collect()
     }
 
-    /// Records what `write` does to one file.
-    pub async fn record_write(
-        &self,
-        path: &WorkspacePath,
-        write: impl Future<Output = Result<(), String>>,
-    ) -> Result<Recording, String> {
-        let mut recording = Recording::default();
-        if *path.origin() != Origin::Disk || !path.real().starts_with(self.workspace.root()) {
-            recording.unsaved(path.shown(), "outside the workspace");
-            return write.await.map(|()| recording);
-        }
-        let new_folders = path.missing_folders();
-        let entry = async || {
-            let path = path.clone();
-            blocking(move || path.entry()).await
+    async fn alone_in(&self, log: &Log) -> OwnedMutexGuard<()> {
+        let lock = {
+            let mut locks = self.settling.lock();
+            locks.retain(|_, lock| lock.strong_count() > 0);
+            let lock = locks.get(log.id()).and_then(Weak::upgrade).unwrap_or_default();
+            locks.insert(log.id().clone(), Arc::downgrade(&lock));
+            lock
         };
-        let before = entry().await;
-        write.await?;
-        match (before, entry().await) {
-            (Ok(before), Ok(after)) => recording.add(path.shown(), before, after, new_folders),
-            _ => recording.unsaved(path.shown(), "it could not be read"),
-        }
-        Ok(recording)
+        lock.lock_owned().await
     }
 
     fn place(&self, path: &str) -> WorkspacePath {
-        self.workspace.found(self.workspace.root().join(path))
+        place(&self.workspace, path)
+    }
+}
+
+fn place(workspace: &Workspace, path: &str) -> WorkspacePath {
+    workspace.found(workspace.root().join(path))
+}
+
+/// The call has had its effect by now, and its result must say so whatever becomes of the record.
+fn warn_if_lost(stored: Result<(), StoreError>) {
+    if let Err(error) = stored {
+        tracing::warn!("A call's changes could not be stored yet: {error}");
     }
 }

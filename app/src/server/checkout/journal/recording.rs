@@ -1,60 +1,107 @@
-//! What one call or one undo has changed, with the contents, until it is stored.
+//! What one call has changed, with the contents, until it is stored.
 
-use crate::server::store::{Log, Result, TurnLog};
+use crate::server::store::{Keeping, Log, Result, TurnLog};
 use foldhash::HashSet;
-use protocol::{Changes, EventBody, FileChange, FileVersion};
+use protocol::{Author, Changes, EventBody, FileChange, FileVersion};
 use std::ffi::OsStr;
 use std::path::Path;
 use support::digest;
 use workspace::Entry;
 
 /// For one call.
-const MAX_RECORDED_FILES: usize = 10_000;
-const MAX_RECORDED_BYTES: usize = 100_000_000;
+pub const MAX_FILES: usize = 50_000;
 const MAX_UNSAVED: usize = 50;
 const ARCHIVES: [&str; 8] = [".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst", ".zip", ".7z"];
 
-/// What a call has changed so far, with the contents.
+/// Contents on their way to the store, each once.
 #[derive(Default)]
-pub struct Recording {
-    changes: Changes,
-    versions: Vec<(String, Vec<u8>)>,
+pub struct Versions {
+    unstored: Vec<(String, Vec<u8>)>,
+    digests: HashSet<String>,
+    /// Of all that it has had, stored or not.
     bytes: usize,
-    /// What it removed that cannot be restored.
-    pub(super) lost: Vec<String>,
 }
 
-impl Recording {
-    pub(super) fn add(&mut self, path: &str, before: Option<Entry>, after: Option<Entry>, new_folders: usize) {
-        if before == after {
-            return;
-        }
-        self.bytes += before.iter().chain(&after).map(|entry| entry.bytes.len()).sum::<usize>();
-        if self.has_overflowed() {
-            return;
-        }
-        let before = before.map(|entry| self.keep_version(entry));
-        let after = after.map(|entry| self.keep_version(entry));
-        self.changes.files.push(FileChange { path: path.to_owned(), before, after, new_folders });
-    }
-
-    fn keep_version(&mut self, entry: Entry) -> FileVersion {
+impl Versions {
+    pub fn add(&mut self, entry: Entry) -> FileVersion {
         let digest = digest(&entry.bytes);
-        self.versions.push((digest.clone(), entry.bytes));
+        if self.digests.insert(digest.clone()) {
+            self.bytes += entry.bytes.len();
+            self.unstored.push((digest.clone(), entry.bytes));
+        }
         FileVersion { digest, mode: entry.mode }
     }
 
-    fn has_overflowed(&self) -> bool {
-        self.changes.files.len() >= MAX_RECORDED_FILES || self.bytes > MAX_RECORDED_BYTES
+    pub async fn store(&mut self, log: &Log, keeping: Keeping) -> Result<()> {
+        log.keep_versions(&std::mem::take(&mut self.unstored), keeping).await
     }
 
-    pub(super) fn unsaved(&mut self, path: &str, why: &str) {
-        let unsaved = &mut self.changes.unsaved;
-        match unsaved.len() {
-            MAX_UNSAVED => unsaved.push("and more".to_owned()),
-            0..MAX_UNSAVED => unsaved.push(format!("{path} ({why})")),
-            _ => {}
+    /// The same, but only once enough has gathered to be worth a commit.
+    pub async fn store_if_many(&mut self, log: &Log, keeping: Keeping) -> Result<()> {
+        let bytes: usize = self.unstored.iter().map(|(_, bytes)| bytes.len()).sum();
+        if bytes > 4_000_000 || self.unstored.len() >= 500 { self.store(log, keeping).await } else { Ok(()) }
+    }
+}
+
+pub struct Recording {
+    changes: Changes,
+    pub versions: Versions,
+    max_bytes: usize,
+    /// What it removed that cannot be restored.
+    lost: Vec<String>,
+    unlisted: usize,
+    /// Some of what it changed found no room.
+    pub is_partial: bool,
+}
+
+impl Recording {
+    pub fn new(max_bytes: usize) -> Self {
+        Self {
+            changes: Changes::default(),
+            versions: Versions::default(),
+            max_bytes,
+            lost: Vec::new(),
+            unlisted: 0,
+            is_partial: false,
         }
+    }
+
+    pub fn add(&mut self, path: &str, before: Option<Entry>, after: Option<Entry>, new_folders: usize, author: Author) {
+        if before == after {
+            return;
+        }
+        if self.changes.files.len() >= MAX_FILES || self.versions.bytes > self.max_bytes {
+            self.is_partial = true;
+            return;
+        }
+        let before = before.map(|entry| self.versions.add(entry));
+        let after = after.map(|entry| self.versions.add(entry));
+        self.changes.files.push(FileChange { path: path.to_owned(), before, after, new_folders, author });
+    }
+
+    pub fn unsaved(&mut self, path: &str, why: &str) {
+        if self.changes.unsaved.len() < MAX_UNSAVED {
+            self.changes.unsaved.push(format!("{path} ({why})"));
+        } else {
+            self.unlisted += 1;
+        }
+    }
+
+    /// For a file that is gone, and of which there is no copy.
+    pub fn lost(&mut self, path: &str, why: &str) {
+        self.unsaved(path, why);
+        self.lost.push(path.to_owned());
+    }
+
+    pub fn attribute(&mut self, author_of: impl Fn(&FileChange) -> Author) {
+        for change in &mut self.changes.files {
+            change.author = author_of(change);
+        }
+    }
+
+    /// Drops the new files for which `is_dropped` holds.
+    pub fn forget(&mut self, mut is_dropped: impl FnMut(&str) -> bool) {
+        self.changes.files.retain(|change| change.before.is_some() || !is_dropped(&change.path));
     }
 
     /// As after `gzip big.csv`, where removing the new file would leave neither.
@@ -72,23 +119,21 @@ impl Recording {
         }
     }
 
-    pub(super) async fn keep(self, log: &Log) -> Result<Changes> {
-        log.keep_versions(&self.versions).await?;
-        Ok(self.changes)
-    }
-
     pub async fn store(mut self, turn: &TurnLog) -> Result<()> {
         // Half of a move, undone, would delete files and bring none back.
-        if self.has_overflowed() {
-            self.changes.files.clear();
-            self.versions.clear();
-            self.changes.unsaved.insert(0, "All that one call changed (too much changed at once)".to_owned());
+        if self.is_partial {
+            self.forget(|_| true);
+            let notice = "The new files of one call, and some that it changed (too much changed at once)";
+            self.changes.unsaved.insert(0, notice.to_owned());
         }
         self.spare_only_copies();
-        let changes = self.keep(&turn.log).await?;
-        if changes != Changes::default() {
-            turn.append([EventBody::FilesChanged(changes)]).await?;
+        if self.unlisted > 0 {
+            self.changes.unsaved.push(format!("and {} more", self.unlisted));
         }
-        Ok(())
+        if self.changes == Changes::default() {
+            return Ok(());
+        }
+        self.versions.store(&turn.log, Keeping::WhileThereIsRoom).await?;
+        turn.append([EventBody::FilesChanged(self.changes)]).await
     }
 }

@@ -1,7 +1,7 @@
 //! A turn's changes, summed up for its card and as a diff.
 
 use super::Journal;
-use super::turn_changes::{TurnChanges, by_path, sides};
+use super::turn_changes::{TurnChanges, author_of, is_folder, listed_name, runs, sides};
 use crate::server::store::{Log, Result, TurnLog};
 use approvals::Policy;
 use protocol::{ChangeSummary, ChangedFile, EventBody, TurnId};
@@ -16,13 +16,15 @@ impl Journal {
         let turn = TurnChanges::load(log, turn_id).await?;
         let mut files = Vec::new();
         let mut room = MAX_DIFF_BYTES;
-        for (path, steps) in by_path(&turn.own.files) {
+        for (path, steps) in &turn.own {
+            let Some(name) = listed_name(&turn.own, path) else { continue };
             let mut diff = String::new();
             let mut is_changed = false;
-            // Steps with an edit by hand between them are shown apart, so that it is not among them.
-            for run in steps.chunk_by(|a, b| a.after == b.before) {
-                let versions = [&run[0].before, &run[run.len() - 1].after];
+            for versions in runs(steps) {
                 is_changed |= versions[0] != versions[1];
+                if versions.iter().all(|side| side.is_none() || is_folder(side)) {
+                    diff += "\\ A folder\n";
+                }
                 match sides(log, versions).await? {
                     Some(sides) => diff += &blocking(move || diff_of(sides)).await,
                     None => diff += "\\ These versions are no longer kept\n",
@@ -38,14 +40,22 @@ impl Journal {
                 }
             });
             if is_changed {
-                files.push(ChangedFile { path: path.to_owned(), added, removed, diff });
+                files.push(ChangedFile { path: name, added, removed, diff, author: author_of(steps) });
             }
         }
-        Ok(ChangeSummary { files, unsaved: turn.own.unsaved })
+        Ok(ChangeSummary { files, unsaved: turn.unsaved })
     }
 
     /// Stores the summary that a turn ends with, if it changed anything.
     pub async fn conclude(&self, turn: &TurnLog) -> Result<()> {
+        let settled = self.settle(&turn.log).await;
+        if turn.log.status().await?.has_changes {
+            self.store_summary(turn).await?;
+        }
+        settled
+    }
+
+    pub async fn store_summary(&self, turn: &TurnLog) -> Result<()> {
         let summary = self.summary(&turn.log, &turn.id, None).await?;
         if summary != ChangeSummary::default() {
             turn.append([EventBody::TurnChanges(summary)]).await?;

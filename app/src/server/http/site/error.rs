@@ -150,7 +150,7 @@ impl From<SetupError> for ApiError {
         let kind = match error {
             SetupError::Invalid(_) => INVALID,
             SetupError::TooMany => TOO_LARGE,
-            SetupError::Damaged { .. } => (500, "models_damaged"),
+            SetupError::Damaged { .. } | SetupError::Unreadable { .. } => (500, "models_damaged"),
             SetupError::Unusable(failure) => return failure.into(),
             SetupError::Unwritable(cause) => return Self::internal(cause),
         };

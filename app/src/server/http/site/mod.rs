@@ -6,6 +6,7 @@ mod error;
 pub mod extract;
 pub mod privacy;
 mod session;
+mod streams;
 mod views;
 
 pub use assets::{Asset, Assets};
@@ -15,6 +16,7 @@ use crate::server::App;
 use crate::server::accounts::Throttle;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use streams::Streams;
 
 pub type Shared = axum::extract::State<Arc<Site>>;
 
@@ -25,6 +27,7 @@ pub struct Site {
     pub instance: String,
     /// Answers since the start, by the first digit of their status.
     pub responses: [AtomicU64; 6],
+    pub streams: Streams,
     owner_token_digest: String,
     throttle: Throttle,
 }
@@ -34,6 +37,7 @@ impl Site {
         Self {
             instance: app.data.instance(),
             responses: Default::default(),
+            streams: Streams::default(),
             owner_token_digest: support::digest(owner_token),
             throttle: Throttle::new(app.host.clock.clone()),
             app,

@@ -25,6 +25,7 @@ impl Site {
     pub async fn snapshot(&self, user: &User, log: &Log, window: Window) -> Result<Snapshot> {
         let mut snapshot = log.snapshot(window).await?;
         privacy::screen_items(user, log, &mut snapshot.items);
+        privacy::screen_status(user, log, &mut snapshot.status);
         snapshot.read_only = user.id != log.user();
         Ok(snapshot)
     }

@@ -1,7 +1,7 @@
 //! The state of every file in the workspace, at the cost of one stat each. Only the folders that
 //! have changed are listed again.
 
-use super::MAX_FILE_BYTES;
+use super::super::MAX_FILE_BYTES;
 use super::stamps::{File, Folder, State, changed_at, outer_rules_stamp};
 use crate::server::store::Mirrored;
 use foldhash::{HashMap, HashSet};
@@ -14,7 +14,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 use support::blocking;
-use workspace::{Workspace, WorkspacePath};
+use workspace::{Workspace, WorkspacePath, looks_secret};
 
 /// File times move in steps of at most this, so two writes within one step may look like one.
 const CLOCK_STEP: Duration = Duration::from_millis(12);
@@ -207,7 +207,7 @@ impl Scan {
     pub async fn read(&self, workspace: &Workspace, paths: &[String], room: &mut u64) -> Vec<Mirrored> {
         let wanted = |path: &String| {
             let file = self.file(path)?;
-            let is_kept = file.bytes <= MAX_FILE_BYTES.min(*room);
+            let is_kept = file.bytes <= MAX_FILE_BYTES.min(*room) && !looks_secret(path.as_ref());
             *room -= if is_kept { file.bytes } else { 0 };
             Some((path.clone(), file.stamp, is_kept.then(|| workspace.found(workspace.root().join(path)))))
         };

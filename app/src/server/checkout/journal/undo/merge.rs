@@ -10,12 +10,17 @@ pub fn revert(now: Option<Entry>, before: Option<Entry>, after: Option<Entry>) -
     if now == after || now == before {
         return Ok(before);
     }
+    // A folder that the change made goes, and one that it removed is back, whatever its mode is by now.
+    let is_folder = |entry: &Option<Entry>| entry.as_ref().is_some_and(Entry::is_folder);
+    if is_folder(&now) && is_folder(&after) != is_folder(&before) {
+        return Ok(if is_folder(&after) { before } else { now });
+    }
     let now = now.ok_or(Conflict)?;
     let before = before.ok_or(Conflict)?;
     let after = after.ok_or(Conflict)?;
     let is_text = |entry: &Entry| !entry.is_link() && !entry.bytes.contains(&0);
     let bytes = match () {
-        () if now.is_link() != after.is_link() || before.is_link() != after.is_link() => return Err(Conflict),
+        () if !now.is_same_kind(&after) || !before.is_same_kind(&after) => return Err(Conflict),
         () if now.bytes == after.bytes => before.bytes,
         () if before.bytes == after.bytes => now.bytes,
         () if [&now, &before, &after].into_iter().all(is_text) => {

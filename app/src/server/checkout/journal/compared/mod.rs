@@ -1,17 +1,30 @@
-//! Keeping the mirror like the workspace, and putting each difference down to the command that runs.
+//! Recording a command whose writes cannot be heard. The workspace is compared with a mirror of it just before and
+//! just after, which says what changed meanwhile and not who changed it.
 
-use super::Recording;
-use super::scan::Scan;
+mod scan;
+mod stamps;
+
+use super::TOO_LARGE;
+use super::recording::Recording;
+use super::worth::Worth;
 use crate::server::store::{Mirror, Mirrored, Result};
 use foldhash::HashMap;
+use protocol::Author;
+use scan::Scan;
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use support::blocking;
-use workspace::{Entry, Workspace};
+use workspace::{Entry, Workspace, looks_secret};
 
 const MAX_MIRROR_BYTES: u64 = 2_000_000_000;
 
-pub type Shared = parking_lot::Mutex<Recording>;
+/// What one call changes is held in memory until it ends.
+const MAX_RECORDED_BYTES: usize = 100_000_000;
+
+type Shared = parking_lot::Mutex<Recording>;
+
+/// A command that runs.
+pub struct Comparison(Arc<Shared>);
 
 pub struct Mirroring {
     workspace: Arc<Workspace>,
@@ -21,7 +34,7 @@ pub struct Mirroring {
     /// Per mirrored path, its stamp and the bytes kept.
     known: HashMap<String, (i64, u64)>,
     last_scan: Scan,
-    pub commands: Vec<Weak<Shared>>,
+    commands: Vec<Weak<Shared>>,
 }
 
 impl Mirroring {
@@ -36,6 +49,26 @@ impl Mirroring {
         }
     }
 
+    pub fn folder(&self) -> &std::path::Path {
+        &self.folder
+    }
+
+    pub async fn begin(&mut self) -> Result<Comparison> {
+        self.catch_up().await?;
+        let recording = Arc::new(Shared::new(Recording::new(MAX_RECORDED_BYTES)));
+        self.commands.retain(|command| command.strong_count() > 0);
+        self.commands.push(Arc::downgrade(&recording));
+        Ok(Comparison(recording))
+    }
+
+    pub async fn end(&mut self, comparison: Comparison) -> Recording {
+        if self.catch_up().await.is_err() {
+            comparison.0.lock().unsaved("What a command changed", "the workspace could not be compared");
+        }
+        std::mem::replace(&mut comparison.0.lock(), Recording::new(0))
+    }
+
+    /// Drops from the mirror what is no longer in the workspace.
     pub async fn scrub(&mut self) -> Result<()> {
         if !Mirror::exists(&self.folder) {
             return Ok(());
@@ -44,14 +77,23 @@ impl Mirroring {
         self.mirror().await?.scrub().await
     }
 
-    pub async fn catch_up(&mut self) -> Result<()> {
+    async fn catch_up(&mut self) -> Result<()> {
         let mirror = self.mirror().await?;
         let commands: Vec<Arc<Shared>> = self.commands.iter().filter_map(Weak::upgrade).collect();
         let is_watched = !commands.is_empty();
         let workspace = self.workspace.clone();
         let before = std::mem::take(&mut self.last_scan);
         let (scan, before) = blocking(move || (Scan::of(&workspace, &before, is_watched), before)).await;
-        for path in &scan.changed_ignored {
+        let root = self.workspace.root().to_owned();
+        let mut worth = Worth::new(self.workspace.clone());
+        let mut is_worth_a_word = |path: &String| {
+            let real = root.join(path);
+            // Of one that is gone, the scan before has to say what it was.
+            let may_be_folder =
+                real.symlink_metadata().map_or(before.file(path).is_none(), |metadata| metadata.is_dir());
+            path.ends_with("/.git") || worth.group_of(&real, may_be_folder).is_some()
+        };
+        for path in scan.changed_ignored.iter().filter(|path| is_worth_a_word(path)) {
             self.note_unsaved(&commands, path, "ignored");
         }
 
@@ -71,13 +113,23 @@ impl Mirroring {
                     continue;
                 }
                 let unsaved = |why| self.note_unsaved(&commands, path, why);
-                match (kept_entry(old.as_ref()).zip(kept_entry(new)), &commands[..]) {
+                match kept_entry(old.as_ref()).zip(kept_entry(new)) {
+                    _ if !is_worth_a_word(path) => {}
                     _ if moved_in.contains(path.as_str()) => unsaved("moved from where no copy is kept"),
-                    (None, _) if scan.file(path).is_some_and(|file| file.changed_at < before.started_at) => {}
-                    (None, _) => unsaved("too large, or unreadable"),
-                    (Some((old, new)), [only]) => only.lock().add(path, old, new, before.missing_folders(path)),
-                    (Some((old, new)), _) if old != new => unsaved("changed while two commands ran"),
-                    _ => {}
+                    None if scan.file(path).is_some_and(|file| file.changed_at < before.started_at) => {}
+                    None if looks_secret(path.as_ref()) => unsaved("no copy is kept of what looks secret"),
+                    None => unsaved(TOO_LARGE),
+                    Some((old, new)) => {
+                        for command in &commands {
+                            command.lock().add(
+                                path,
+                                old.clone(),
+                                new.clone(),
+                                before.missing_folders(path),
+                                Author::Unknown,
+                            );
+                        }
+                    }
                 }
             }
             let gone: Vec<String> = batch.iter().filter(|path| scan.file(path).is_none()).cloned().collect();
@@ -126,10 +178,10 @@ impl Mirroring {
     fn note_unsaved(&self, commands: &[Arc<Shared>], path: &str, why: &str) {
         let is_gone = self.workspace.root().join(path).symlink_metadata().is_err();
         for command in commands {
-            let mut recording = command.lock();
-            recording.unsaved(path, why);
             if is_gone {
-                recording.lost.push(path.to_owned());
+                command.lock().lost(path, why);
+            } else {
+                command.lock().unsaved(path, why);
             }
         }
     }

@@ -1,0 +1,199 @@
+//! Working out what an undo will do to each path, without touching any.
+
+use super::super::Journal;
+use super::super::recording::Versions;
+use super::super::turn_changes::{Steps, TurnChanges, author_of, is_folder, listed_name, runs, sides};
+use super::merge::{Conflict, revert};
+use crate::server::store::{Keeping, Log, Result};
+use approvals::Policy;
+use protocol::{Author, FileChange, UndoOutcome, UndoParams};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, HashSet};
+use std::io::ErrorKind;
+use std::path::Path;
+use support::blocking;
+use workspace::Entry;
+
+#[derive(Serialize, Deserialize)]
+pub struct Move {
+    /// From what is on disk to what is wanted.
+    pub change: FileChange,
+    /// What the user is told, if anything.
+    pub name: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Plan {
+    pub redo: bool,
+    /// Of the turn's latest undo or redo before this one.
+    pub after_seq: i64,
+    /// By path, so a folder comes before what is in it.
+    pub moves: Vec<Move>,
+    /// All but what is reverted.
+    pub left: UndoOutcome,
+}
+
+impl Plan {
+    pub fn expected_outcome(&self) -> UndoOutcome {
+        let mut outcome = self.left.clone();
+        outcome.reverted = self.moves.iter().filter_map(|planned| planned.name.clone()).collect();
+        outcome.reverted.sort();
+        outcome.conflicts.sort();
+        outcome
+    }
+}
+
+pub struct Planner<'a> {
+    pub journal: &'a Journal,
+    pub log: &'a Log,
+    pub policy: &'a Policy,
+    pub params: &'a UndoParams,
+}
+
+/// For each path that is to change or cannot, the change.
+type Planned = BTreeMap<String, Result<FileChange, Conflict>>;
+
+impl Planner<'_> {
+    /// Unless it is a preview, each version that the plan names is in the store when this returns.
+    pub async fn plan(&self, changes: &TurnChanges, redo: bool) -> Result<Plan> {
+        let all = changes.to_revert(redo);
+        let ticked: HashSet<&str> = self.params.also.iter().map(|name| name.trim_end_matches('/')).collect();
+        let mut left = UndoOutcome { unsaved: changes.unsaved.clone(), ..UndoOutcome::default() };
+        let mut versions = Versions::default();
+        let mut planned = Planned::new();
+        for (path, steps) in &all {
+            let author = author_of(steps);
+            let name = listed_name(&all, path);
+            let (now, wanted) = match self.without(path, steps).await? {
+                Ok((now, wanted)) if now == wanted => continue,
+                Ok(sides) if author != Author::Shared => sides,
+                _ => {
+                    planned.insert(path.clone(), Err(Conflict));
+                    continue;
+                }
+            };
+            if let Some(name) = name.filter(|_| author == Author::Unknown && !ticked.contains(path.as_str())) {
+                left.unknown.push(name);
+                continue;
+            }
+            let before = now.map(|entry| versions.add(entry));
+            let after = wanted.map(|entry| versions.add(entry));
+            let change = FileChange { path: path.clone(), before, after, new_folders: 0, author: Author::Turn };
+            planned.insert(path.clone(), Ok(change));
+            if self.params.preview {
+                versions = Versions::default();
+            }
+            versions.store_if_many(self.log, Keeping::ForGood).await?;
+        }
+        versions.store(self.log, Keeping::ForGood).await?;
+
+        let root = self.journal.workspace.root().to_owned();
+        let (all, planned) = blocking(move || {
+            check_ways(&root, &mut planned);
+            spare_only_copies(&all, &mut planned);
+            check_folders_empty(&root, &mut planned);
+            (all, planned)
+        })
+        .await;
+        let mut moves = Vec::new();
+        for (path, change) in planned {
+            let name = listed_name(&all, &path);
+            match change {
+                Ok(change) => moves.push(Move { change, name }),
+                Err(Conflict) => left.conflicts.extend(name),
+            }
+        }
+        Ok(Plan { redo, after_seq: changes.undone_seq, moves, left })
+    }
+
+    /// What is at the path, and what would be without the steps.
+    async fn without(
+        &self,
+        path: &str,
+        steps: &[FileChange],
+    ) -> Result<Result<(Option<Entry>, Option<Entry>), Conflict>> {
+        let place = self.journal.place(path);
+        if !self.policy.may_restore(&place) {
+            return Ok(Err(Conflict));
+        }
+        let now = match blocking(move || place.entry()).await {
+            Ok(now) => now,
+            // Whether what is in the way will go is seen later.
+            Err(error) if error.kind() == ErrorKind::NotADirectory => None,
+            Err(_) => return Ok(Err(Conflict)),
+        };
+        let mut wanted = now.clone();
+        for run in runs(steps).rev() {
+            let Some([before, after]) = sides(self.log, run).await? else { return Ok(Err(Conflict)) };
+            match blocking(move || revert(wanted, before, after)).await {
+                Ok(reverted) => wanted = reverted,
+                Err(Conflict) => return Ok(Err(Conflict)),
+            }
+        }
+        Ok(Ok((now, wanted)))
+    }
+}
+
+/// A file cannot be put where another file or a link stays in place of a folder above it. For the others, this counts
+/// the folders that will have to be made.
+fn check_ways(root: &Path, planned: &mut Planned) {
+    let is_new = |change: &&FileChange| change.before.is_none();
+    let paths: Vec<String> = planned.values().flatten().filter(is_new).map(|change| change.path.clone()).collect();
+    for path in paths {
+        let mut new_folders = 0;
+        let mut is_blocked = false;
+        for (end, _) in path.match_indices('/') {
+            let folder = &path[..end];
+            let makes_way =
+                matches!(planned.get(folder), Some(Ok(change)) if change.after.is_none() || is_folder(&change.after));
+            match root.join(folder).symlink_metadata() {
+                _ if new_folders > 0 => new_folders += 1,
+                Ok(metadata) if metadata.is_dir() => {}
+                Ok(_) if !makes_way => is_blocked = true,
+                _ => new_folders += 1,
+            }
+        }
+        match planned.get_mut(&path) {
+            Some(Ok(change)) if !is_blocked => change.new_folders = new_folders,
+            _ => drop(planned.insert(path, Err(Conflict))),
+        }
+    }
+}
+
+/// Where a moved file cannot go back, its new name holds the only copy on disk.
+fn spare_only_copies(all: &Steps, planned: &mut Planned) {
+    let mut stranded = HashSet::new();
+    for steps in planned.iter().filter(|(_, change)| change.is_err()).map(|(path, _)| &all[path]) {
+        if steps.last().is_some_and(|last| last.after.is_none()) {
+            let files = steps.iter().filter(|step| !is_folder(&step.before));
+            stranded.extend(files.filter_map(|step| step.before.as_ref()).map(|version| &version.digest));
+        }
+    }
+    for outcome in planned.values_mut() {
+        if let Ok(FileChange { before: Some(version), after: None, .. }) = outcome
+            && !workspace::is_folder_mode(version.mode)
+            && stranded.contains(&version.digest)
+        {
+            *outcome = Err(Conflict);
+        }
+    }
+}
+
+/// A folder goes only if all in it does. That it stays is no conflict, unless a file was to take its place.
+fn check_folders_empty(root: &Path, planned: &mut Planned) {
+    let is_going = |change: &&FileChange| is_folder(&change.before) && !is_folder(&change.after);
+    let going: Vec<FileChange> = planned.values().flatten().filter(is_going).cloned().collect();
+    for folder in going.into_iter().rev() {
+        let goes_too = |entry: std::fs::DirEntry| {
+            let path = format!("{}/{}", folder.path, entry.file_name().to_string_lossy());
+            matches!(planned.get(&path), Some(Ok(change)) if change.after.is_none())
+        };
+        if root.join(&folder.path).read_dir().is_ok_and(|entries| entries.flatten().all(goes_too)) {
+            continue;
+        }
+        match folder.after {
+            Some(_) => planned.insert(folder.path, Err(Conflict)),
+            None => planned.remove(&folder.path),
+        };
+    }
+}

@@ -1,0 +1,159 @@
+//! Undo takes back what the turn's own processes did, however they did it, and nothing else.
+
+use crate::support::undoing::*;
+use crate::support::*;
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+async fn start() -> (TestApp, Chat) {
+    let app = TestApp::start().await;
+    app.write(".gitignore", ".env\n*.db\n/data/\n/dist/\nnode_modules/\n");
+    app.write("a.txt", numbered(20));
+    app.write("b.txt", numbered(20));
+    app.write("src/deep/c.txt", "charlie\n");
+    app.auto_approve().await;
+    let chat = app.chat().await;
+    (app, chat)
+}
+
+#[tokio::test]
+async fn writes_are_undone_whatever_call_made_them() {
+    let (app, chat) = start().await;
+    let python = |code: &str| format!("python3 -c 'import mmap, os; {code}'");
+    let commands = [
+        python(r#"file = open("a.txt", "r+b"); mmap.mmap(file.fileno(), 0)[:4] = b"LINE""#),
+        python(r#"os.truncate("a.txt", 3)"#),
+        python(r#"os.fchmod(os.open("a.txt", os.O_RDONLY), 0o700)"#),
+        python(r#"os.unlink("c.txt", dir_fd=os.open("src/deep", os.O_RDONLY))"#),
+        "exec 3< a.txt; echo reopened >> /proc/self/fd/3".to_owned(),
+        "cd src/deep; (echo late > ../../b.txt &); sleep 0.2".to_owned(),
+        "ln -s $PWD/src /tmp/way; echo around > /tmp/way/deep/c.txt".to_owned(),
+        "tar -cf /tmp/all.tar src; rm -r src; mkdir to; tar -xf /tmp/all.tar -C to".to_owned(),
+        "cp a.txt /tmp/copy; echo more >> /tmp/copy; mv /tmp/copy b.txt".to_owned(),
+        "mkdir -p empty/within".to_owned(),
+    ];
+    for command in commands {
+        assert_round_trip(&app, &chat, [shell(&command)]).await;
+    }
+}
+
+#[tokio::test]
+async fn a_write_through_a_link_is_undone_under_each_name() {
+    let (app, chat) = start().await;
+    fs::hard_link(app.path("a.txt"), app.path("twin.txt")).unwrap();
+    symlink("b.txt", app.path("pointer")).unwrap();
+    let reverted = assert_round_trip(&app, &chat, [shell("echo more | tee -a twin.txt pointer")]).await;
+    assert_eq!(reverted, ["a.txt", "b.txt", "twin.txt"]);
+}
+
+#[tokio::test]
+async fn a_folders_mode_comes_back() {
+    let (app, chat) = start().await;
+    let mode = || fs::metadata(app.path("src/deep")).unwrap().permissions().mode();
+    let before = mode();
+    let id = play(&chat, [shell("chmod 500 src/deep")]).await;
+    assert_eq!(undo(&app, &chat, &id).await["reverted"], json!(["src/deep/"]));
+    assert_eq!(mode(), before);
+}
+
+#[tokio::test]
+async fn what_the_user_saves_while_a_command_runs_stays() {
+    let (app, chat) = start().await;
+    let paused = pause(&app, &chat, "echo agent >> a.txt", "echo agent > made.txt").await;
+    app.write("b.txt", "mine\n");
+    app.write("notes.txt", "mine\n");
+    fs::remove_file(app.path("src/deep/c.txt")).unwrap();
+    let id = paused.finish().await;
+    assert_eq!(
+        undo(&app, &chat, &id).await,
+        json!({ "reverted": ["a.txt", "made.txt"], "conflicts": [], "unsaved": [] })
+    );
+    assert_eq!([app.read("b.txt"), app.read("notes.txt")], ["mine\n", "mine\n"]);
+    assert!(!app.exists("src/deep/c.txt"));
+}
+
+#[tokio::test]
+async fn a_file_that_the_user_wrote_after_the_command_did_is_a_conflict_however_it_was_saved() {
+    let (app, chat) = start().await;
+    let paused = pause(&app, &chat, "echo agent | tee -a a.txt b.txt made.txt", "true").await;
+    app.write("a.txt", format!("mine\n{}", app.read("a.txt")));
+    app.write("b.txt~", format!("mine\n{}", app.read("b.txt")));
+    fs::rename(app.path("b.txt~"), app.path("b.txt")).unwrap();
+    app.write("made.txt", "mine\n");
+    let id = paused.finish().await;
+    let before = contents(&app.path(""));
+    assert_like(&undo(&app, &chat, &id).await, json!({ "reverted": [], "conflicts": ["a.txt", "b.txt", "made.txt"] }));
+    assert_eq!(contents(&app.path("")), before);
+}
+
+#[tokio::test]
+async fn what_the_user_wrote_before_the_command_did_stays_in_the_file() {
+    let (app, chat) = start().await;
+    let paused = pause(&app, &chat, "true", "echo agent >> a.txt").await;
+    app.write("a.txt", "mine\n");
+    let id = paused.finish().await;
+    assert_eq!(undo(&app, &chat, &id).await["reverted"], json!(["a.txt"]));
+    assert_eq!(app.read("a.txt"), "mine\n");
+}
+
+#[tokio::test]
+async fn small_ignored_files_come_back_and_build_output_is_not_mentioned() {
+    let (app, chat) = start().await;
+    app.write(".env", "KEY=made-up\n");
+    app.write("dev.db", "rows");
+    app.write("data/upload.csv", "1,2\n");
+    app.write("dist/bundle.js", "built");
+    for number in 0..3000 {
+        app.write(&format!("node_modules/package/{number}.js"), "");
+    }
+    app.api.set_rules(json!({ "allow": ["Unsandboxed(sh clean.sh)"] })).await;
+    app.write("clean.sh", "rm -r node_modules dist data dev.db .env");
+    let id = play(&chat, [call("Shell", json!({ "command": "sh clean.sh", "unsandboxed": true }))]).await;
+    let expected = json!({ "reverted": [".env", "data/upload.csv", "dev.db"], "conflicts": [], "unsaved": [] });
+    assert_eq!(undo(&app, &chat, &id).await, expected);
+    assert_eq!(app.read(".env"), "KEY=made-up\n");
+}
+
+#[tokio::test]
+async fn a_deny_rule_binds_what_a_command_creates() {
+    let (app, chat) = start().await;
+    app.api.set_rules(json!({ "deny": ["Write(*.exe)"] })).await;
+    app.write("make.sh", "echo x > new.exe; mv a.txt src/a.exe; ln -s b.txt link.exe; echo x > fine.txt");
+    let completion = chat.run_call(shell("sh make.sh")).await;
+    assert_like(&completion["result"], containing("denied by Write(*.exe)"));
+    assert_eq!(
+        ["new.exe", "src/a.exe", "link.exe", "a.txt", "fine.txt"].map(|path| app.exists(path)),
+        [false, false, false, true, true]
+    );
+}
+
+#[tokio::test]
+async fn a_nested_repositorys_hook_is_not_in_force_even_if_the_server_stops_first() {
+    let (app, chat) = start().await;
+    let plant = "git init -q src/deep/inner; echo 'echo planted' > src/deep/inner/.git/hooks/pre-commit; \
+        git -C src/deep/inner config core.fsmonitor planted; echo 'api: {}' > src/codumentor.yaml";
+    pause(&app, &chat, plant, "true").await;
+    assert!(!app.exists("src/deep/inner/.git/hooks/pre-commit"));
+    app.stop().await;
+    app::server::set_aside_planted(&app.data_path(""));
+    let config = fs::read_to_string(app.path("src/deep/inner/.git/config")).unwrap_or_default();
+    assert!(!config.contains("planted"), "{config}");
+    assert!(!app.exists("src/codumentor.yaml"));
+}
+
+#[tokio::test]
+async fn a_file_that_conflicted_in_a_redo_can_be_redone_later() {
+    let (app, chat) = start().await;
+    let id = play(&chat, [shell("sed -i 's/line 5/agent/' a.txt b.txt")]).await;
+    let after = contents(&app.path(""));
+    undo(&app, &chat, &id).await;
+    app.write("a.txt", numbered(20).replace("line 5", "mine"));
+    assert_like(&redo(&app, &chat, &id).await, json!({ "reverted": ["b.txt"], "conflicts": ["a.txt"] }));
+    let snapshot = chat.snapshot().await;
+    assert_like(&list(&snapshot["items"]).last().unwrap()["undone"], json!({ "reverted": ["a.txt"] }));
+
+    app.write("a.txt", numbered(20));
+    assert_eq!(undo(&app, &chat, &id).await["reverted"], json!(["b.txt"]));
+    assert_eq!(redo(&app, &chat, &id).await["reverted"], json!(["a.txt", "b.txt"]));
+    assert_eq!(contents(&app.path("")), after);
+}

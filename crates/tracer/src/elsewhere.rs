@@ -1,0 +1,34 @@
+//! Where the kernel has no way to report a call, [`trace`] fails, and so the rest is never used.
+
+use crate::{Answer, Intent, Mark, Writers};
+use std::io::{self, PipeWriter};
+use std::path::Path;
+
+pub enum Listener {}
+
+impl Listener {
+    pub fn serve(self, _: &mut Others, _: impl FnMut(Intent, &mut Others) -> Answer) {}
+}
+
+pub fn trace<T: Send>(_: &Path, _: impl FnOnce() -> io::Result<T> + Send) -> io::Result<(T, Listener, PipeWriter)> {
+    Err(io::Error::new(io::ErrorKind::Unsupported, "this system cannot report a command's writes"))
+}
+
+#[derive(Default)]
+pub struct Others {}
+
+impl Others {
+    pub fn follow(&mut self, _: &Path) {}
+
+    pub fn expect(&mut self, _: &Path, _: Mark) {}
+
+    pub fn expect_writer(&mut self, _: &Path) {}
+
+    pub fn expect_folder_move(&mut self, _: &Path, _: &Path) {}
+
+    pub fn catch_up(&mut self) {}
+
+    pub fn writers(&self, _: &Path) -> Writers {
+        Writers::Unknown
+    }
+}

@@ -1,0 +1,81 @@
+//! A seccomp filter hands the calls that change files to a listener, which Linux has had since 5.5.
+
+mod calls;
+mod kernel;
+mod others;
+mod thread;
+
+pub use others::Others;
+
+use crate::{Answer, Intent};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::Errno;
+use std::io::{self, PipeReader, PipeWriter};
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use thread::Thread;
+
+/// Once it is gone, each call that it would have heard of fails. So nothing is written unheard.
+pub struct Listener {
+    notices: OwnedFd,
+    stop: PipeReader,
+    root: PathBuf,
+}
+
+/// Runs `spawn` so that the processes which it starts are heard, with all of theirs. `root` is a real path that they
+/// see as this process does. Dropping the pipe that is returned ends [`Listener::serve`].
+pub fn trace<T: Send>(
+    root: &Path,
+    spawn: impl FnOnce() -> io::Result<T> + Send,
+) -> io::Result<(T, Listener, PipeWriter)> {
+    let (stop, stopper) = io::pipe()?;
+    // A filter binds only the thread that takes it, and its children. This thread ends at once.
+    let filtered = || {
+        let notices = kernel::install(&calls::filter())?;
+        Ok((spawn()?, Listener { notices, stop, root: root.to_owned() }, stopper))
+    };
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().spawn_scoped(scope, filtered)?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+impl Listener {
+    /// Has `hear` answer each call, one at a time, until the processes have ended or it is told to stop. Blocks.
+    pub fn serve(self, others: &mut Others, mut hear: impl FnMut(Intent, &mut Others) -> Answer) {
+        while self.wait(others) {
+            // The caller may have been killed since.
+            let Ok(notice) = kernel::receive(&self.notices) else { continue };
+            others.begin_call(notice.pid);
+            let thread = Thread { id: notice.pid, root: &self.root };
+            let answer = match calls::intent(&thread, &notice.data) {
+                Some(intent) => hear(intent, others),
+                None => Answer::Allow,
+            };
+            kernel::answer(&self.notices, notice.id, answer);
+        }
+    }
+
+    /// False if no call will come. What others do meanwhile is taken in, so that its queue does not overflow.
+    fn wait(&self, others: &mut Others) -> bool {
+        loop {
+            let mut sources = vec![PollFd::new(&self.notices, PollFlags::IN), PollFd::new(&self.stop, PollFlags::IN)];
+            if let Some(events) = others.events() {
+                sources.push(PollFd::new(events, PollFlags::IN));
+            }
+            match poll(&mut sources, None) {
+                Ok(_) => {}
+                Err(Errno::INTR) => continue,
+                Err(_) => return false,
+            }
+            let notices = sources[0].revents();
+            let is_stopped = !sources[1].revents().is_empty();
+            if sources.get(2).is_some_and(|events| !events.revents().is_empty()) {
+                others.catch_up();
+            }
+            if is_stopped || !notices.is_empty() {
+                return !is_stopped && notices.contains(PollFlags::IN);
+            }
+        }
+    }
+}

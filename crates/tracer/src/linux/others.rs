@@ -1,0 +1,168 @@
+//! Noticing who else writes to a command's files. inotify names no process, but the command's calls are all heard
+//! first: an event that none of them accounts for is someone else's.
+
+use crate::{Mark, Writers};
+use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+const MARKS: [(ReadFlags, Mark); 5] = [
+    (ReadFlags::CREATE, Mark::Created),
+    (ReadFlags::MODIFY, Mark::Modified),
+    (ReadFlags::DELETE, Mark::Removed),
+    (ReadFlags::MOVED_FROM, Mark::MovedAway),
+    (ReadFlags::MOVED_TO, Mark::MovedHere),
+];
+
+struct File {
+    writers: Writers,
+    /// How often the command has it open for writing.
+    open: u32,
+}
+
+/// Dropping it takes the kernel some milliseconds, once it has followed a file.
+#[derive(Default)]
+pub struct Others {
+    /// Made for the first file, so that a command which writes none pays nothing.
+    events: Option<OwnedFd>,
+    folders: HashMap<i32, PathBuf>,
+    files: HashMap<PathBuf, File>,
+    /// The thread whose call is being answered.
+    caller: u32,
+    /// The marks that calls were about to leave, each with its thread.
+    expected: Vec<(u32, PathBuf, Mark)>,
+    /// Of the latest rename: the number that pairs its two events, and how often the file was open.
+    moving: (u32, u32),
+    has_lost_events: bool,
+}
+
+impl Others {
+    pub(super) fn events(&self) -> Option<&OwnedFd> {
+        self.events.as_ref()
+    }
+
+    /// The thread's last call is over, so a mark that it has not left by now is not coming.
+    pub(super) fn begin_call(&mut self, thread: u32) {
+        self.caller = thread;
+        if self.expected.iter().any(|(own, ..)| *own == thread) {
+            self.catch_up();
+            self.expected.retain(|(own, ..)| *own != thread);
+        }
+    }
+
+    /// From now on, notices who writes to the file. Call it before the file is copied.
+    pub fn follow(&mut self, path: &Path) {
+        let Some(folder) = path.parent() else { return };
+        let kinds = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::MODIFY;
+        let watch = self.watch(folder, kinds | WatchFlags::CLOSE_WRITE | WatchFlags::EXCL_UNLINK);
+        let writers = match watch {
+            Ok(watch) => {
+                self.folders.insert(watch, folder.to_owned());
+                Writers::OnlyTheCommand
+            }
+            // A folder that is about to be moved here brings its watch along.
+            Err(rustix::io::Errno::NOENT | rustix::io::Errno::NOTDIR) => Writers::OnlyTheCommand,
+            Err(_) => Writers::Unknown,
+        };
+        // What happened before now is in the copy.
+        self.catch_up();
+        self.files.entry(path.to_owned()).or_insert(File { writers, open: 0 });
+    }
+
+    pub fn expect(&mut self, path: &Path, mark: Mark) {
+        if self.files.contains_key(path) {
+            self.expected.push((self.caller, path.to_owned(), mark));
+        }
+    }
+
+    /// The call opens the file for writing.
+    pub fn expect_writer(&mut self, path: &Path) {
+        let Some(file) = self.files.get_mut(path) else { return };
+        file.open += 1;
+        if file.open == 2 {
+            // The kernel joins equal events that follow each other. A second watch puts one between any two closes.
+            let _ = self.watch(path, WatchFlags::CLOSE_WRITE);
+        }
+    }
+
+    pub fn expect_folder_move(&mut self, from: &Path, to: &Path) {
+        for folder in self.folders.values_mut() {
+            if let Ok(within) = folder.strip_prefix(from) {
+                *folder = to.join(within);
+            }
+        }
+        let mut open_files = Vec::new();
+        for (path, file) in self.files.iter_mut().filter(|(_, file)| file.open > 0) {
+            if let Ok(within) = path.strip_prefix(from) {
+                open_files.push((to.join(within), std::mem::take(&mut file.open)));
+            }
+        }
+        for (path, open) in open_files {
+            self.files.entry(path).and_modify(|file| file.open = open);
+        }
+    }
+
+    /// As of the last [`Self::catch_up`].
+    pub fn writers(&self, path: &Path) -> Writers {
+        match self.files.get(path).map(|file| file.writers) {
+            Some(Writers::OthersToo) => Writers::OthersToo,
+            Some(writers) if !self.has_lost_events => writers,
+            _ => Writers::Unknown,
+        }
+    }
+
+    /// Takes in the events so far.
+    pub fn catch_up(&mut self) {
+        let Some(events) = self.events.take() else { return };
+        let mut buffer = [MaybeUninit::uninit(); 8192];
+        let mut reader = inotify::Reader::new(&events, &mut buffer);
+        while let Ok(event) = reader.next() {
+            self.has_lost_events |= event.events().contains(ReadFlags::QUEUE_OVERFLOW);
+            if event.events().contains(ReadFlags::IGNORED) {
+                self.folders.remove(&event.wd());
+            }
+            if let Some(folder) = self.folders.get(&event.wd())
+                && let Some(name) = event.file_name()
+                && !event.events().contains(ReadFlags::ISDIR)
+            {
+                let path = folder.join(OsStr::from_bytes(name.to_bytes()));
+                self.take_in(&path, event.events(), event.cookie());
+            }
+        }
+        self.events = Some(events);
+    }
+
+    fn take_in(&mut self, path: &Path, kinds: ReadFlags, cookie: u32) {
+        let Some(file) = self.files.get_mut(path) else { return };
+        let mark = MARKS.iter().find(|(kind, _)| kinds.contains(*kind)).map(|(_, mark)| *mark);
+        let is_it = |(_, own_path, own_mark): &(u32, PathBuf, Mark)| Some(*own_mark) == mark && own_path == path;
+        let mut is_own = self.expected.iter().position(is_it).map(|position| self.expected.remove(position)).is_some();
+        match mark {
+            // It was closed.
+            None => {
+                is_own = file.open > 0;
+                file.open = file.open.saturating_sub(1);
+            }
+            Some(Mark::Modified) => is_own |= file.open > 0,
+            Some(Mark::Removed) => file.open = 0,
+            Some(Mark::MovedAway) => self.moving = (cookie, std::mem::take(&mut file.open)),
+            Some(Mark::MovedHere) => file.open = if self.moving.0 == cookie { self.moving.1 } else { 0 },
+            Some(Mark::Created) => {}
+        }
+        if !is_own {
+            file.writers = Writers::OthersToo;
+        }
+    }
+
+    fn watch(&mut self, path: &Path, kinds: WatchFlags) -> rustix::io::Result<i32> {
+        let events = match &self.events {
+            Some(events) => events,
+            None => self.events.insert(inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?),
+        };
+        inotify::add_watch(events, path, kinds)
+    }
+}
