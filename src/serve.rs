@@ -83,6 +83,7 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
     // A client that has stopped reading must not hold the server up.
     let _ = tokio::time::timeout(Duration::from_secs(2), server).await;
     let _ = tokio::time::timeout(Duration::from_secs(5), app.stop()).await;
+    set_aside_planted(app.data.path());
     Ok(())
 }
 

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { DOCUMENT_LIMIT, TEXT_LIMIT, askWith, attach, numberedLines, paddedPdf, preview, sample, upload } from "../support/attachments.mjs";
 import { AUTO_APPROVE, refusal, runCall, runCalls, statuses, upTo } from "../support/calls.mjs";
 import { call, expect, test } from "../support/fixtures.mjs";
-import { read, write } from "../support/steps.mjs";
+import { busy, read, write } from "../support/steps.mjs";
 import { addUser } from "../support/team.mjs";
 
 async function piece(chat, body, query) {
@@ -126,11 +126,26 @@ test("a text that overflows an unknown window is shortened with a notice, and st
 
 test("a name is one plain part of a path, and an attachment cannot be written", async ({ api, chat }) => {
   await api.setRules(AUTO_APPROVE);
-  const named = async (name) => (await piece(chat, "a", { name, size: 1, offset: 0 })).body.attachment.name;
+  const uploaded = [];
   const names = { "../../a.txt": "a.txt", "C:\\me\\a.txt": "a-2.txt", "..": "file", "é\n<b>.md": "é<b>.md" };
-  for (const [given, kept] of Object.entries(names)) expect(await named(given)).toBe(kept);
+  for (const name of Object.keys(names)) uploaded.push((await piece(chat, "a", { name, size: 1, offset: 0 })).body.attachment);
+  expect(uploaded.map(({ name }) => name)).toEqual(Object.values(names));
+  await askWith(chat, ...uploaded);
   const steps = [read("@attachments/é<b>.md"), write("@attachments/a.txt", "b")];
   expect(statuses(await runCalls(chat, ...steps))).toEqual(["success", "denied"]);
+});
+
+test("the agent can read neither a file that was never sent nor one that was withdrawn", async ({ chat }) => {
+  await attach(chat, "unsent.txt", "private");
+  const withdrawn = await attach(chat, "withdrawn.txt", "private");
+  const first = await busy(chat);
+  await chat.cancel(await chat.send("Look.", { attachments: [withdrawn.id] }));
+  first.release();
+  await chat.finished(first.id);
+  const steps = [read("@attachments/unsent.txt"), read("@attachments/withdrawn.txt"), call("Grep", { pattern: "priv", path: "@attachments" })];
+  const completions = await runCalls(chat, ...steps);
+  expect(statuses(completions)).toEqual(["error", "error", "success"]);
+  expect(JSON.stringify(completions)).not.toContain("private");
 });
 
 test("an attachment can be removed until it is sent", async ({ api, chat }) => {

@@ -117,7 +117,8 @@ test("a command can make a repository, but not its hooks or a program in its con
   expect((await runCall(await plain.api.chat(), shell("git init -q"))).result).not.toContain("[Sandbox:");
   expect(plain.exists(".git/config")).toBe(true);
   await runCall(await planted.api.chat(), shell("git init -q; git config core.fsmonitor x; cd .git; touch hooks/pre-commit"));
-  expect([".git/HEAD", ".git/config", ".git/hooks/pre-commit"].map(planted.exists)).toEqual([true, false, false]);
+  expect([".git/HEAD", ".git/hooks/pre-commit"].map(planted.exists)).toEqual([true, false]);
+  expect(planted.read(".git/config")).not.toContain("fsmonitor");
 });
 
 test("thousands of denied files are hidden by their folder, or else the command is refused with the remedy", async ({ server, api, chat }) => {

@@ -67,7 +67,7 @@ impl App {
             tasks: tasks.clone(),
             clock: host.clock.clone(),
             max_steps: config.max_steps,
-            alive_file: data.path().join("alive"),
+            alive_file: data.path().join(data_dir::ALIVE_FILE),
         });
         plugins.load().await?;
         agent.recover().await?;

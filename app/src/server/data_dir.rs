@@ -11,6 +11,9 @@ use workspace::real_path;
 
 pub const TOKEN_VARIABLE: &str = "CODUMENTOR_TOKEN";
 
+/// Written now and then while a turn runs.
+pub const ALIVE_FILE: &str = "alive";
+
 pub struct DataDir {
     path: PathBuf,
     shared: PathBuf,

@@ -111,7 +111,10 @@ async fn deleting_stops_the_work_and_hides_the_conversation_and_restoring_brings
         { "kind": "assistant", "text": "So far" },
         { "kind": "cancelled" },
     ]);
-    assert_like(&chat.snapshot().await, json!({ "active_turn_id": null, "queue": [], "items": items }));
+    assert_like(
+        &chat.snapshot().await,
+        json!({ "active_turn_id": null, "queue": [{ "text": "Queued" }], "items": items }),
+    );
     assert_eq!(app.model.requests().len(), 1);
 }
 

@@ -16,6 +16,12 @@ async fn start() -> (TestApp, Chat) {
     (app, chat)
 }
 
+/// A command that names `.git` or a place outside the workspace would ask first, and one in a file does not.
+fn as_script(app: &TestApp, script: &str) -> String {
+    app.write("node_modules/script.sh", script);
+    "bash node_modules/script.sh".to_owned()
+}
+
 #[tokio::test]
 async fn writes_are_undone_whatever_call_made_them() {
     let (app, chat) = start().await;
@@ -33,7 +39,7 @@ async fn writes_are_undone_whatever_call_made_them() {
         "mkdir -p empty/within".to_owned(),
     ];
     for command in commands {
-        assert_round_trip(&app, &chat, [shell(&command)]).await;
+        assert_round_trip(&app, &chat, [shell(&as_script(&app, &command))]).await;
     }
 }
 
@@ -120,7 +126,7 @@ async fn a_deny_rule_binds_what_a_command_creates() {
     app.api.set_rules(json!({ "deny": ["Write(*.exe)"] })).await;
     app.write("make.sh", "echo x > new.exe; mv a.txt src/a.exe; ln -s b.txt link.exe; echo x > fine.txt");
     let completion = chat.run_call(shell("sh make.sh")).await;
-    assert_like(&completion["result"], containing("denied by Write(*.exe)"));
+    assert_like(&completion["result"], containing("denied by the rule Write(*.exe)"));
     assert_eq!(
         ["new.exe", "src/a.exe", "link.exe", "a.txt", "fine.txt"].map(|path| app.exists(path)),
         [false, false, false, true, true]
@@ -132,7 +138,7 @@ async fn a_nested_repositorys_hook_is_not_in_force_even_if_the_server_stops_firs
     let (app, chat) = start().await;
     let plant = "git init -q src/deep/inner; echo 'echo planted' > src/deep/inner/.git/hooks/pre-commit; \
         git -C src/deep/inner config core.fsmonitor planted; echo 'api: {}' > src/codumentor.yaml";
-    pause(&app, &chat, plant, "true").await;
+    pause(&app, &chat, &as_script(&app, plant), "true").await;
     assert!(!app.exists("src/deep/inner/.git/hooks/pre-commit"));
     app.stop().await;
     app::server::set_aside_planted(&app.data_path(""));
@@ -156,4 +162,83 @@ async fn a_file_that_conflicted_in_a_redo_can_be_redone_later() {
     assert_eq!(undo(&app, &chat, &id).await["reverted"], json!(["b.txt"]));
     assert_eq!(redo(&app, &chat, &id).await["reverted"], json!(["a.txt", "b.txt"]));
     assert_eq!(contents(&app.path("")), after);
+}
+
+#[tokio::test]
+async fn a_file_that_another_program_holds_open_is_not_reverted_unasked() {
+    let (app, chat) = start().await;
+    let mut database = fs::File::create(app.path("dev.db")).unwrap();
+    let paused = pause(&app, &chat, "exec 3>> dev.db", "true").await;
+    std::io::Write::write_all(&mut database, b"the user's row").unwrap();
+    let id = paused.finish().await;
+    assert_like(&undo(&app, &chat, &id).await, json!({ "reverted": [], "unknown": ["dev.db"] }));
+    assert_eq!(app.read("dev.db"), "the user's row");
+}
+
+#[tokio::test]
+async fn a_small_file_that_a_wrong_redirect_made_large_comes_back() {
+    let (app, chat) = start().await;
+    let id = play(&chat, [shell("truncate -s 11M a.txt")]).await;
+    assert_eq!(undo(&app, &chat, &id).await["reverted"], json!(["a.txt"]));
+    assert_eq!(app.read("a.txt"), numbered(20));
+}
+
+#[tokio::test]
+async fn the_archive_of_a_folder_that_was_too_large_to_keep_stays() {
+    let (app, chat) = start().await;
+    for number in 0..2001 {
+        app.write(&format!("data/{number}"), "");
+    }
+    let id = play(&chat, [shell("tar -cf kept.tar data && rm -r data")]).await;
+    assert_like(&undo(&app, &chat, &id).await["unsaved"], json!([containing("data (part"), containing("only copy")]));
+    assert!(app.exists("kept.tar"));
+}
+
+#[tokio::test]
+async fn a_python_environment_is_passed_over_unless_it_is_someones_folder_too() {
+    let (app, chat) = start().await;
+    let command = "mkdir env; touch {env,src}/pyvenv.cfg; mkdir env/lib; touch env/lib/x.py; echo x > src/deep/c.txt";
+    let id = play(&chat, [shell(command)]).await;
+    assert_eq!(undo(&app, &chat, &id).await["reverted"], json!(["src/deep/c.txt", "src/pyvenv.cfg"]));
+}
+
+#[tokio::test]
+async fn a_repository_can_be_copied_but_a_config_that_names_a_program_is_set_aside() {
+    let (app, chat) = start().await;
+    let command = "git init -q one && cp -r one two && rm one/.git/config \
+        && printf '[core]\\nfsmonitor = planted\\n' > one/.git/config";
+    play(&chat, [shell(&as_script(&app, command))]).await;
+    assert!(app.exists("two/.git/config") && !app.exists("one/.git/config"));
+}
+
+#[tokio::test]
+async fn a_folder_that_holds_a_repository_is_not_moved_back_without_it() {
+    let (app, chat) = start().await;
+    app.write("src/deep/.git/HEAD", "ref: refs/heads/main\n");
+    app.api.set_rules(json!({ "allow": ["Unsandboxed(mv src lib)"] })).await;
+    // It counts as older than the command once the clock of file times has moved on.
+    tokio::time::sleep(std::time::Duration::from_millis(30)).await;
+    let id = play(&chat, [call("Shell", json!({ "command": "mv src lib", "unsandboxed": true }))]).await;
+    assert_like(&undo(&app, &chat, &id).await, json!({ "reverted": [], "unsaved": [containing("src to lib")] }));
+    assert!(app.exists("lib/deep/c.txt"));
+}
+
+#[tokio::test]
+async fn a_file_that_was_redone_by_hand_is_undone_again_with_the_rest() {
+    let (app, chat) = start().await;
+    let id = play(&chat, [shell("echo agent | tee a.txt b.txt")]).await;
+    undo(&app, &chat, &id).await;
+    app.write("a.txt", "agent\n");
+    redo(&app, &chat, &id).await;
+    assert_eq!(undo(&app, &chat, &id).await["reverted"], json!(["a.txt", "b.txt"]));
+    assert_eq!(app.read("a.txt"), numbered(20));
+}
+
+#[tokio::test]
+async fn undo_leaves_what_was_written_into_git() {
+    let (app, chat) = start().await;
+    let asking = chat.asking(write(".git/info/note", "x")).await;
+    asking.answer("allow_once").await;
+    chat.finished(&asking.turn_id).await;
+    assert_like(&undo(&app, &chat, &asking.turn_id).await, json!({ "reverted": [], "conflicts": [".git/info/note"] }));
 }

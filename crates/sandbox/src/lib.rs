@@ -103,7 +103,7 @@ impl Sandbox {
     }
 
     /// `is_heard` says that the command's writes will be reported to it.
-    pub fn quarantine(&self, layout: &Layout, is_heard: bool) -> io::Result<Quarantine> {
+    pub fn quarantine(&self, layout: &Layout, is_heard: bool) -> Quarantine {
         Quarantine::new(layout, &self.folder.join(PENDING), is_heard)
     }
 
@@ -112,9 +112,9 @@ impl Sandbox {
         quarantine.enforce_after(layout, || self.scanner.restricted(self.workspace.root(), Some(policy)))
     }
 
-    /// The same for the commands that were running when the server last stopped.
-    pub fn enforce_pending(data: &Path) -> Vec<String> {
-        Quarantine::enforce_pending(&data.join(FOLDER).join(PENDING))
+    /// The same for the commands that were running when the server stopped, which was after `alive_at`.
+    pub fn enforce_pending(data: &Path, alive_at: std::time::SystemTime) -> Vec<String> {
+        Quarantine::enforce_pending(&data.join(FOLDER).join(PENDING), alive_at)
     }
 
     pub async fn forget(&self, conversation: &ConversationId) {

@@ -10,6 +10,10 @@ use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+/// While a command runs, the server gives a sign of life more often than this.
+const LONGEST_SILENCE: Duration = Duration::from_secs(120);
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Quarantine {
@@ -25,10 +29,13 @@ pub struct Quarantine {
     known_inodes: BTreeSet<u64>,
     /// No journal says what the command makes, so the workspace has to be searched.
     is_unheard: bool,
+    /// After a stop, what was made later than this is the user's.
+    #[serde(skip)]
+    ended_by: Option<SystemTime>,
 }
 
 impl Quarantine {
-    pub(super) fn new(layout: &Layout, folder: &Path, is_heard: bool) -> io::Result<Self> {
+    pub(super) fn new(layout: &Layout, folder: &Path, is_heard: bool) -> Self {
         let known_paths = layout.known_protected.clone();
         let mut quarantine = Self {
             file: folder.join(support::random_text(12)),
@@ -40,9 +47,26 @@ impl Quarantine {
         };
         if !is_heard {
             quarantine.suspect_usual(layout);
-            quarantine.save()?;
         }
-        Ok(quarantine)
+        quarantine
+    }
+
+    /// For just before an unheard command starts. A heard one is saved when there is first something to look at.
+    pub fn begin(&self) -> io::Result<()> {
+        self.save()
+    }
+
+    /// For a command that did not start after all.
+    pub fn abandon(&self) {
+        let _ = fs::remove_file(&self.file);
+    }
+
+    /// Whether this is the first config of a repository that the command is making. `cp -r`, `tar` and libgit2 write
+    /// that in place, so it can only be judged afterwards.
+    pub fn is_first_config(&self, path: &Path) -> bool {
+        let is_new =
+            |git: &Path| (self.suspects.contains(git) || self.suspect_folders.contains(git)) && !self.is_known(git);
+        path.ends_with("config") && path.parent().is_some_and(is_new) && path.symlink_metadata().is_err()
     }
 
     pub fn is_known(&self, path: &Path) -> bool {
@@ -67,13 +91,17 @@ impl Quarantine {
     }
 
     /// Does it for each command that was running when the server stopped.
-    pub(super) fn enforce_pending(folder: &Path) -> Vec<String> {
+    pub(super) fn enforce_pending(folder: &Path, alive_at: SystemTime) -> Vec<String> {
         let mut notices = Vec::new();
         for file in folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
             let saved: Self =
                 fs::read(&file).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
             let workspace = saved.workspace.clone();
-            notices.extend(Self { file, ..saved }.enforce(|| Scanner::default().restricted(&workspace, None)));
+            let saved_at =
+                file.metadata().and_then(|metadata| metadata.modified()).unwrap_or_else(|_| SystemTime::now());
+            let ended_by = Some(saved_at.max(alive_at) + LONGEST_SILENCE);
+            notices
+                .extend(Self { file, ended_by, ..saved }.enforce(|| Scanner::default().restricted(&workspace, None)));
         }
         notices
     }
@@ -99,7 +127,8 @@ impl Quarantine {
         let mut planted = Vec::new();
         for suspect in &self.suspects {
             unlocked.add_above(suspect, &self.workspace);
-            if self.is_known(suspect) {
+            let born = suspect.symlink_metadata().and_then(|metadata| metadata.created()).ok();
+            if self.is_known(suspect) || born.zip(self.ended_by).is_some_and(|(born, ended_by)| born > ended_by) {
                 continue;
             }
             let is_folder = suspect.symlink_metadata().is_ok_and(|metadata| metadata.is_dir());

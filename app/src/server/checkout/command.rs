@@ -91,7 +91,7 @@ impl Checkout {
             let conversation = turn.log.id().clone();
             let mut layout = blocking(move || checkout.sandbox.layout(&policy, &conversation, &revealed)).await?;
             layout.network = access.network;
-            let quarantine = self.sandbox.quarantine(&layout, is_heard)?;
+            let quarantine = self.sandbox.quarantine(&layout, is_heard);
             confined = Some((Arc::new(layout), quarantine));
         }
         let layout = confined.as_ref().map(|(layout, _)| &**layout);

@@ -6,6 +6,7 @@ mod journal;
 pub use command::{Order, Running, until_overfull};
 pub use journal::{Direction, UndoError};
 
+use super::data_dir::ALIVE_FILE;
 use super::store::Log;
 use journal::Journal;
 use models::Models;
@@ -80,7 +81,8 @@ impl Checkout {
 /// Sets aside the protected files of the commands that were running when the server last stopped. Says whether there
 /// were any, in which case the config has to be read again.
 pub fn set_aside_planted(data: &Path) -> bool {
-    let notices = Sandbox::enforce_pending(data);
+    let alive_at = data.join(ALIVE_FILE).metadata().and_then(|metadata| metadata.modified());
+    let notices = Sandbox::enforce_pending(data, alive_at.unwrap_or(std::time::UNIX_EPOCH));
     for notice in &notices {
         tracing::warn!("{notice}");
     }

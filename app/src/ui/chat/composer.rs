@@ -23,6 +23,8 @@ struct Draft {
     attachments: Attachments,
     /// The text as this tab last saved it.
     saved: StoredValue<String>,
+    /// Whether it was typed in this tab, and is not just a copy of another's.
+    is_typed: StoredValue<bool>,
     error: RwSignal<Option<String>>,
 }
 
@@ -48,7 +50,11 @@ impl Draft {
         self.saved.set_value(newest);
         self.save();
         browser::focus_composer();
-        let leave = move || self.drafts().put_first(&self.saved.try_get_value().unwrap_or_default());
+        let leave = move || {
+            if self.is_typed.try_get_value() == Some(true) {
+                self.drafts().put_first(&self.saved.read_value());
+            }
+        };
         let listener = window_event_listener_untyped("pagehide", move |_| leave());
         on_cleanup(move || {
             leave();
@@ -116,8 +122,16 @@ pub fn Composer() -> impl IntoView {
     let error = RwSignal::new(None);
     let choices = Choices::new("mentions");
     let attachments = Attachments::new(chat, error);
-    let draft = Draft { chat, attachments, field: NodeRef::new(), saved: StoredValue::default(), error };
+    let draft = Draft {
+        chat,
+        attachments,
+        field: NodeRef::new(),
+        saved: StoredValue::default(),
+        is_typed: StoredValue::new(false),
+        error,
+    };
     let on_input = move |_| {
+        draft.is_typed.set_value(true);
         draft.save();
         mentions::suggest(choices, draft.field);
     };

@@ -30,11 +30,9 @@ impl SavedDrafts {
         storage::set_list(&self.others_key(), others);
     }
 
-    /// For a tab that leaves, and may be back at once. A text that another tab has sent stays gone.
+    /// For a tab that leaves, and may be back at once.
     pub fn put_first(&self, own: &str) {
-        if self.all().iter().any(|draft| draft == own) {
-            self.replace(own, own);
-        }
+        self.replace(own, own);
     }
 
     fn all(&self) -> Vec<String> {

@@ -62,6 +62,20 @@ pub fn answer(listener: &OwnedFd, id: u64, answer: Answer) {
     unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &response) };
 }
 
+/// Whether any process has the file open for writing, which is when the kernel refuses a read lease on it.
+/// See fcntl(2). Where leases are not to be had, this says no.
+pub fn has_writer(file: OwnedFd) -> bool {
+    /// The libc crate has this for few targets. It is the same on all that the journal supports.
+    const F_SETSIG: libc::c_int = 10;
+    // SAFETY: Both requests take a number, and the lease ends with the descriptor.
+    unsafe {
+        // A writer that comes in the meantime would send SIGIO, which kills. SIGURG is ignored.
+        libc::fcntl(file.as_raw_fd(), F_SETSIG, libc::SIGURG) == 0
+            && libc::fcntl(file.as_raw_fd(), libc::F_SETLEASE, libc::F_RDLCK) < 0
+            && io::Error::last_os_error().kind() == io::ErrorKind::WouldBlock
+    }
+}
+
 /// Fills `buffer` from another thread's memory.
 pub fn read_memory(thread: u32, address: u64, buffer: &mut [u8]) -> io::Result<()> {
     let local = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };

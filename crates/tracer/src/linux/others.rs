@@ -3,6 +3,7 @@
 
 use crate::{Mark, Writers};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+use rustix::fs::{Mode, OFlags};
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::mem::MaybeUninit;
@@ -22,6 +23,12 @@ struct File {
     writers: Writers,
     /// How often the command has it open for writing.
     open: u32,
+    was_opened: bool,
+}
+
+fn is_open_for_writing(path: &Path) -> bool {
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    rustix::fs::open(path, flags, Mode::empty()).is_ok_and(super::kernel::has_writer)
 }
 
 /// Dropping it takes the kernel some milliseconds, once it has followed a file.
@@ -70,7 +77,7 @@ impl Others {
         };
         // What happened before now is in the copy.
         self.catch_up();
-        self.files.entry(path.to_owned()).or_insert(File { writers, open: 0 });
+        self.files.entry(path.to_owned()).or_insert(File { writers, open: 0, was_opened: false });
     }
 
     pub fn expect(&mut self, path: &Path, mark: Mark) {
@@ -82,6 +89,14 @@ impl Others {
     /// The call opens the file for writing.
     pub fn expect_writer(&mut self, path: &Path) {
         let Some(file) = self.files.get_mut(path) else { return };
+        // The writes of a program that holds it open, such as a server with its database, look like the command's.
+        if !std::mem::replace(&mut file.was_opened, true)
+            && file.open == 0
+            && file.writers == Writers::OnlyTheCommand
+            && is_open_for_writing(path)
+        {
+            file.writers = Writers::Unknown;
+        }
         file.open += 1;
         if file.open == 2 {
             // The kernel joins equal events that follow each other. A second watch puts one between any two closes.

@@ -86,7 +86,8 @@ impl Journal {
 
     pub(super) async fn start_compared(&self, command: Command, guard: Guard) -> io::Result<(Supervised, Watch)> {
         let comparison = self.mirroring.lock().await.begin().await.map_err(io::Error::other)?;
-        Ok((Supervised::spawn(command)?, Watch(Method::Compared(comparison, guard))))
+        let process = guard.start_unheard(command)?;
+        Ok((process, Watch(Method::Compared(comparison, guard))))
     }
 
     /// Stores what a command that has ended changed. Gives its guard back, which knows what it was refused.

@@ -199,8 +199,8 @@ impl Spool {
                 recording.unsaved(path, "its copy could not be read");
                 continue;
             };
-            // A Write may have replaced a file that is larger than any that a command's record keeps.
-            let limit = MAX_FILE_BYTES.max(2 * before.as_ref().map_or(0, |entry| entry.bytes.len() as u64));
+            // The copy of what it was is of use only with what it has become, so that may be larger.
+            let limit = if before.is_some() { u64::MAX } else { MAX_FILE_BYTES };
             let mut after = match place.entry_within(limit) {
                 Ok(after) => after,
                 // A socket or a pipe holds nothing.

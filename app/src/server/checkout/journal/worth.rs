@@ -10,9 +10,13 @@ use workspace::{Ignores, Tracked, Workspace, looks_secret};
 const CACHES: &str = "node_modules __pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .gradle \
     .next .nuxt .svelte-kit .turbo .parcel-cache .vite .angular .nyc_output .dart_tool .zig-cache .stack-work";
 /// Names of build output, which count only where they are ignored.
-const OUTPUTS: &str = "target build dist obj _build .build coverage htmlcov .cache cmake-build-debug zig-out";
-/// A file of one of these names says that its folder is a cache or a Python environment.
-const MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+const OUTPUTS: &str = "target build dist obj _build .build coverage htmlcov .cache cmake-build-debug zig-out \
+    vendor Pods bower_components";
+/// A file of this name says that its folder is a cache.
+const CACHE_MARKER: &str = "CACHEDIR.TAG";
+const ENVIRONMENT_MARKER: &str = "pyvenv.cfg";
+/// What is at the top of a Python environment. One that holds anything else is someone's folder too.
+const ENVIRONMENT: &str = "pyvenv.cfg bin lib lib64 include share etc man .gitignore .lock";
 /// These too count only where they are ignored, but for the first.
 const COMPILED: &str = "pyc o a so d class tsbuildinfo gcda gcno profraw";
 const CACHE_FILES: &str = ".coverage .eslintcache .stylelintcache .DS_Store";
@@ -37,6 +41,11 @@ pub struct Worth {
 
 fn is_among(names: &str, name: Option<&OsStr>) -> bool {
     name.is_some_and(|name| names.split_ascii_whitespace().any(|known| known == name))
+}
+
+fn is_environment(folder: &Path) -> bool {
+    let is_part = |entry: std::fs::DirEntry| is_among(ENVIRONMENT, Some(&entry.file_name()));
+    folder.read_dir().is_ok_and(|entries| entries.flatten().all(is_part))
 }
 
 impl Worth {
@@ -77,7 +86,8 @@ impl Worth {
 
     /// Takes note of a new file, which may say what its folder is.
     pub fn notice(&mut self, real: &Path) {
-        if let Some(folder) = real.parent().filter(|_| MARKERS.iter().any(|marker| real.ends_with(marker))) {
+        let Some(folder) = real.parent() else { return };
+        if real.ends_with(CACHE_MARKER) || (real.ends_with(ENVIRONMENT_MARKER) && is_environment(folder)) {
             self.give_up(folder);
         }
     }
@@ -113,7 +123,8 @@ impl Worth {
             around @ (Kind::Git | Kind::Cache) => around,
             _ if folder.ends_with(".git") => Kind::Git,
             _ if is_among(CACHES, name) || folder.extension().is_some_and(|ending| ending == "egg-info") => Kind::Cache,
-            _ if MARKERS.iter().any(|marker| folder.join(marker).exists()) => Kind::Cache,
+            _ if folder.join(CACHE_MARKER).exists() => Kind::Cache,
+            _ if folder.join(ENVIRONMENT_MARKER).exists() && is_environment(folder) => Kind::Cache,
             Kind::Output => Kind::Output,
             Kind::Own if !self.ignores.matches(folder, true) => Kind::Own,
             _ if is_among(OUTPUTS, name) => Kind::Output,

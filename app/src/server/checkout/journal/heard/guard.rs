@@ -1,10 +1,13 @@
 //! What a command may not do to the workspace where no mount can stop it, since the file is not there yet.
 
 use approvals::Policy;
+use process::Supervised;
 use sandbox::{Arrival, Layout, Quarantine};
 use std::collections::BTreeSet;
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
+use tokio::process::Command;
 
 const MAX_NOTICES: usize = 10;
 
@@ -23,6 +26,13 @@ impl Guard {
     /// A sentence for the model on each refusal, and what is still to be looked at.
     pub fn finish(self) -> (Vec<String>, Option<(Arc<Layout>, Quarantine)>) {
         (self.notices.into_iter().collect(), self.confined)
+    }
+
+    /// What to look at after a crash is on disk for just as long as there is a command.
+    pub fn start_unheard(&self, command: Command) -> io::Result<Supervised> {
+        let Some((_, quarantine)) = &self.confined else { return Supervised::spawn(command) };
+        quarantine.begin()?;
+        Supervised::spawn(command).inspect_err(|_| quarantine.abandon())
     }
 
     /// Whether the sandbox itself keeps the command from the path.
@@ -47,7 +57,10 @@ impl Guard {
         }
         let Some((layout, quarantine)) = &mut self.confined else { return true };
         let may_start_repository = (real.ends_with(".git") || real.ends_with("HEAD")) && !real.exists();
-        if layout.forbids(real, arrival) || (may_start_repository && quarantine.notice(real).is_err()) {
+        let is_judged_later = matches!(arrival, Arrival::Unseen) && quarantine.is_first_config(real);
+        if (layout.forbids(real, arrival) && !is_judged_later)
+            || (may_start_repository && quarantine.notice(real).is_err())
+        {
             let path = real.display();
             self.note(format!(
                 "[Sandbox: a command may not create {path}, as it decides what runs outside the sandbox.]"

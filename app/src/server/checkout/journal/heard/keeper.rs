@@ -19,6 +19,8 @@ use workspace::Workspace;
 const OWN_ROOM: Room = Room { files: MAX_FILES, bytes: 200_000_000 };
 const IGNORED_FOLDER_ROOM: Room = Room { files: 2000, bytes: 25_000_000 };
 const IGNORED_ROOM: Room = Room { files: 10_000, bytes: 100_000_000 };
+/// Each ignored folder has this much to itself, so that large ones cannot crowd out a small one.
+const SMALL_FOLDER_ROOM: Room = Room { files: 100, bytes: 2_000_000 };
 /// File times lag behind the clock by up to this.
 const CLOCK_STEP: Duration = Duration::from_millis(12);
 
@@ -44,6 +46,8 @@ impl Room {
 pub struct Gaps {
     /// Each with the reason.
     pub unsaved: BTreeSet<(String, &'static str)>,
+    /// The ignored folders of which files were removed or replaced without a copy.
+    pub lost: BTreeSet<Arc<str>>,
     pub is_partial: bool,
 }
 
@@ -54,6 +58,7 @@ pub struct Keeper {
     spool: Spool,
     started_at: SystemTime,
     rooms: HashMap<Arc<str>, Room>,
+    small_rooms: HashMap<Arc<str>, Room>,
     ignored_room: Room,
     /// The ignored folders that had too many changes.
     overflowed: BTreeSet<Arc<str>>,
@@ -70,6 +75,7 @@ impl Keeper {
             gaps: Gaps::default(),
             started_at: SystemTime::now() - CLOCK_STEP,
             rooms: HashMap::default(),
+            small_rooms: HashMap::default(),
             ignored_room: IGNORED_ROOM,
             overflowed: BTreeSet::new(),
             repositories: BTreeSet::new(),
@@ -145,6 +151,12 @@ impl Keeper {
         }
     }
 
+    /// Undo would take the files back and leave their repository behind.
+    pub fn leave_repository(&mut self, from: &Path, to: &Path) {
+        let [from, to] = [from, to].map(|real| self.workspace.found(real.to_owned()).shown().to_owned());
+        self.gaps.unsaved.insert((format!("The move of {from} to {to}"), "Undo never moves a repository"));
+    }
+
     /// Takes note of a removal, in case it is part of removing a repository.
     pub fn note_removal(&mut self, real: &Path) {
         if real.ends_with(".git") && real.symlink_metadata().is_ok_and(|metadata| self.was_there(&metadata)) {
@@ -196,7 +208,9 @@ impl Keeper {
         if group.is_empty() {
             return self.rooms.entry(group.clone()).or_insert(OWN_ROOM).take(bytes);
         }
-        self.rooms.entry(group.clone()).or_insert(IGNORED_FOLDER_ROOM).take(bytes) && self.ignored_room.take(bytes)
+        self.rooms.entry(group.clone()).or_insert(IGNORED_FOLDER_ROOM).take(bytes)
+            && (self.small_rooms.entry(group.clone()).or_insert(SMALL_FOLDER_ROOM).take(bytes)
+                || self.ignored_room.take(bytes))
     }
 
     fn note_overflow(&mut self, group: Arc<str>, is_loss: bool) {
@@ -205,7 +219,7 @@ impl Keeper {
             return;
         }
         if is_loss {
-            self.gaps.unsaved.insert((format!("Part of {group}"), "too much of an ignored folder changed"));
+            self.gaps.lost.insert(group.clone());
         }
         self.overflowed.insert(group);
     }

@@ -100,6 +100,9 @@ impl Hearing {
             for (what, why) in &gaps.unsaved {
                 recording.unsaved(what, why);
             }
+            for folder in &gaps.lost {
+                recording.lost(folder, "part of it, as too much of an ignored folder changed");
+            }
             recording.store(turn).await?;
             spool.remove();
             Ok(())

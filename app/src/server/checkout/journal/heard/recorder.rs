@@ -169,8 +169,15 @@ impl Recorder {
             refused_unless(metadata.is_dir() || !self.is_reached(from) || self.guard.may_change(from))?;
             refused_unless(!self.is_reached(to) || self.guard.may_put(to, arrival))?;
         }
-        for (from, to, metadata) in &carried {
-            self.keep_both(from, to, metadata, others);
+        let is_repository = |(path, _, metadata): &(PathBuf, PathBuf, Metadata)| {
+            path.ends_with(".git") && self.keeper.was_there(metadata)
+        };
+        if carried.iter().skip(1).any(is_repository) && self.is_of_interest(from) {
+            self.keeper.leave_repository(from, to);
+        } else {
+            for (from, to, metadata) in &carried {
+                self.keep_both(from, to, metadata, others);
+            }
         }
         for (from, to) in moves {
             if look(from).is_some_and(|metadata| metadata.is_dir()) {

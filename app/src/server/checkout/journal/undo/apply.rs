@@ -41,6 +41,15 @@ impl Journal {
                 failed.insert(&change.path);
             }
         }
+        for change in needlessly_removed(&changes, &failed) {
+            let back = FileChange { before: None, after: change.before.clone(), ..change.clone() };
+            let Some(version) = &back.after else { continue };
+            if let Some(entry) = entry_of(log, version).await?
+                && self.step(&back, move |place, back| put(place, back, entry)).await
+            {
+                failed.insert(&change.path);
+            }
+        }
         for change in changes.iter().rev().filter(|change| is_folder(&change.after) && !failed.contains(&change.path)) {
             let mode = change.after.as_ref().map_or(0, |version| version.mode);
             self.step(change, move |place, _| place.set_folder_mode(mode)).await;
@@ -71,6 +80,18 @@ impl Journal {
         let _held = self.hold_writes().await;
         blocking(move || folders.iter().for_each(|folder| workspace::remove_partial_files(folder))).await;
     }
+}
+
+/// What went to make way for a file, or to become it under another name, where that file could not be written.
+fn needlessly_removed<'a>(changes: &'a [FileChange], failed: &BTreeSet<&String>) -> Vec<&'a FileChange> {
+    let unwritten = changes.iter().filter(|change| failed.contains(&change.path) && !is_folder(&change.after));
+    let missing: BTreeSet<&String> =
+        unwritten.filter_map(|change| change.after.as_ref()).map(|version| &version.digest).collect();
+    let is_needless = |change: &&FileChange| {
+        let is_missed = change.before.as_ref().is_some_and(|version| missing.contains(&version.digest));
+        makes_way(change) && (failed.contains(&change.path) || (is_missed && !is_folder(&change.before)))
+    };
+    changes.iter().filter(is_needless).collect()
 }
 
 /// Whether what is there has to go first, as nothing can be renamed over a folder, nor a folder over a file.

@@ -50,13 +50,13 @@ impl Journal {
         let planner = Planner { journal: self, log, policy, params };
         let plan = planner.plan(&changes, redo).await?;
         let outcome = plan.expected_outcome();
-        let has_nothing_left = plan.moves.is_empty() && outcome.conflicts.is_empty() && outcome.unknown.is_empty();
+        let has_nothing_left = plan.is_empty() && outcome.conflicts.is_empty() && outcome.unknown.is_empty();
         match direction {
             Direction::Undo if has_nothing_left && changes.is_undone => return Err(UndoError::AlreadyUndone),
             Direction::Redo if has_nothing_left && !changes.is_undone => return Err(UndoError::NotUndone),
             _ => {}
         }
-        if params.preview || plan.moves.is_empty() {
+        if params.preview || plan.is_empty() {
             return Ok(outcome);
         }
         log.begin_undo(&turn.id, &plan).await?;
@@ -77,8 +77,8 @@ impl Journal {
     async fn carry_out(&self, turn: &TurnLog, mut plan: Plan) -> Result<UndoOutcome> {
         self.apply(&turn.log, &mut plan).await?;
         let outcome = plan.expected_outcome();
-        if !plan.moves.is_empty() {
-            let changes = plan.moves.into_iter().map(|planned| planned.change).collect();
+        if !plan.is_empty() {
+            let changes = plan.moves.into_iter().map(|planned| planned.change).chain(plan.needless).collect();
             turn.append([EventBody::TurnUndone { redo: plan.redo, outcome: outcome.clone(), changes }]).await?;
         }
         turn.log.end_undo().await?;

@@ -2,11 +2,11 @@
 
 use super::super::Journal;
 use super::super::recording::Versions;
-use super::super::turn_changes::{Steps, TurnChanges, author_of, is_folder, listed_name, runs, sides};
+use super::super::turn_changes::{Steps, TurnChanges, author_of, is_folder, is_only_folder, listed_name, runs, sides};
 use super::merge::{Conflict, revert};
 use crate::server::store::{Keeping, Log, Result};
 use approvals::Policy;
-use protocol::{Author, FileChange, UndoOutcome, UndoParams};
+use protocol::{Author, FileChange, FileVersion, UndoOutcome, UndoParams};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashSet};
 use std::io::ErrorKind;
@@ -29,15 +29,24 @@ pub struct Plan {
     pub after_seq: i64,
     /// By path, so a folder comes before what is in it.
     pub moves: Vec<Move>,
+    /// For the files that are as wanted already: what would have made them so. It is recorded all the same, or the
+    /// next step in the other direction would pass them over.
+    pub needless: Vec<FileChange>,
     /// All but what is reverted.
     pub left: UndoOutcome,
 }
 
 impl Plan {
+    pub fn is_empty(&self) -> bool {
+        self.moves.is_empty() && self.needless.is_empty()
+    }
+
     pub fn expected_outcome(&self) -> UndoOutcome {
         let mut outcome = self.left.clone();
         outcome.reverted = self.moves.iter().filter_map(|planned| planned.name.clone()).collect();
+        outcome.reverted.extend(self.needless.iter().map(|change| change.path.clone()));
         outcome.reverted.sort();
+        outcome.reverted.dedup();
         outcome.conflicts.sort();
         outcome
     }
@@ -61,11 +70,17 @@ impl Planner<'_> {
         let mut left = UndoOutcome { unsaved: changes.unsaved.clone(), ..UndoOutcome::default() };
         let mut versions = Versions::default();
         let mut planned = Planned::new();
+        let mut needless = Vec::new();
         for (path, steps) in &all {
             let author = author_of(steps);
             let name = listed_name(&all, path);
             let (now, wanted) = match self.without(path, steps).await? {
-                Ok((now, wanted)) if now == wanted => continue,
+                Ok((now, wanted)) if now == wanted => {
+                    if changes.undone_seq > 0 && !is_only_folder(steps) {
+                        needless.extend(inverse(path, steps));
+                    }
+                    continue;
+                }
                 Ok(sides) if author != Author::Shared => sides,
                 _ => {
                     planned.insert(path.clone(), Err(Conflict));
@@ -103,7 +118,7 @@ impl Planner<'_> {
                 Err(Conflict) => left.conflicts.extend(name),
             }
         }
-        Ok(Plan { redo, after_seq: changes.undone_seq, moves, left })
+        Ok(Plan { redo, after_seq: changes.undone_seq, moves, needless, left })
     }
 
     /// What is at the path, and what would be without the steps.
@@ -113,7 +128,7 @@ impl Planner<'_> {
         steps: &[FileChange],
     ) -> Result<Result<(Option<Entry>, Option<Entry>), Conflict>> {
         let place = self.journal.place(path);
-        if !self.policy.may_restore(&place) {
+        if !self.policy.may_restore(&place) || path.split('/').any(|name| name.eq_ignore_ascii_case(".git")) {
             return Ok(Err(Conflict));
         }
         let now = match blocking(move || place.entry()).await {
@@ -132,6 +147,17 @@ impl Planner<'_> {
         }
         Ok(Ok((now, wanted)))
     }
+}
+
+fn inverse(path: &str, steps: &[FileChange]) -> Vec<FileChange> {
+    let back = |[before, after]: [&Option<FileVersion>; 2]| FileChange {
+        path: path.to_owned(),
+        before: after.clone(),
+        after: before.clone(),
+        new_folders: 0,
+        author: Author::Turn,
+    };
+    runs(steps).rev().filter(|[before, after]| before != after).map(back).collect()
 }
 
 /// A file cannot be put where another file or a link stays in place of a folder above it. For the others, this counts
