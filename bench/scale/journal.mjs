@@ -11,7 +11,7 @@ import { callTool } from "./turns.mjs";
 /** @import { Context, Scenario, Server } from "../lib/types.js" */
 
 const PROJECT = path.resolve(import.meta.dirname, "../..");
-const PAIRS = 3;
+const PAIRS = 6;
 
 /**
  * Runs a build in a clone of this project, with the journal and without it by turns. The packages come from the
@@ -34,13 +34,19 @@ const build = (label, command, output) => ({
     const time = (journal) =>
       withServer({ ...context, workspace, settings: { sandbox: false, journal } }, async (server) => {
         execFileSync("rm", ["-rf", output], { cwd: workspace });
+        execFileSync("sync");
         await autoApprove(server);
         await callTool(server, "Shell", { command: "true" });
         const call = await callTool(server, "Shell", { command: `HOME='${os.homedir()}' ${command} && echo built` });
         if (!call.result.includes("built")) throw new Error(`${command} failed: ${call.result}`);
         return call.runningMs;
       });
-    const pairs = await repeat(PAIRS, async () => ({ heard: await time(true), unheard: await time(false) }));
+    // Each goes first as often as the other, since the machine's speed drifts.
+    const pairs = await repeat(PAIRS, async (n) =>
+      n % 2
+        ? { heard: await time(true), unheard: await time(false) }
+        : { unheard: await time(false), heard: await time(true) },
+    );
     const heard = median(pairs.map((pair) => pair.heard));
     const unheard = median(pairs.map((pair) => pair.unheard));
     return { heard, unheard, ratio: heard / unheard };
@@ -61,7 +67,7 @@ export const versions = {
       await autoApprove(server);
       const none = await timeWrites(server, "first");
       for (const batch of [1, 2, 3, 4, 5]) {
-        const command = `mkdir ${batch}; for n in $(seq 10000); do echo ${batch} $n > ${batch}/$n; done`;
+        const command = `mkdir ${batch}; seq -f "${batch} %g" 10000 | split -l 1 -a 4 - ${batch}/`;
         await callTool(server, "Shell", { command });
       }
       return { none, many: await timeWrites(server, "second") };

@@ -242,3 +242,35 @@ async fn undo_leaves_what_was_written_into_git() {
     chat.finished(&asking.turn_id).await;
     assert_like(&undo(&app, &chat, &asking.turn_id).await, json!({ "reverted": [], "conflicts": [".git/info/note"] }));
 }
+
+#[tokio::test]
+async fn a_database_is_left_whole_while_it_is_in_use_or_one_of_its_files_conflicts() {
+    let (app, chat) = start().await;
+    app.write("dev.db", "\0rows");
+    app.write("dev.db-wal", "\0log");
+    let id = play(&chat, [shell("echo x >> dev.db; rm dev.db-wal; touch dev.db-shm")]).await;
+    let left_whole = json!({ "reverted": [], "conflicts": ["dev.db", "dev.db-wal"], "unsaved": [] });
+    let in_use = fs::File::options().append(true).open(app.path("dev.db")).unwrap();
+    assert_eq!(undo(&app, &chat, &id).await, left_whole);
+    drop(in_use);
+    app.write("dev.db", "\0the user's rows");
+    assert_eq!(undo(&app, &chat, &id).await, left_whole);
+}
+
+#[tokio::test]
+async fn a_repository_that_the_sandbox_let_be_half_removed_is_listed() {
+    let (app, chat) = start().await;
+    for part in ["HEAD", "config", "objects/commit", "refs/main"] {
+        app.write(&format!("src/deep/.git/{part}"), "");
+    }
+    tokio::time::sleep(std::time::Duration::from_millis(30)).await;
+    let id = play(&chat, [shell("rm -rf src/deep; true")]).await;
+    assert_like(&undo(&app, &chat, &id).await["unsaved"], json!([containing("src/deep/.git")]));
+}
+
+#[tokio::test]
+async fn a_cache_that_was_marked_under_another_name_is_passed_over() {
+    let (app, chat) = start().await;
+    let id = play(&chat, [shell("mkdir draft; touch draft/CACHEDIR.TAG; mv draft out; touch out/built made")]).await;
+    assert_eq!(undo(&app, &chat, &id).await, json!({ "reverted": ["made"], "conflicts": [], "unsaved": [] }));
+}

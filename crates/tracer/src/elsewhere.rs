@@ -14,6 +14,11 @@ pub fn trace<T: Send>(_: &Path, _: impl FnOnce() -> io::Result<T> + Send) -> io:
     Err(io::Error::new(io::ErrorKind::Unsupported, "this system cannot report a command's writes"))
 }
 
+/// There is no cheap way to tell here.
+pub fn is_open_for_writing(_: &Path) -> bool {
+    false
+}
+
 #[derive(Default)]
 pub struct Others {}
 

@@ -10,9 +10,9 @@ mod elsewhere;
 mod linux;
 
 #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
-pub use elsewhere::{Listener, Others, trace};
+pub use elsewhere::{Listener, Others, is_open_for_writing, trace};
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
-pub use linux::{Listener, Others, trace};
+pub use linux::{Listener, Others, is_open_for_writing, trace};
 
 use std::path::PathBuf;
 

@@ -102,7 +102,8 @@ impl Shell {
         // Whatever went wrong, nothing may still be writing when its changes are read.
         let _ = running.process.stop().await;
         let aftermath = context.checkout().finish(running, turn).await;
-        let (ending, output) = executed.map_err(|error| format!("The command was stopped: {error}"))?;
+        let stopped = |error| format!("The command was stopped: {error}\n{}", aftermath.notices.join("\n"));
+        let (ending, output) = executed.map_err(|error| stopped(error).trim_end().to_owned())?;
         let (status, summary, last_line) = match ending {
             Ending::Exited(0) => (ToolStatus::Success, String::new(), "[Exit code 0]".to_owned()),
             Ending::Exited(code) => (ToolStatus::Error, format!("exit {code}"), format!("[Exit code {code}]")),

@@ -51,8 +51,9 @@ impl Draft {
         self.save();
         browser::focus_composer();
         let leave = move || {
-            if self.is_typed.try_get_value() == Some(true) {
-                self.drafts().put_first(&self.saved.read_value());
+            let Some(own) = self.saved.try_get_value() else { return };
+            if self.is_typed.get_value() || self.drafts().has(&own) {
+                self.drafts().put_first(&own);
             }
         };
         let listener = window_event_listener_untyped("pagehide", move |_| leave());

@@ -35,6 +35,10 @@ impl SavedDrafts {
         self.replace(own, own);
     }
 
+    pub fn has(&self, text: &str) -> bool {
+        self.all().iter().any(|draft| draft == text)
+    }
+
     fn all(&self) -> Vec<String> {
         let others: Vec<String> = storage::get_json(&self.others_key()).unwrap_or_default();
         storage::get(&self.key).into_iter().chain(others).collect()

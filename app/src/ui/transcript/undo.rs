@@ -5,7 +5,7 @@ use crate::ui::widgets::{Modal, button, close_dialog, files, problem};
 use leptos::prelude::*;
 use protocol::{TurnId, UndoOutcome, UndoParams};
 
-pub const CONFLICTS: &str = "Left as they are, because they have changed since or cannot be put back";
+pub const CONFLICTS: &str = "Left as they are, because they have changed since, are in use or cannot be put back";
 pub const UNSAVED: &str = "Cannot be restored";
 const UNKNOWN: &str = "Changed while a command ran, perhaps by you. Tick those to revert";
 const LISTED_PATHS: usize = 200;

@@ -5,7 +5,7 @@ mod kernel;
 mod others;
 mod thread;
 
-pub use others::Others;
+pub use others::{Others, is_open_for_writing};
 
 use crate::{Answer, Intent};
 use rustix::event::{PollFd, PollFlags, poll};

@@ -26,7 +26,8 @@ struct File {
     was_opened: bool,
 }
 
-fn is_open_for_writing(path: &Path) -> bool {
+/// By any process. A link or a folder never is.
+pub fn is_open_for_writing(path: &Path) -> bool {
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     rustix::fs::open(path, flags, Mode::empty()).is_ok_and(super::kernel::has_writer)
 }

@@ -20,7 +20,7 @@ const ENVIRONMENT: &str = "pyvenv.cfg bin lib lib64 include share etc man .gitig
 /// These too count only where they are ignored, but for the first.
 const COMPILED: &str = "pyc o a so d class tsbuildinfo gcda gcno profraw";
 const CACHE_FILES: &str = ".coverage .eslintcache .stylelintcache .DS_Store";
-const DATABASES: &str = "db sqlite sqlite3 duckdb";
+const DATABASES: &str = "db sqlite sqlite3 duckdb db-wal sqlite-wal sqlite3-wal";
 
 #[derive(Clone, PartialEq)]
 enum Kind {
@@ -101,7 +101,15 @@ impl Worth {
     }
 
     fn is_made_by_a_tool(&mut self, real: &Path, around: &Kind) -> bool {
-        if is_among(CACHE_FILES, real.file_name()) || real.extension().is_some_and(|ending| ending == "pyc") {
+        // SQLite makes this index again whenever it is missing.
+        let is_shared_memory = real
+            .to_str()
+            .and_then(|path| path.strip_suffix("-shm"))
+            .is_some_and(|database| Path::new(database).exists());
+        if is_shared_memory
+            || is_among(CACHE_FILES, real.file_name())
+            || real.extension().is_some_and(|ending| ending == "pyc")
+        {
             return true;
         }
         is_among(COMPILED, real.extension()) && (*around != Kind::Own || self.ignores.matches(real, false))

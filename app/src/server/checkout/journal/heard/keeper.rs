@@ -159,8 +159,9 @@ impl Keeper {
 
     /// Takes note of a removal, in case it is part of removing a repository.
     pub fn note_removal(&mut self, real: &Path) {
-        if real.ends_with(".git") && real.symlink_metadata().is_ok_and(|metadata| self.was_there(&metadata)) {
-            self.repositories.insert(real.to_owned());
+        let git = if real.ends_with(".git/HEAD") { real.parent().unwrap_or(real) } else { real };
+        if git.ends_with(".git") && git.symlink_metadata().is_ok_and(|metadata| self.was_there(&metadata)) {
+            self.repositories.insert(git.to_owned());
         }
     }
 
@@ -187,7 +188,8 @@ impl Keeper {
     }
 
     pub fn finish(mut self) -> (Spool, Gaps) {
-        for git in self.repositories.iter().filter(|git| git.symlink_metadata().is_err()) {
+        // The sandbox keeps a repository's hooks and config, so a removal leaves the folder behind.
+        for git in self.repositories.iter().filter(|git| !git.is_file() && !git.join("HEAD").exists()) {
             let shown = self.workspace.found(git.clone()).shown().to_owned();
             self.gaps.unsaved.insert((shown, "Undo never writes to a repository"));
         }

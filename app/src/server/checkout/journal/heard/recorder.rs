@@ -216,6 +216,10 @@ impl Recorder {
     }
 
     fn keep_both(&mut self, from: &Path, to: &Path, metadata: &Metadata, others: &mut Others) {
+        // Cargo marks its folder as a cache under another name, and then moves it.
+        if self.is_reached(to) {
+            self.keeper.worth.notice(to);
+        }
         self.keeper.note_removal(from);
         let is_kept =
             self.is_reached(from) && self.is_of_interest(from) && self.keep_leaving(from, metadata.is_dir(), others);

@@ -2,6 +2,7 @@
 //! that it names are stored first, so whatever stops it half-way, it can be finished and it can be reversed.
 
 mod apply;
+mod databases;
 mod merge;
 mod plan;
 

@@ -3,6 +3,7 @@
 use super::super::Journal;
 use super::super::recording::Versions;
 use super::super::turn_changes::{Steps, TurnChanges, author_of, is_folder, is_only_folder, listed_name, runs, sides};
+use super::databases;
 use super::merge::{Conflict, revert};
 use crate::server::store::{Keeping, Log, Result};
 use approvals::Policy;
@@ -60,7 +61,7 @@ pub struct Planner<'a> {
 }
 
 /// For each path that is to change or cannot, the change.
-type Planned = BTreeMap<String, Result<FileChange, Conflict>>;
+pub type Planned = BTreeMap<String, Result<FileChange, Conflict>>;
 
 impl Planner<'_> {
     /// Unless it is a preview, each version that the plan names is in the store when this returns.
@@ -103,7 +104,10 @@ impl Planner<'_> {
         versions.store(self.log, Keeping::ForGood).await?;
 
         let root = self.journal.workspace.root().to_owned();
+        let unticked = left.unknown.clone();
         let (all, planned) = blocking(move || {
+            spare_files_in_use(&root, &mut planned);
+            databases::keep_together(&root, &mut planned, &unticked);
             check_ways(&root, &mut planned);
             spare_only_copies(&all, &mut planned);
             check_folders_empty(&root, &mut planned);
@@ -158,6 +162,15 @@ fn inverse(path: &str, steps: &[FileChange]) -> Vec<FileChange> {
         author: Author::Turn,
     };
     runs(steps).rev().filter(|[before, after]| before != after).map(back).collect()
+}
+
+/// A program that holds a file open would go on writing to the one that was replaced, and that would be lost.
+fn spare_files_in_use(root: &Path, planned: &mut Planned) {
+    for (path, change) in planned {
+        if tracer::is_open_for_writing(&root.join(path)) {
+            *change = Err(Conflict);
+        }
+    }
 }
 
 /// A file cannot be put where another file or a link stays in place of a folder above it. For the others, this counts
