@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 /// What making, cloning and committing write to a repository's config. None of them names a program.
 const PLAIN_GIT_KEYS: &str = "repositoryformatversion filemode bare logallrefupdates ignorecase precomposeunicode \
     symlinks objectformat refstorage worktree name email url fetch remote merge rebase promisor partialclonefilter \
-    tagopt active autocrlf safecrlf eol quotepath defaultbranch gpgsign";
+    tagopt active autocrlf safecrlf eol quotepath defaultbranch gpgsign mirror prune sparse sparsecheckout \
+    sparsecheckoutcone worktreeconfig";
 const GIT_CONFIGS: [&str; 2] = ["config", "config.worktree"];
 const MAX_CONFIG_BYTES: u64 = 100_000;
 
