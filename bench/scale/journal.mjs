@@ -3,6 +3,7 @@
 import { execFileSync } from "node:child_process";
 import os from "node:os";
 import path from "node:path";
+import { api } from "../adapters/codumentor.mjs";
 import { median, repeat } from "../lib/numbers.mjs";
 import { withServer } from "../lib/server.mjs";
 import { autoApprove } from "./repository.mjs";
@@ -61,16 +62,20 @@ export const versions = {
   figures: {
     none: ["A Write, with no kept versions", "ms"],
     many: ["A Write, with 50,000 kept versions", "ms"],
+    undo: ["Undo of a command that made 10,000 files", "ms"],
+    beside: ["The slowest Write of another conversation meanwhile", "ms"],
   },
   run: (context) =>
     withServer(context, async (server) => {
       await autoApprove(server);
       const none = await timeWrites(server, "first");
+      let undoPath = "";
       for (const batch of [1, 2, 3, 4, 5]) {
         const command = `mkdir ${batch}; seq -f "${batch} %g" 10000 | split -l 1 -a 4 - ${batch}/`;
-        await callTool(server, "Shell", { command });
+        ({ undoPath } = await callTool(server, "Shell", { command }));
       }
-      return { none, many: await timeWrites(server, "second") };
+      const many = await timeWrites(server, "second");
+      return { none, many, ...(await timeUndo(server, undoPath)) };
     }),
 };
 
@@ -82,4 +87,23 @@ async function timeWrites(server, name) {
   /** @param {number} n */
   const write = (n) => callTool(server, "Write", { path: `${name}-${n}.txt`, content: `${name} ${n}\n` });
   return median(await repeat(21, async (n) => (await write(n)).untilTurnEndMs));
+}
+
+/**
+ * @param {Server} server
+ * @param {string} undoPath
+ */
+async function timeUndo(server, undoPath) {
+  const startedAt = performance.now();
+  let undo = 0;
+  const undoing = api(server.origin).request("POST", undoPath, {});
+  const ended = undoing.finally(() => (undo = performance.now() - startedAt));
+  let beside = 0;
+  for (let n = 0; !undo; n++) {
+    const write = await callTool(server, "Write", { path: `beside-${n}.txt`, content: `${n}\n` });
+    beside = Math.max(beside, write.untilTurnEndMs);
+  }
+  const { reverted } = await ended;
+  if (reverted.length !== 10_000) throw new Error(`The undo reverted ${reverted.length} files.`);
+  return { undo, beside };
 }

@@ -64,7 +64,7 @@ export async function converseMany(server, count, promptsOf) {
  * @param {object} args
  */
 export async function callTool(server, name, args) {
-  const { events } = await converse(server, [script({ calls: [{ name, arguments: args }] })]);
+  const { id, events } = await converse(server, [script({ calls: [{ name, arguments: args }] })]);
   /** @param {string} type */
   function find(type) {
     const event = events.find((candidate) => candidate.type === type);
@@ -75,6 +75,7 @@ export async function callTool(server, name, args) {
   if (data.status !== "success") throw new Error(`${name} ended as ${data.status}: ${data.result}`);
   return {
     result: String(data.result),
+    undoPath: `/conversations/${id}/turns/${find("turn.completed").turn_id}/undo`,
     runningMs: at - find("tool.running").at,
     untilTurnEndMs: find("turn.completed").at - find("tool.started").at,
   };

@@ -1,11 +1,13 @@
 // Turns on a disk that really fills.
 
+import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
 
-import { refusal, upTo } from "../support/calls.mjs";
+import { AUTO_APPROVE, refusal, upTo } from "../support/calls.mjs";
 import { diskFixture } from "../support/disk.mjs";
-import { test as base, expect, gate } from "../support/fixtures.mjs";
+import { test as base, expect, gate, shell } from "../support/fixtures.mjs";
 import { sql } from "../support/inspect.mjs";
+import { play, undo } from "../support/steps.mjs";
 
 const test = base.extend(diskFixture);
 
@@ -65,3 +67,19 @@ for (const signal of ["SIGKILL", "SIGTERM"]) {
     await expectAllWellWithRoom({ server, chat, model, disk });
   });
 }
+
+test("a moved file that finds no room to go back stays where it is, and goes back once there is", async ({ server, api, chat }) => {
+  const [enter, ...options] = server.options.wrapper;
+  const inside = (script) => execFileSync(enter, [...options, "sh", "-c", `cd "$0" && ${script}`, server.workspace], { encoding: "utf8" });
+  inside("mkdir small && mount -t tmpfs -o size=64k tmpfs small && seq 5000 > small/data");
+  await api.setRules(AUTO_APPROVE);
+  const turn = await play(chat, shell("mv small/data moved"));
+  const data = server.read("moved");
+  inside("head -c 64k /dev/zero > small/filler");
+  expect(await undo(chat, turn)).toMatchObject({ reverted: [], conflicts: ["moved", "small/data"] });
+  expect(server.read("moved")).toBe(data);
+
+  inside("rm small/filler");
+  expect((await undo(chat, turn)).reverted).toEqual(["moved", "small/data"]);
+  expect(inside("cat small/data")).toBe(data);
+});
