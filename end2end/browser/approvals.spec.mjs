@@ -93,6 +93,47 @@ test.describe("buttons", () => {
     await expect(named(await ui.openSettings(), "region", "Allow rules")).toContainText("Shell(git config:*)");
   });
 
+  test("a new rule settles only the part that it covers, and Deny chooses anew", async ({ ui, model, server }) => {
+    model.script(shell("git --version && rm notes.txt"));
+    await ui.send();
+    await button(ui.approval, "Create Rule").click();
+    await button(named(ui.approval, "group", "Kind of rule"), "Deny").click();
+    await expect(named(ui.approval, "textbox", "Pattern")).toHaveValue("");
+    await button(named(ui.approval, "group", "Kind of rule"), "Allow").click();
+    await button(ui.approval, "Shell(git --version)").click();
+    await button(ui.approval, "Create Rule").click();
+    await expect(ui.approval.locator("mark")).toHaveText(["rm notes.txt"]);
+    expect(server.exists("notes.txt")).toBe(true);
+    await button(ui.approval, "Allow Once").click();
+    await expect(ui.answers.last()).toHaveText("Done.");
+    expect(server.exists("notes.txt")).toBe(false);
+  });
+
+  test("a long command says its length, gives every reason, and scrolls by key", async ({ ui, page, model }) => {
+    model.script(shell(Array.from({ length: 40 }, (_, n) => `touch ${n}`).join("\n")));
+    await ui.send();
+    await expect(ui.approval).toContainText("40 lines");
+    await readyForKeys(ui);
+    await page.keyboard.press("End");
+    await expect(ui.approval.getByRole("listitem").nth(39)).toBeInViewport();
+    await page.keyboard.press("Enter");
+    await expect(ui.answers.last()).toHaveText("Done.");
+  });
+
+  test("a double click removes one rule, and not the next too", async ({ ui, api }) => {
+    await api.setRules({ deny: ["Read(a)", "Read(b)", "Read(c)"] });
+    await ui.reload();
+    const rules = named(await ui.openSettings(), "region", "Deny rules");
+    const { x, y } = await rules.getByRole("listitem").first().getByRole("button").boundingBox();
+    await ui.page.mouse.click(x + 5, y + 5);
+    await expect(rules.getByRole("listitem")).toHaveCount(2);
+    await ui.page.mouse.down({ clickCount: 2 });
+    await ui.page.mouse.up({ clickCount: 2 });
+    await rules.getByRole("listitem").last().getByRole("button").click();
+    await expect(rules).not.toContainText("Read(c)");
+    expect((await api.get("/ui/permissions")).deny).toEqual(["Read(b)"]);
+  });
+
   test("a deny rule of one's own is checked, and settles the other requests that it covers", async ({ ui, api, model }) => {
     model.script(together(read(".env"), read(".env.local")));
     await ui.send();

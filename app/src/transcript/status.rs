@@ -149,7 +149,7 @@ impl Status {
                 self.open_calls.retain(|call| call.call_id != completion.call_id);
                 self.pending_permissions.retain(|request| request.call_id != completion.call_id);
             }
-            PermissionRequested(request) => self.pending_permissions.push((**request).clone()),
+            PermissionRequested(request) => self.ask((**request).clone()),
             PermissionResolved { request_id, decision, why, note, .. } => {
                 self.resolve(request_id, *decision, why.clone(), note.clone());
             }
@@ -180,6 +180,14 @@ impl Status {
 
     fn unqueue(&mut self, turn_id: Option<&TurnId>) {
         self.queue.retain(|queued| Some(&queued.turn_id) != turn_id);
+    }
+
+    /// A request that comes again keeps its place.
+    fn ask(&mut self, request: PermissionRequest) {
+        match self.pending_permissions.iter_mut().find(|other| other.request_id == request.request_id) {
+            Some(other) => *other = request,
+            None => self.pending_permissions.push(request),
+        }
     }
 
     fn open_call(&mut self, call_id: &CallId) -> Option<&mut OpenCall> {

@@ -2,7 +2,7 @@
 
 use super::script::{self, Command, Redirect, Span, Word};
 use super::unwrap::Unwrapped;
-use super::{Finding, Judgement, Policy, ShellAccess, suggest};
+use super::{Finding, Judgement, Policy, ShellAccess, input, suggest};
 use protocol::Verdict;
 use rules::RuleKind;
 use std::path::{Path, PathBuf};
@@ -83,7 +83,7 @@ impl ShellJudge<'_> {
 
     fn command(&mut self, command: &Command) {
         let span = command.span;
-        let words = texts(&command.words);
+        let mut words = texts(&command.words);
         let unwrapped = Unwrapped::of_words(&command.words[command.assignments..]);
         let is_opaque = unwrapped.is_opaque;
         let arrival = match &command.words[..] {
@@ -106,6 +106,12 @@ impl ShellJudge<'_> {
             return;
         }
         let has_program = command.words.get(command.assignments).is_some_and(|program| program.is_literal);
+        // The input may be that of a group or a loop around the command, so any redirect or earlier pipe counts.
+        let may_have_input =
+            self.source.contains('<') || self.source.get(..span.0).is_none_or(|before| before.contains('|'));
+        if may_have_input && input::runs_its_input(&words[command.assignments..]) {
+            words.push(input::INPUT);
+        }
         let words = has_program.then_some(words.as_slice());
         let is_allowed = self.allowing(RuleKind::Shell, words).is_some();
         if is_cd && command.words.iter().all(|word| word.is_literal) && !is_allowed {

@@ -1,8 +1,8 @@
 //! Judging reads and writes.
 
 use super::path_rules::{PathRules, is_anchored};
-use super::{Finding, Policy, RuleSet, suggest};
-use protocol::{Role, TrackedMatch, Verdict};
+use super::{Finding, GRANT, Policy, RuleSet, suggest};
+use protocol::{LOCAL_ROOT, Role, TrackedMatch, Verdict};
 use rules::{Rule, RuleKind};
 use std::path::Path;
 use workspace::{Origin, WorkspacePath, is_template, looks_secret};
@@ -84,7 +84,7 @@ impl Policy {
                     None => self.undecided(format!("No rule allows writing {}", path.shown())),
                 }
             });
-        finding.suggesting(suggest::for_path(RuleKind::Write, path, protected.is_some()))
+        finding.suggesting(suggest::for_path(RuleKind::Write, path, protected.is_some() || secret.is_some()))
     }
 
     /// Whether a search that was allowed to start at `from` may look into a file that it finds.
@@ -152,7 +152,17 @@ impl Policy {
         let names_it =
             |rule: &Rule| must_name.is_none_or(|name| rule.specifier().is_some_and(|own| own.contains(name)));
         let mut rules = self.allow.on_path(kind, self.workspace.root(), path.real());
-        rules.find(|(rule, _)| names_it(rule)).map(|(_, rule)| Finding::allowed_by(rule))
+        rules
+            .find(|(rule, words)| names_it(rule) && (!words.starts_with(GRANT) || self.grant_reaches(rule, path)))
+            .map(|(_, rule)| Finding::allowed_by(rule))
+    }
+
+    /// Allow All is pressed with the file at hand in mind. It reaches neither a secret nor the user's own computer
+    /// unless it was pressed for that.
+    fn grant_reaches(&self, grant: &Rule, path: &WorkspacePath) -> bool {
+        let specifier = grant.specifier().unwrap_or_default();
+        let is_in_place = !matches!(path.origin(), Origin::Local(_)) || specifier.starts_with(LOCAL_ROOT);
+        is_in_place && !(specifier.ends_with('*') && self.workspace.is_secret(path.real()))
     }
 
     pub(super) fn is_outside(&self, path: &WorkspacePath) -> bool {

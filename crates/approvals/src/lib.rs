@@ -3,6 +3,7 @@
 
 mod commands;
 mod files;
+mod input;
 mod path_rules;
 mod script;
 mod suggest;
@@ -19,6 +20,9 @@ use rules::{Rule, RuleKind};
 use std::path::PathBuf;
 use std::sync::Arc;
 use workspace::{Workspace, WorkspacePath};
+
+/// The words for a rule that Allow All has granted.
+const GRANT: &str = "this conversation's grant";
 
 /// What a call wants, which is all that is judged.
 #[derive(Clone, Debug)]
@@ -173,7 +177,7 @@ impl Policy {
         let PolicyInputs { role, mode, own, grants, binding, owners_allow, no_sandbox, guest_attachments } = inputs;
         let owners_rules = owners_allow.iter().filter_map(|rule| Rule::parse(rule).ok());
         let owners_tools = owners_rules.filter(|rule| rule.kind() == RuleKind::Mcp).collect();
-        let allow = RuleSet::new([(&own.allow, "the rule"), (&grants, "this conversation's grant")], Verdict::Allow);
+        let allow = RuleSet::new([(&own.allow, "the rule"), (&grants, GRANT)], Verdict::Allow);
         let deny = RuleSet::new([(&binding, "the locked rule"), (&own.deny, "the rule")], Verdict::Deny);
         Self {
             workspace,

@@ -1,9 +1,11 @@
 //! The rules that a dialog offers for one part of a request.
 
+use super::input::INPUT;
 use super::unwrap::runs_its_arguments;
+use protocol::LOCAL_ROOT;
 use rules::{CommandPattern, Rule, RuleKind};
 use std::path::Path;
-use workspace::WorkspacePath;
+use workspace::{Origin, WorkspacePath};
 
 /// Programs whose first word says what they do.
 const WITH_SUBCOMMANDS: &str = "apt apt-get brew bun bundle cargo deno docker dotnet gh git go gradle helm kubectl \
@@ -33,6 +35,11 @@ impl Suggestions {
 
 pub fn for_command(kind: RuleKind, words: Option<&[&str]>) -> Suggestions {
     let Some(words @ [program, ..]) = words else { return Suggestions::default() };
+    if let [named @ .., INPUT] = words {
+        // No rule is for this input alone, so only the one that plainly allows anything is offered, and none is granted.
+        let any = Suggestions::new(kind, "", &[format!("{}:*", CommandPattern::quote(named))]);
+        return Suggestions { similar: None, ..any };
+    }
     let name = program.rsplit('/').next().unwrap_or_default();
     let is_in = |list: &str| {
         list.split_whitespace()
@@ -88,6 +95,11 @@ pub fn for_path(kind: RuleKind, path: &WorkspacePath, is_sensitive: bool) -> Sug
     }
     if is_sensitive {
         return Suggestions::new(kind, &exact, &specifiers);
+    }
+    if matches!(path.origin(), Origin::Local(_)) {
+        let whole_folder = format!("{LOCAL_ROOT}/**");
+        specifiers.push(whole_folder.clone());
+        return Suggestions::new(kind, &whole_folder, &specifiers);
     }
     specifiers.extend(shown.extension().map(|extension| format!("*.{}", escape(extension.as_ref()))));
     specifiers.push("**".to_owned());

@@ -197,6 +197,45 @@ fn a_module_and_a_file_get_rules_from_narrow_to_broad() {
 }
 
 #[test]
+fn a_program_that_is_fed_on_its_input_is_not_its_bare_name() {
+    let exact = ["Shell(python3 -)", "Shell(python3)", "Shell(sh)", "Shell(uv run python -)", "Shell(sqlite3 a.db)"];
+    let others = ["Shell(echo:*)", "Shell(python3 a.py)", "Shell(grep node)", "Shell(node:*)"];
+    let table = [
+        ("python3 - <<'EOF'\nprint(1)\nEOF", Ask),
+        ("python3 <<< 'print(1)'", Ask),
+        ("{ python3; } < README.md", Ask),
+        ("echo ls | sh", Ask),
+        ("echo ls | (sh)", Ask),
+        ("uv run python - < README.md", Ask),
+        ("echo 'drop table a' | sqlite3 a.db", Ask),
+        ("python3", Allow),
+        ("echo data | python3 a.py", Allow),
+        ("echo a | grep node", Allow),
+        ("echo 1 | node -", Allow),
+    ];
+    let scratch = scratch();
+    scratch.check(|| inputs(&[&exact[..], &others].concat(), &[], false), &table);
+    let judgement = scratch.shell(inputs(&[], &[], false), "python3 <<< 'print(1)'");
+    assert_eq!(judgement.suggestions(), ["Shell(python3:*)"]);
+    assert!(judgement.similar().is_empty());
+}
+
+#[test]
+fn a_grant_reaches_no_secret_and_no_local_file_unless_it_was_given_for_one() {
+    let scratch = scratch();
+    let write = |grants: Vec<String>, path: &str| {
+        scratch.judge(PolicyInputs { grants, ..inputs(&[], &[], false) }, "Write", &json!({ "path": path }))
+    };
+    let paths = ["src/main.rs", ".env", "@local/a.txt", "@local/.env"];
+    for asked in paths {
+        for other in paths {
+            let verdict = write(write(Vec::new(), asked).similar(), other).verdict();
+            assert_eq!(verdict == Allow, asked == other, "{asked}, then {other}");
+        }
+    }
+}
+
+#[test]
 fn write_rules_bind_edit() {
     let edit = json!({ "path": "src/main.rs", "old_text": "x", "new_text": "y" });
     assert_eq!(scratch().judge(inputs(&[], &["Write(*.rs)"], true), "Edit", &edit).verdict(), Deny);

@@ -3,7 +3,7 @@
 use super::script::{self, Redirect, Word};
 
 const MAX_DEPTH: usize = 16;
-const SHELLS: [&str; 7] = ["sh", "bash", "dash", "zsh", "ksh", "ash", "fish"];
+pub const SHELLS: [&str; 7] = ["sh", "bash", "dash", "zsh", "ksh", "ash", "fish"];
 
 /// A program that runs the rest of its arguments: its options that take a value, and how many
 /// operands of its own come first.

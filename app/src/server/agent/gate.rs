@@ -95,6 +95,7 @@ impl Gate {
                     Err(result) => return Ok(Clearance::Refused { status: ToolStatus::Error, result }),
                 },
                 Move::Wait => {
+                    restate(turn, exchange.id.clone(), &judgement).await?;
                     let mut events = turn.log.subscribe(seq);
                     tokio::select! {
                         event = events.next() => drop(event?),
@@ -167,6 +168,23 @@ fn sub_agent_refusal(name: &str) -> Option<String> {
     }
     let last = names.pop().unwrap_or_default();
     Some(format!("Not run. A sub-agent can only use {} and {last}.", names.join(", ")))
+}
+
+/// Keeps a waiting request true to the rules, of which a new one may have settled a part of it.
+async fn restate(turn: &TurnLog, call_id: CallId, judgement: &Judgement) -> Result<()> {
+    let concerns = judgement.concerns();
+    let similar = judgement.similar();
+    let suggestions = judgement.suggestions();
+    let restated = move |status: &Status| {
+        let waiting = status.pending_permissions.iter().find(|request| request.call_id == call_id);
+        let Some(outdated) = waiting.filter(|request| request.concerns != concerns || request.similar != similar)
+        else {
+            return Vec::new();
+        };
+        let request = PermissionRequest { concerns, similar, suggestions, ..outdated.clone() };
+        vec![EventBody::PermissionRequested(request.into())]
+    };
+    turn.transact(restated).await
 }
 
 async fn settle(turn: &TurnLog, call_id: CallId, decision: Decision, why: String) -> Result<()> {

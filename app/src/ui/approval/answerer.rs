@@ -1,11 +1,15 @@
 //! Sending the answer to one request.
 
 use crate::browser;
-use crate::ui::state::{Chat, RuleBook};
+use crate::ui::state::{Chat, RuleBook, report};
 use leptos::html::Input;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use protocol::{AnswerParams, Decision, RequestId};
+
+/// By then a request that a new rule covers has left the page.
+const SETTLED_WITHIN: std::time::Duration = std::time::Duration::from_secs(1);
+const NOT_COVERED: &str = "The rule is saved, but it does not cover this request. Go back to answer it.";
 
 #[derive(Clone, Copy)]
 pub struct Answerer {
@@ -27,6 +31,17 @@ impl Answerer {
             request_id: StoredValue::new(request_id),
             is_busy: RwSignal::new(false),
         }
+    }
+
+    /// This is no answer: the server settles the request if the rule covers all of it, and else asks for the rest.
+    pub fn add_allow_rule(self, rule: String) {
+        browser::focus("#message");
+        report(self.error, async move {
+            self.rule_book.change(|rules| rules.allow.push(rule.clone())).await?;
+            let still_asking = move || self.error.set(Some(NOT_COVERED.to_owned()));
+            set_timeout(still_asking, SETTLED_WITHIN);
+            Ok(())
+        });
     }
 
     pub fn answer(self, decision: Decision, rule: Option<String>) {

@@ -6,7 +6,8 @@ use icondata_lu as icons;
 use leptos::prelude::*;
 use protocol::{Concern, PermissionRequest, PermissionType};
 
-const SHOWN_REASONS: usize = 8;
+/// Of a longer command or diff, the rest has to be scrolled to.
+const LINES_IN_VIEW: usize = 8;
 
 #[component]
 pub fn Details(request: PermissionRequest) -> impl IntoView {
@@ -24,13 +25,15 @@ pub fn Details(request: PermissionRequest) -> impl IntoView {
     };
     let mut reasons: Vec<String> = request.concerns.iter().map(|concern| with_code(&concern.reason)).collect();
     reasons.dedup();
-    reasons.truncate(SHOWN_REASONS);
+    let lines = request.diff.as_ref().unwrap_or(&request.target).lines().count();
+    let length = (lines > LINES_IN_VIEW).then(|| view! { <span class="badge">{format!("{lines} lines")}</span> });
     let reasons = reasons.into_iter().map(|html| view! { <li inner_html=html></li> }).collect_view();
     view! {
         <div class="approval-title">
             <h2>{icon(glyph)} {title}</h2>
             {request.network.then(|| badge(icons::LuGlobe, "Wants the network"))}
             {request.unsandboxed.then(|| badge(icons::LuShieldOff, "Outside the sandbox"))}
+            {length}
             {others}
         </div>
         <div class="approval-body" tabindex="0">

@@ -12,6 +12,8 @@ use web_sys::{KeyboardEvent, MouseEvent};
 /// A key this soon after the dialog appears was meant for something else.
 const GUARD_MILLIS: Millis = 500;
 
+const SCROLLING_KEYS: [&str; 6] = ["ArrowDown", "ArrowUp", "PageDown", "PageUp", "End", "Home"];
+
 #[derive(Clone, Copy)]
 pub struct Keys {
     pub dialog: NodeRef<Section>,
@@ -81,11 +83,16 @@ impl Keys {
 
     pub fn pressed(self, event: &KeyboardEvent) {
         let key = event.key();
-        let is_on_dialog = event.target() == event.current_target();
+        let is_on_body = event_target::<web_sys::Element>(event).class_name() == "approval-body";
+        let is_on_dialog = is_on_body || event.target() == event.current_target();
         let is_character = key.chars().count() == 1 && !event.ctrl_key() && !event.meta_key();
         if is_on_dialog && (is_character || is_composing(event)) {
             // The start of a message, whose Enter must not land here.
             return browser::focus("#message");
+        }
+        if is_on_dialog && SCROLLING_KEYS.contains(&key.as_str()) {
+            // The browser scrolls what has the focus once this returns.
+            return browser::focus(".approval-body");
         }
         let is_fresh = browser::now() - self.shown_at.get_value() < GUARD_MILLIS;
         if is_fresh || event.repeat() || is_composing(event) || !self.is_in_view() {
@@ -103,11 +110,8 @@ impl Keys {
     }
 
     pub fn screen_click(self, event: &MouseEvent) {
-        // The next request's buttons appear just where the last one's were.
-        let is_second_click = event.detail() > 1;
         // Enter or Space on a button counts no clicks, and reaches one that is covered.
-        let is_blind_key = event.detail() == 0 && !self.is_in_view();
-        if is_second_click || is_blind_key {
+        if event.detail() == 0 && !self.is_in_view() {
             event.stop_propagation();
         }
     }

@@ -19,24 +19,29 @@ pub fn Approvals() -> impl IntoView {
     let first = Memo::new(move |_| chat.status.read().pending_permissions.first().cloned());
     // Keyed, so that nothing typed into one request carries over to the next.
     view! {
-        <Each each=move || first.get() key=|request| request.request_id.clone() let:request>
+        <Each each=move || first.get() key=|request| (request.request_id.clone(), reasons(request)) let:request>
             <Approval request />
         </Each>
     }
+}
+
+fn reasons(request: &PermissionRequest) -> Vec<String> {
+    request.concerns.iter().map(|concern| concern.reason.clone()).collect()
 }
 
 #[component]
 fn Approval(request: PermissionRequest) -> impl IntoView {
     let answerer = Answerer::new(request.request_id.clone());
     let keys = Keys::new(answerer);
+    let has_parts = request.concerns.len() > 1;
     let similar = request.similar.clone();
     let suggestions = request.suggestions.clone();
     let answers = move || {
         if !keys.is_making_rule.get() {
             return answers(answerer, keys, &similar);
         }
-        view! { <rule_form::RuleForm suggestions=suggestions.clone() answerer on_back=move |()| keys.leave_form() /> }
-            .into_any()
+        let suggestions = suggestions.clone();
+        view! { <rule_form::RuleForm suggestions has_parts answerer on_back=move |()| keys.leave_form() /> }.into_any()
     };
     view! {
         <section

@@ -8,15 +8,20 @@ use protocol::Decision;
 use rules::Rule;
 
 #[component]
-pub fn RuleForm(suggestions: Vec<String>, answerer: Answerer, #[prop(into)] on_back: Callback<()>) -> impl IntoView {
+pub fn RuleForm(
+    suggestions: Vec<String>,
+    has_parts: bool,
+    answerer: Answerer,
+    #[prop(into)] on_back: Callback<()>,
+) -> impl IntoView {
     let allows = RwSignal::new(true);
     let text = RwSignal::new(suggestions.first().cloned().unwrap_or_default());
     let rule = Memo::new(move |_| Rule::parse(&text.read()).map(|rule| rule.to_string()));
     Effect::new(|| browser::focus("#rule-pattern"));
-    let save = move || {
-        if let Ok(rule) = rule.get_untracked() {
-            answerer.answer(if allows.get_untracked() { Decision::AllowOnce } else { Decision::Deny }, Some(rule));
-        }
+    let save = move || match rule.get_untracked() {
+        Ok(rule) if allows.get_untracked() => answerer.add_allow_rule(rule),
+        Ok(rule) => answerer.answer(Decision::Deny, Some(rule)),
+        Err(_) => {}
     };
     let on_key = move |event: web_sys::KeyboardEvent| {
         // The field keeps the focus when the pane or the drawer opens over it.
@@ -25,12 +30,19 @@ pub fn RuleForm(suggestions: Vec<String>, answerer: Answerer, #[prop(into)] on_b
             save();
         }
     };
+    let switch = move |value: bool| {
+        // The part to deny is seldom the part to allow.
+        if has_parts && allows.get_untracked() != value {
+            text.set(String::new());
+        }
+        allows.set(value);
+    };
     let kind = move |value: bool, label: &'static str| {
         view! {
             <button
                 type="button"
                 aria-pressed=move || (allows.get() == value).to_string()
-                on:click=move |_| allows.set(value)
+                on:click=move |_| switch(value)
             >
                 {label}
             </button>
@@ -50,7 +62,7 @@ pub fn RuleForm(suggestions: Vec<String>, answerer: Answerer, #[prop(into)] on_b
         }
     };
     let complaint = move || {
-        rule.get().err().map(|reason| {
+        rule.get().err().filter(|_| !text.read().is_empty()).map(|reason| {
             view! {
                 <p class="problem" role="alert">
                     {reason}

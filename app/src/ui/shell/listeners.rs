@@ -41,6 +41,7 @@ pub fn start() {
         }
     });
     let _ = document().add_event_listener_with_callback("click", leave_to_browser.into_js_value().unchecked_ref());
+    ignore_second_clicks();
     window_event_listener(ev::focus, move |_| {
         tabs::claim();
         spawn_local(async move {
@@ -54,4 +55,15 @@ pub fn start() {
     if let Some(root) = document().document_element() {
         let _ = root.set_attribute("data-hydrated", "");
     }
+}
+
+/// A double click acts once. Its second click would act again, or on the button that has moved under it.
+fn ignore_second_clicks() {
+    let screen = Closure::<dyn Fn(web_sys::MouseEvent)>::new(|event: web_sys::MouseEvent| {
+        if event.detail() > 1 && browser::closest(&event, "button, a").is_some() {
+            event.prevent_default();
+            event.stop_immediate_propagation();
+        }
+    });
+    let _ = window().add_event_listener_with_callback_and_bool("click", screen.into_js_value().unchecked_ref(), true);
 }

@@ -17,8 +17,6 @@ use crate::browser;
 use icondata_core::Icon;
 use leptos::prelude::*;
 
-use web_sys::MouseEvent;
-
 pub fn icon(icon: Icon) -> AnyView {
     view! { <svg class="icon" viewBox="0 0 24 24" aria-hidden="true" inner_html=icon.data></svg> }.into_any()
 }
@@ -59,9 +57,8 @@ pub fn confirmed(
     on_click: impl Fn() + Copy + Send + Sync + 'static,
 ) -> AnyView {
     let is_asking = RwSignal::new(false);
-    // A double click is no confirmation.
-    let press = move |event: MouseEvent| {
-        if is_asking.get_untracked() && event.detail() <= 1 { on_click() } else { is_asking.set(true) }
+    let press = move |_| {
+        if is_asking.get_untracked() { on_click() } else { is_asking.set(true) }
     };
     let question = move || {
         is_asking.get().then(|| {
