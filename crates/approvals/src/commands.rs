@@ -86,6 +86,7 @@ impl ShellJudge<'_> {
         let mut words = texts(&command.words);
         let unwrapped = Unwrapped::of_words(&command.words[command.assignments..]);
         let is_opaque = unwrapped.is_opaque;
+        let is_fed = command.has_input && unwrapped.commands.iter().any(|words| input::runs_its_input(&texts(words)));
         let arrival = match &command.words[..] {
             [cd, target] if command.gates_the_rest && cd.text == "cd" && target.is_literal => self.places(&target.text),
             _ => Vec::new(),
@@ -106,10 +107,7 @@ impl ShellJudge<'_> {
             return;
         }
         let has_program = command.words.get(command.assignments).is_some_and(|program| program.is_literal);
-        // The input may be that of a group or a loop around the command, so any redirect or earlier pipe counts.
-        let may_have_input =
-            self.source.contains('<') || self.source.get(..span.0).is_none_or(|before| before.contains('|'));
-        if may_have_input && input::runs_its_input(&words[command.assignments..]) {
+        if is_fed {
             words.push(input::INPUT);
         }
         let words = has_program.then_some(words.as_slice());
@@ -161,7 +159,8 @@ impl ShellJudge<'_> {
     /// Without `words`, the part matches no specifier.
     fn permission(&mut self, kinds: &[RuleKind], words: Option<&[&str]>, span: Span) {
         for &kind in kinds {
-            let part = self.quote(span);
+            let is_fed = words.is_some_and(|words| words.last() == Some(&input::INPUT));
+            let part = self.quote(span) + if is_fed { " with this input" } else { "" };
             let finding = match (self.allowing(kind, words), kind) {
                 (Some(rule), _) => Finding::allowed_by(rule),
                 (None, RuleKind::Unsandboxed) => {

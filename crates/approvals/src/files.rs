@@ -81,7 +81,9 @@ impl Policy {
             refusal.or_else(|| self.allowance(RuleKind::Write, path, protected.as_deref())).unwrap_or_else(|| {
                 match special {
                     Some(reason) => Finding::new(Verdict::Ask, reason),
-                    None => self.undecided(format!("No rule allows writing {}", path.shown())),
+                    None => self.undecided(
+                        secret.clone().unwrap_or_else(|| format!("No rule allows writing {}", path.shown())),
+                    ),
                 }
             });
         finding.suggesting(suggest::for_path(RuleKind::Write, path, protected.is_some() || secret.is_some()))
@@ -162,7 +164,7 @@ impl Policy {
     fn grant_reaches(&self, grant: &Rule, path: &WorkspacePath) -> bool {
         let specifier = grant.specifier().unwrap_or_default();
         let is_in_place = !matches!(path.origin(), Origin::Local(_)) || specifier.starts_with(LOCAL_ROOT);
-        is_in_place && !(specifier.ends_with('*') && self.workspace.is_secret(path.real()))
+        is_in_place && !(specifier.ends_with('*') && self.workspace.is_secret(path.real()) && !is_template(path.real()))
     }
 
     pub(super) fn is_outside(&self, path: &WorkspacePath) -> bool {

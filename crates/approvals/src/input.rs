@@ -7,7 +7,7 @@ const INTERPRETERS: &str = "bun deno irb lua node perl php pwsh pypy python ruby
 /// These take orders on their input, whatever their arguments.
 const CLIENTS: &str = "duckdb ed ex mongosh mysql patch psql redis-cli sftp sqlite ssh";
 /// Any later word may be the program that these run.
-const LAUNCHERS: &str = "bundle conda docker env exec kubectl nice nohup npx pipenv podman poetry sudo time timeout uv";
+const LAUNCHERS: &str = "bundle conda docker kubectl npx pipenv podman poetry uv";
 
 /// Stands for the input among a command's words. No rule can spell it, so only one with a wildcard matches it.
 pub const INPUT: &str = "\u{3}";
@@ -30,7 +30,25 @@ fn takes_orders(program: &str, arguments: &[&str]) -> bool {
         return true;
     }
     let is_shell = SHELLS.iter().any(|shell| is_among(shell, program));
-    let first_operand = arguments.iter().find(|word| !word.starts_with('-') || **word == "-");
-    let has_no_file = first_operand.is_none_or(|word| matches!(*word, "-" | "/dev/stdin"));
-    if is_shell { has_no_file || arguments.contains(&"-s") } else { has_no_file && is_among(INTERPRETERS, program) }
+    if !is_shell && !is_among(INTERPRETERS, program) {
+        return false;
+    }
+    // Any other word may be the value of an option, as in `bash -o pipefail`.
+    for argument in arguments {
+        if matches!(*argument, "-" | "/dev/stdin") || (is_shell && *argument == "-s") {
+            return true;
+        }
+        let is_file = !argument.starts_with('-') && argument.contains(['.', '/']);
+        if is_file || gives_program(argument, is_shell) {
+            return false;
+        }
+    }
+    true
+}
+
+fn gives_program(option: &str, is_shell: bool) -> bool {
+    if is_shell {
+        return option.starts_with('-') && !option.starts_with("--") && option.contains('c');
+    }
+    option.starts_with("-m") || ["-c", "-e", "-p", "-ne", "-pe", "--eval", "--print", "--version"].contains(&option)
 }

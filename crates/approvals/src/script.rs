@@ -22,6 +22,8 @@ pub struct Command {
     pub words: Vec<Word>,
     pub assignments: usize,
     pub reads_pipe: bool,
+    /// From a pipe or a redirect, be that of a group or a loop around it.
+    pub has_input: bool,
     /// Nothing after it runs unless it has succeeded, in this very shell.
     pub gates_the_rest: bool,
 }
@@ -59,9 +61,13 @@ pub fn parse(source: &str) -> Script {
     let mut reader = Reader { source, script: Script { is_opaque, ..Script::default() }, ends: HashMap::new() };
     // Not recursive: a long chain of && is as deep as it is long.
     let is_one_chain = tree.root_node().named_child_count() == 1 && !source.contains("||");
-    let mut stack = vec![(tree.root_node(), false, is_one_chain)];
-    while let Some((node, reads_pipe, in_chain)) = stack.pop() {
+    let mut stack = vec![(tree.root_node(), false, false, is_one_chain)];
+    while let Some((node, reads_pipe, has_input, in_chain)) = stack.pop() {
         reader.visit(node, reads_pipe);
+        let has_input = has_input || node.children(&mut node.walk()).any(gives_input);
+        if let Some(command) = reader.script.commands.last_mut().filter(|_| node.kind() == "command") {
+            command.has_input = has_input;
+        }
         if let Some(command) = reader.script.commands.last_mut().filter(|_| in_chain && node.kind() == "command") {
             let before = source[..node.start_byte()].trim_end();
             let after = source[node.end_byte()..].trim_start();
@@ -73,11 +79,15 @@ pub fn parse(source: &str) -> Script {
         for child in node.children(&mut node.walk()).filter(Node::is_named) {
             let after_bar = child.prev_sibling().is_some_and(|before| matches!(before.kind(), "|" | "|&"));
             let reads_pipe = after_bar || (reads_pipe && matches!(node.kind(), "redirected_statement" | "pipeline"));
-            children.push((child, reads_pipe, in_chain));
+            children.push((child, reads_pipe, has_input || after_bar, in_chain));
         }
         stack.extend(children.into_iter().rev());
     }
     reader.script
+}
+
+fn gives_input(node: Node<'_>) -> bool {
+    node.kind().ends_with("_redirect") && node.children(&mut node.walk()).any(|part| part.kind().starts_with('<'))
 }
 
 /// Whether a backslash and a line break stand inside a word, which bash joins and the grammar splits.
@@ -127,6 +137,7 @@ impl Reader<'_> {
                     words: words.collect(),
                     assignments: 0,
                     reads_pipe,
+                    has_input: false,
                     gates_the_rest: false,
                 });
             }
@@ -179,6 +190,7 @@ impl Reader<'_> {
             words,
             assignments,
             reads_pipe,
+            has_input: false,
             gates_the_rest: false,
         });
     }

@@ -36,7 +36,7 @@ impl Suggestions {
 pub fn for_command(kind: RuleKind, words: Option<&[&str]>) -> Suggestions {
     let Some(words @ [program, ..]) = words else { return Suggestions::default() };
     if let [named @ .., INPUT] = words {
-        // No rule is for this input alone, so only the one that plainly allows anything is offered, and none is granted.
+        // No rule can name the input, so only one that plainly allows any is offered, and none is granted.
         let any = Suggestions::new(kind, "", &[format!("{}:*", CommandPattern::quote(named))]);
         return Suggestions { similar: None, ..any };
     }

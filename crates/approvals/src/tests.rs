@@ -199,7 +199,16 @@ fn a_module_and_a_file_get_rules_from_narrow_to_broad() {
 #[test]
 fn a_program_that_is_fed_on_its_input_is_not_its_bare_name() {
     let exact = ["Shell(python3 -)", "Shell(python3)", "Shell(sh)", "Shell(uv run python -)", "Shell(sqlite3 a.db)"];
-    let others = ["Shell(echo:*)", "Shell(python3 a.py)", "Shell(grep node)", "Shell(node:*)"];
+    let others = [
+        "Shell(cat)",
+        "Shell(bash -euo pipefail)",
+        "Shell(command python3)",
+        "Shell(python3 -mjson.tool)",
+        "Shell(echo:*)",
+        "Shell(python3 a.py)",
+        "Shell(grep node)",
+        "Shell(node:*)",
+    ];
     let table = [
         ("python3 - <<'EOF'\nprint(1)\nEOF", Ask),
         ("python3 <<< 'print(1)'", Ask),
@@ -208,7 +217,12 @@ fn a_program_that_is_fed_on_its_input_is_not_its_bare_name() {
         ("echo ls | (sh)", Ask),
         ("uv run python - < README.md", Ask),
         ("echo 'drop table a' | sqlite3 a.db", Ask),
+        ("bash -euo pipefail <<E\nls\nE", Ask),
+        ("cat <<E | python3 -\nprint(1)\nE", Ask),
+        ("command python3 <<< 1", Ask),
         ("python3", Allow),
+        ("echo '<a' | grep node || sqlite3 a.db", Allow),
+        ("echo 1 | python3 -mjson.tool", Allow),
         ("echo data | python3 a.py", Allow),
         ("echo a | grep node", Allow),
         ("echo 1 | node -", Allow),

@@ -9,7 +9,7 @@ use protocol::{AnswerParams, Decision, RequestId};
 
 /// By then a request that a new rule covers has left the page.
 const SETTLED_WITHIN: std::time::Duration = std::time::Duration::from_secs(1);
-const NOT_COVERED: &str = "The rule is saved, but it does not cover this request. Go back to answer it.";
+const NOT_COVERED: &str = "The rule is saved, and this request still waits. Press Back to answer it.";
 
 #[derive(Clone, Copy)]
 pub struct Answerer {
@@ -35,9 +35,9 @@ impl Answerer {
 
     /// This is no answer: the server settles the request if the rule covers all of it, and else asks for the rest.
     pub fn add_allow_rule(self, rule: String) {
-        browser::focus("#message");
         report(self.error, async move {
             self.rule_book.change(|rules| rules.allow.push(rule.clone())).await?;
+            browser::focus("#message");
             let still_asking = move || self.error.set(Some(NOT_COVERED.to_owned()));
             set_timeout(still_asking, SETTLED_WITHIN);
             Ok(())

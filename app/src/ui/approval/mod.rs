@@ -19,14 +19,15 @@ pub fn Approvals() -> impl IntoView {
     let first = Memo::new(move |_| chat.status.read().pending_permissions.first().cloned());
     // Keyed, so that nothing typed into one request carries over to the next.
     view! {
-        <Each each=move || first.get() key=|request| (request.request_id.clone(), reasons(request)) let:request>
+        <Each each=move || first.get() key=|request| (request.request_id.clone(), grounds(request)) let:request>
             <Approval request />
         </Each>
     }
 }
 
-fn reasons(request: &PermissionRequest) -> Vec<String> {
-    request.concerns.iter().map(|concern| concern.reason.clone()).collect()
+/// What new rules can change in a request that waits.
+fn grounds(request: &PermissionRequest) -> Vec<String> {
+    request.concerns.iter().map(|concern| &concern.reason).chain(&request.similar).cloned().collect()
 }
 
 #[component]
