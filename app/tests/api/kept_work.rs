@@ -73,7 +73,7 @@ async fn a_folder_with_more_entries_than_the_tree_shows_says_so() {
         app.write(&format!("many/{number}"), "");
     }
     assert_eq!(app.api.get("/ui/tree?path=many").await["has_more"], true);
-    assert_eq!(app.api.get("/ui/tree?path=").await["has_more"], false);
+    assert_eq!(app.api.get("/ui/tree?path=").await, json!({ "paths": ["many/"] }));
 }
 
 #[tokio::test]

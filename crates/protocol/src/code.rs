@@ -75,7 +75,7 @@ pub struct FilePage {
 pub struct PathList {
     pub paths: Vec<String>,
     /// Whether there are more than one answer holds.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_more: bool,
 }
 

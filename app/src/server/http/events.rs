@@ -92,9 +92,11 @@ pub async fn poll(
     Readable(log): Readable,
     Query(query): Query<After>,
 ) -> Result<impl IntoResponse> {
-    let last_seq = check_position(&log, query.after_seq.into()).await?;
+    let mut last_seq = check_position(&log, query.after_seq.into()).await?;
     let mut events = Vec::new();
     for event in log.event_page(query.after_seq.into()).await? {
+        // An event may have been stored since the position was read.
+        last_seq = last_seq.max(event.seq);
         events.push(screen_event(&user, &log, event)?.json);
     }
     // An `EventPage`, joined from the stored JSON, so that each event is just what the stream sends.
