@@ -274,3 +274,23 @@ async fn a_cache_that_was_marked_under_another_name_is_passed_over() {
     let id = play(&chat, [shell("mkdir draft; touch draft/CACHEDIR.TAG; mv draft out; touch out/built made")]).await;
     assert_eq!(undo(&app, &chat, &id).await, json!({ "reverted": ["made"], "conflicts": [], "unsaved": [] }));
 }
+
+#[tokio::test]
+async fn what_the_user_wrote_stays_when_the_command_moves_it_on() {
+    let (app, chat) = start().await;
+    let paused = pause(&app, &chat, "mv src lib", "mv lib last").await;
+    app.write("lib/deep/c.txt", "mine\n");
+    let id = paused.finish().await;
+    assert_eq!(undo(&app, &chat, &id).await["conflicts"], json!(["last/deep/c.txt"]));
+    assert_eq!(app.read("last/deep/c.txt"), "mine\n");
+}
+
+#[tokio::test]
+async fn what_the_user_writes_where_the_command_has_moved_a_folder_away_stays() {
+    let (app, chat) = start().await;
+    let paused = pause(&app, &chat, "mv src lib", "true").await;
+    app.write("src/deep/c.txt", "mine\n");
+    let id = paused.finish().await;
+    assert_eq!(undo(&app, &chat, &id).await["unknown"], json!(["src/deep/c.txt"]));
+    assert_eq!(app.read("src/deep/c.txt"), "mine\n");
+}

@@ -31,7 +31,9 @@ impl Others {
 
     pub fn expect_folder_move(&mut self, _: &Path, _: &Path) {}
 
-    pub fn catch_up(&mut self) {}
+    pub fn carry_over(&mut self, _: &Path, _: &Path) {}
+
+    pub fn conclude(&mut self) {}
 
     pub fn writers(&self, _: &Path) -> Writers {
         Writers::Unknown

@@ -4,7 +4,7 @@
 use crate::{Mark, Writers};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::fs::{Mode, OFlags};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
@@ -45,6 +45,8 @@ pub struct Others {
     expected: Vec<(u32, PathBuf, Mark)>,
     /// Of the latest rename: the number that pairs its two events, and how often the file was open.
     moving: (u32, u32),
+    /// The watches of the folders that the command is about to move.
+    own_moves: Vec<i32>,
     has_lost_events: bool,
 }
 
@@ -65,11 +67,14 @@ impl Others {
     /// From now on, notices who writes to the file. Call it before the file is copied.
     pub fn follow(&mut self, path: &Path) {
         let Some(folder) = path.parent() else { return };
-        let kinds = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::MODIFY;
+        let kinds =
+            WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::MODIFY | WatchFlags::MOVE_SELF;
         let watch = self.watch(folder, kinds | WatchFlags::CLOSE_WRITE | WatchFlags::EXCL_UNLINK);
         let writers = match watch {
             Ok(watch) => {
-                self.folders.insert(watch, folder.to_owned());
+                if self.folders.insert(watch, folder.to_owned()).is_none() {
+                    self.doubt_what_is_in(folder);
+                }
                 Writers::OnlyTheCommand
             }
             // A folder that is about to be moved here brings its watch along.
@@ -105,8 +110,19 @@ impl Others {
         }
     }
 
+    /// What someone else wrote to a file is still in it under its new name.
+    pub fn carry_over(&mut self, from: &Path, to: &Path) {
+        let Some(writers) = self.files.get(from).map(|file| file.writers) else { return };
+        if let Some(file) = self.files.get_mut(to).filter(|file| file.writers == Writers::OnlyTheCommand) {
+            file.writers = writers;
+        }
+    }
+
     pub fn expect_folder_move(&mut self, from: &Path, to: &Path) {
-        for folder in self.folders.values_mut() {
+        for (watch, folder) in &mut self.folders {
+            if folder == from {
+                self.own_moves.push(*watch);
+            }
             if let Ok(within) = folder.strip_prefix(from) {
                 *folder = to.join(within);
             }
@@ -122,7 +138,32 @@ impl Others {
         }
     }
 
-    /// As of the last [`Self::catch_up`].
+    /// For when the command has ended. Someone may have made a folder again that the command had moved or removed.
+    pub fn conclude(&mut self) {
+        self.catch_up();
+        let watched: HashSet<&Path> = self.folders.values().map(PathBuf::as_path).collect();
+        let folders: HashSet<&Path> = self.files.keys().filter_map(|path| path.parent()).collect();
+        let unwatched: Vec<PathBuf> = folders.difference(&watched).map(|folder| folder.to_path_buf()).collect();
+        for folder in unwatched {
+            self.doubt_what_is_in(&folder);
+        }
+    }
+
+    /// Files of the command's that are in a folder which was not watched came there unseen.
+    fn doubt_what_is_in(&mut self, folder: &Path) {
+        // Through a link, the files would be those of another folder.
+        if folder.canonicalize().ok().as_deref() != Some(folder) {
+            return;
+        }
+        for entry in folder.read_dir().into_iter().flatten().flatten() {
+            if let Some(file) = self.files.get_mut(&entry.path()).filter(|file| file.writers == Writers::OnlyTheCommand)
+            {
+                file.writers = Writers::Unknown;
+            }
+        }
+    }
+
+    /// As of [`Self::conclude`].
     pub fn writers(&self, path: &Path) -> Writers {
         match self.files.get(path).map(|file| file.writers) {
             Some(Writers::OthersToo) => Writers::OthersToo,
@@ -132,12 +173,15 @@ impl Others {
     }
 
     /// Takes in the events so far.
-    pub fn catch_up(&mut self) {
+    pub(super) fn catch_up(&mut self) {
         let Some(events) = self.events.take() else { return };
         let mut buffer = [MaybeUninit::uninit(); 8192];
         let mut reader = inotify::Reader::new(&events, &mut buffer);
         while let Ok(event) = reader.next() {
             self.has_lost_events |= event.events().contains(ReadFlags::QUEUE_OVERFLOW);
+            if event.events().contains(ReadFlags::MOVE_SELF) {
+                self.take_in_folder_move(event.wd());
+            }
             if event.events().contains(ReadFlags::IGNORED) {
                 self.folders.remove(&event.wd());
             }
@@ -150,6 +194,17 @@ impl Others {
             }
         }
         self.events = Some(events);
+    }
+
+    fn take_in_folder_move(&mut self, watch: i32) {
+        if let Some(position) = self.own_moves.iter().position(|own| *own == watch) {
+            self.own_moves.remove(position);
+            return;
+        }
+        let Some(folder) = self.folders.get(&watch) else { return };
+        for (_, file) in self.files.iter_mut().filter(|(path, _)| path.starts_with(folder)) {
+            file.writers = Writers::OthersToo;
+        }
     }
 
     fn take_in(&mut self, path: &Path, kinds: ReadFlags, cookie: u32) {

@@ -90,7 +90,7 @@ impl Hearing {
         let store = async {
             let mut recording = spool.collect(&self.workspace, &turn.log).await?;
             // After the files have been read, so that whatever they held by then is accounted for.
-            others.catch_up();
+            others.conclude();
             recording.attribute(|change| match others.writers(&self.workspace.root().join(&change.path)) {
                 Writers::OnlyTheCommand => Author::Turn,
                 Writers::OthersToo => Author::Shared,

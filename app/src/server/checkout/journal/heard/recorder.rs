@@ -27,6 +27,12 @@ fn look(real: &Path) -> Option<Metadata> {
     real.symlink_metadata().ok()
 }
 
+/// Nothing can be renamed over one.
+fn is_filled_folder(real: &Path) -> bool {
+    look(real).is_some_and(|metadata| metadata.is_dir())
+        && real.read_dir().is_ok_and(|mut entries| entries.next().is_some())
+}
+
 fn is_writable(real: &Path) -> bool {
     access(real, Access::WRITE_OK).is_ok()
 }
@@ -152,6 +158,9 @@ impl Recorder {
         if is_blocked || is_elsewhere || from == to || (if_taken == IfTaken::Fail && look(to).is_some()) {
             return Ok(());
         }
+        if if_taken == IfTaken::Replace && is_filled_folder(to) {
+            return Ok(());
+        }
         let mut moves = vec![(from, to)];
         if if_taken == IfTaken::Exchange {
             moves.push((to, from));
@@ -177,6 +186,7 @@ impl Recorder {
         } else {
             for (from, to, metadata) in &carried {
                 self.keep_both(from, to, metadata, others);
+                others.carry_over(from, to);
             }
         }
         for (from, to) in moves {

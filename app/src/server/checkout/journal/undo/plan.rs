@@ -109,7 +109,7 @@ impl Planner<'_> {
             spare_files_in_use(&root, &mut planned);
             databases::keep_together(&root, &mut planned, &unticked);
             check_ways(&root, &mut planned);
-            spare_only_copies(&all, &mut planned);
+            spare_only_copies(&all, &mut planned, &unticked);
             check_folders_empty(&root, &mut planned);
             (all, planned)
         })
@@ -200,10 +200,12 @@ fn check_ways(root: &Path, planned: &mut Planned) {
 }
 
 /// Where a moved file cannot go back, its new name holds the only copy on disk.
-fn spare_only_copies(all: &Steps, planned: &mut Planned) {
+fn spare_only_copies(all: &Steps, planned: &mut Planned, unticked: &[String]) {
     let mut stranded = HashSet::new();
-    for steps in planned.iter().filter(|(_, change)| change.is_err()).map(|(path, _)| &all[path]) {
-        if steps.last().is_some_and(|last| last.after.is_none()) {
+    let conflicts = planned.iter().filter(|(_, change)| change.is_err()).map(|(path, _)| path);
+    for steps in conflicts.chain(unticked).filter_map(|path| all.get(path)) {
+        // Someone else may have taken the old name before the command ended.
+        if steps.last().is_some_and(|last| last.after.is_none()) || author_of(steps) != Author::Turn {
             let files = steps.iter().filter(|step| !is_folder(&step.before));
             stranded.extend(files.filter_map(|step| step.before.as_ref()).map(|version| &version.digest));
         }
