@@ -3,6 +3,7 @@
 
 mod apply;
 mod databases;
+mod descendants;
 mod merge;
 mod plan;
 

@@ -4,6 +4,7 @@ use super::super::Journal;
 use super::super::recording::Versions;
 use super::super::turn_changes::{Steps, TurnChanges, author_of, is_folder, is_only_folder, listed_name, runs, sides};
 use super::databases;
+use super::descendants::Ancestry;
 use super::merge::{Conflict, revert};
 use crate::server::store::{Keeping, Log, Result};
 use approvals::Policy;
@@ -105,11 +106,13 @@ impl Planner<'_> {
 
         let root = self.journal.workspace.root().to_owned();
         let unticked = left.unknown.clone();
+        let ancestry = Ancestry::load(self.log, &all, &planned, &unticked).await?;
         let (all, planned) = blocking(move || {
             spare_files_in_use(&root, &mut planned);
             databases::keep_together(&root, &mut planned, &unticked);
             check_ways(&root, &mut planned);
-            spare_only_copies(&all, &mut planned, &unticked);
+            let stranded = stranded(&all, &planned, &unticked);
+            spare_only_copies(&root, &mut planned, &stranded, &ancestry);
             check_folders_empty(&root, &mut planned);
             (all, planned)
         })
@@ -199,21 +202,30 @@ fn check_ways(root: &Path, planned: &mut Planned) {
     }
 }
 
-/// Where a moved file cannot go back, its new name holds the only copy on disk.
-fn spare_only_copies(all: &Steps, planned: &mut Planned, unticked: &[String]) {
-    let mut stranded = HashSet::new();
+/// The versions that the turn took from a path to which they cannot go back.
+pub fn stranded<'a>(all: &'a Steps, planned: &Planned, unticked: &[String]) -> Vec<&'a FileVersion> {
+    let mut stranded = Vec::new();
     let conflicts = planned.iter().filter(|(_, change)| change.is_err()).map(|(path, _)| path);
     for steps in conflicts.chain(unticked).filter_map(|path| all.get(path)) {
         // Someone else may have taken the old name before the command ended.
         if steps.last().is_some_and(|last| last.after.is_none()) || author_of(steps) != Author::Turn {
-            let files = steps.iter().filter(|step| !is_folder(&step.before));
-            stranded.extend(files.filter_map(|step| step.before.as_ref()).map(|version| &version.digest));
+            stranded
+                .extend(steps.iter().filter(|step| !is_folder(&step.before)).filter_map(|step| step.before.as_ref()));
         }
     }
-    for outcome in planned.values_mut() {
-        if let Ok(FileChange { before: Some(version), after: None, .. }) = outcome
+    stranded
+}
+
+/// Where a moved file cannot go back, its new name holds the only copy on disk.
+fn spare_only_copies(root: &Path, planned: &mut Planned, stranded: &[&FileVersion], ancestry: &Ancestry) {
+    let digests: HashSet<&String> = stranded.iter().map(|version| &version.digest).collect();
+    let descends = |path: &Path| {
+        !ancestry.is_empty() && path.is_file() && std::fs::read(path).is_ok_and(|bytes| ancestry.includes(&bytes))
+    };
+    for (path, outcome) in planned {
+        if let Ok(FileChange { before: Some(version), after, .. }) = outcome
             && !workspace::is_folder_mode(version.mode)
-            && stranded.contains(&version.digest)
+            && (digests.contains(&version.digest) || (after.is_none() && descends(&root.join(path))))
         {
             *outcome = Err(Conflict);
         }
