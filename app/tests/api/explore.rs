@@ -19,20 +19,12 @@ fn explore(task: &str) -> Step {
 }
 
 /// Plays the steps, of which the last is the answer, in a turn whose calls must all succeed.
-async fn play(app: &TestApp, chat: &Chat, steps: impl IntoIterator<Item = Step>) -> Turn {
-    app.model.script(steps);
-    let turn = chat.ask("Go on.").await;
-    assert_eq!(turn.end["type"], "turn.completed", "{}", turn.end);
-    assert_eq!(turn.statuses(), vec!["success"; turn.tools.len()]);
-    turn
-}
-
 #[tokio::test]
 async fn the_sub_agent_gets_only_its_task_and_the_agent_only_the_report() {
     let app = start().await;
     let chat = app.chat().await;
     chat.ask("Something earlier.").await;
-    let turn = play(&app, &chat, [explore(TASK), read("a.txt"), say("It is at a.txt:2."), say("See a.txt:2.")]).await;
+    let turn = chat.play([explore(TASK), read("a.txt"), say("It is at a.txt:2."), say("See a.txt:2.")]).await;
     let mut nested = app.model.requests();
     nested.retain(|request| !request.json.contains(r#""name":"Explore""#));
     let prompts: Vec<&str> = nested.iter().map(|request| request.prompt.as_str()).collect();
@@ -68,7 +60,7 @@ async fn its_reading_does_not_let_the_agent_overwrite_a_file_unseen() {
     let app = start().await;
     let chat = app.chat().await;
     app.auto_approve().await;
-    play(&app, &chat, [read("a.txt"), say("Done.")]).await;
+    chat.play([read("a.txt"), say("Done.")]).await;
     app.write("a.txt", "mine\n");
     let turn = chat.run([explore(TASK), read("a.txt"), say("Read it."), write("a.txt", "x")]).await;
     assert_eq!(turn.tools.last().unwrap()["status"], "error");
@@ -122,7 +114,7 @@ async fn one_that_never_stops_is_told_to_report() {
     let mut steps = vec![explore(TASK)];
     steps.extend(vec![read("a.txt"); 19]);
     steps.extend([read("a.txt").saying("So far."), say("Done.")]);
-    let turn = play(&app, &chat, steps).await;
+    let turn = chat.play(steps).await;
     let requests = app.model.requests();
     assert!(requests[requests.len() - 2].prompt.contains("Stop searching"));
     assert_like(turn.tools.last().unwrap(), json!({ "result": "So far.", "summary": "19 calls" }));

@@ -10,19 +10,11 @@ async fn start() -> TestApp {
 }
 
 /// Plays the steps, of which the last is the answer, in a turn whose calls must all succeed.
-async fn play(app: &TestApp, chat: &Chat, steps: impl IntoIterator<Item = Step>) -> Turn {
-    app.model.script(steps);
-    let turn = chat.ask("Go on.").await;
-    assert_eq!(turn.end["type"], "turn.completed", "{}", turn.end);
-    assert_eq!(turn.statuses(), vec!["success"; turn.tools.len()]);
-    turn
-}
-
 #[tokio::test]
 async fn markdown_has_what_was_said_and_done_and_each_citation_with_its_state_and_lines() {
     let app = start().await;
     let chat = app.chat().await;
-    play(&app, &chat, [read("a.md"), edit("a.md", "alpha", "omega"), say("See a.md:2-3 and b.md:1.")]).await;
+    chat.play([read("a.md"), edit("a.md", "alpha", "omega"), say("See a.md:2-3 and b.md:1.")]).await;
     app.api.patch(&chat.path(""), json!({ "title": "Why \"this\"? 为什么" })).await;
     app.write("a.md", format!("new\n{}", app.read("a.md")));
 
@@ -40,7 +32,7 @@ async fn markdown_has_what_was_said_and_done_and_each_citation_with_its_state_an
 async fn json_has_every_item_past_the_newest_page_and_the_citations() {
     let app = start().await;
     let chat = app.chat().await;
-    play(&app, &chat, [read("a.md"), say("See a.md:1.")]).await;
+    chat.play([read("a.md"), say("See a.md:1.")]).await;
     for number in 1..=26 {
         app.model.script([say(&format!("Answer {number}"))]);
         chat.ask(&format!("Question {number}")).await;

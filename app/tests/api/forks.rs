@@ -24,14 +24,6 @@ async fn exchange(app: &TestApp, chat: &Chat, question: &str, answer: &str) -> T
 }
 
 /// Plays the steps, of which the last is the answer, in a turn whose calls must all succeed.
-async fn play(app: &TestApp, chat: &Chat, steps: impl IntoIterator<Item = Step>) -> Turn {
-    app.model.script(steps);
-    let turn = chat.ask("Go on.").await;
-    assert_eq!(turn.end["type"], "turn.completed", "{}", turn.end);
-    assert_eq!(turn.statuses(), vec!["success"; turn.tools.len()]);
-    turn
-}
-
 #[tokio::test]
 async fn a_fork_has_the_turns_up_to_its_own_and_goes_its_own_way() {
     let app = TestApp::start().await;
@@ -96,7 +88,7 @@ async fn a_fork_changes_no_file_and_keeps_citations_and_undo_after_the_original_
     app.write("a.txt", "alpha\n");
     app.auto_approve().await;
     let chat = app.chat().await;
-    let turn = play(&app, &chat, [read("a.txt"), edit("a.txt", "alpha", "omega"), say("See a.txt:1.")]).await;
+    let turn = chat.play([read("a.txt"), edit("a.txt", "alpha", "omega"), say("See a.txt:1.")]).await;
     let copy = fork(&app, &chat, &turn.id, json!({})).await;
     app.api.delete(&chat.path(""), Value::Null).await;
     app.api.post(&chat.path("/erase"), json!({})).await;
@@ -115,6 +107,6 @@ async fn a_fork_keeps_what_was_allowed_for_the_conversation() {
     let asking = chat.asking(shell("cat a.txt")).await;
     asking.answer("allow_conversation").await;
     let copy = fork(&app, &chat, &asking.turn_id, json!({})).await;
-    let turn = play(&app, &copy, [shell("cat a.txt"), say("Done.")]).await;
+    let turn = copy.play([shell("cat a.txt"), say("Done.")]).await;
     assert!(turn.events.iter().all(|event| event["type"] != "permission.requested"));
 }

@@ -191,6 +191,15 @@ impl Chat {
         Turn { id: turn_id.to_owned(), end, tools: data_of(&events, "tool.completed"), text: said, events }
     }
 
+    /// Plays the steps in one turn, in which every call must succeed.
+    pub async fn play(&self, steps: impl IntoIterator<Item = Step>) -> Turn {
+        self.model.script(steps);
+        let turn = self.ask("Go on.").await;
+        assert_eq!(turn.end["type"], "turn.completed", "{}", turn.end);
+        assert_eq!(turn.statuses(), vec!["success"; turn.tools.len()]);
+        turn
+    }
+
     /// Plays the steps and then an answer, in one turn that must complete.
     pub async fn run(&self, steps: impl IntoIterator<Item = Step>) -> Turn {
         self.model.script(steps.into_iter().chain([say("Done.")]));
