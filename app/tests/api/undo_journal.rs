@@ -294,3 +294,34 @@ async fn what_the_user_writes_where_the_command_has_moved_a_folder_away_stays() 
     assert_eq!(undo(&app, &chat, &id).await["unknown"], json!(["src/deep/c.txt"]));
     assert_eq!(app.read("src/deep/c.txt"), "mine\n");
 }
+
+#[tokio::test]
+async fn a_file_moved_over_another_and_edited_stays_while_it_cannot_go_back() {
+    let in_one_call = vec![shell("mv old mid && mv mid new && sed -i s/draft/final/ new")];
+    let in_three_calls = vec![shell("mv old mid"), shell("mv mid new"), shell("sed -i s/draft/final/ new")];
+    for steps in [in_one_call, in_three_calls] {
+        let (app, chat) = start().await;
+        app.write("old", "my draft\n");
+        app.write("new", "replaced\n");
+        let id = play(&chat, steps).await;
+        app.write("old", "taken\n");
+        assert_like(&undo(&app, &chat, &id).await, json!({ "reverted": [], "conflicts": ["new", "old"] }));
+        assert_eq!(app.read("new"), "my final\n");
+
+        std::fs::remove_file(app.path("old")).unwrap();
+        assert_like(&undo(&app, &chat, &id).await, json!({ "reverted": ["new", "old"], "conflicts": [] }));
+        app.write("new", "taken\n");
+        assert_like(&redo(&app, &chat, &id).await, json!({ "reverted": [], "conflicts": ["new", "old"] }));
+        assert_eq!(app.read("old"), "my draft\n");
+    }
+}
+
+#[tokio::test]
+async fn a_file_too_large_to_keep_is_not_replaced_by_what_it_was_moved_over() {
+    let (app, chat) = start().await;
+    app.write("dump", vec![b'x'; 11_000_000]);
+    app.write("current", "small\n");
+    let id = play(&chat, [shell("mv dump current")]).await;
+    assert_like(&undo(&app, &chat, &id).await["unsaved"], json!([containing("dump"), containing("only copy")]));
+    assert_eq!(app.read("current").len(), 11_000_000);
+}

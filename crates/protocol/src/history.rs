@@ -21,6 +21,16 @@ pub struct FileChange {
     pub new_folders: usize,
     #[serde(default, skip_serializing_if = "Author::is_turn")]
     pub author: Author,
+    /// The paths whose files the call moved here, if the journal heard it do so.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub moved_from: Vec<String>,
+}
+
+impl FileChange {
+    /// One that the turn made, and that took no new folder.
+    pub fn new(path: &str, before: Option<FileVersion>, after: Option<FileVersion>) -> Self {
+        Self { path: path.to_owned(), before, after, new_folders: 0, author: Author::Turn, moved_from: Vec::new() }
+    }
 }
 
 /// Whose a change is, from the most certain to the least.

@@ -1,8 +1,10 @@
 //! What one call has changed, with the contents, until it is stored.
 
+use super::turn_changes::is_folder;
 use crate::server::store::{Keeping, Log, Result, TurnLog};
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use protocol::{Author, Changes, EventBody, FileChange, FileVersion};
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::Path;
 use support::digest;
@@ -11,7 +13,11 @@ use workspace::Entry;
 /// For one call.
 pub const MAX_FILES: usize = 50_000;
 const MAX_UNSAVED: usize = 50;
+const ONLY_COPY: &str = "may be the only copy of a removed file";
 const ARCHIVES: [&str; 8] = [".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst", ".zip", ".7z"];
+
+/// For each path, those whose files were moved to it, directly or by way of others.
+pub type Moves = HashMap<String, BTreeSet<String>>;
 
 /// Contents on their way to the store, each once.
 #[derive(Default)]
@@ -76,7 +82,7 @@ impl Recording {
         }
         let before = before.map(|entry| self.versions.add(entry));
         let after = after.map(|entry| self.versions.add(entry));
-        self.changes.files.push(FileChange { path: path.to_owned(), before, after, new_folders, author });
+        self.changes.files.push(FileChange { new_folders, author, ..FileChange::new(path, before, after) });
     }
 
     pub fn unsaved(&mut self, path: &str, why: &str) {
@@ -99,6 +105,23 @@ impl Recording {
         }
     }
 
+    /// A file that came from where no copy was kept is not undone, or it would be under neither name.
+    pub fn note_moves(&mut self, mut moves: Moves) {
+        let was_a_file = |change: &&FileChange| change.before.is_some() && !is_folder(&change.before);
+        let sources: HashSet<String> =
+            self.changes.files.iter().filter(was_a_file).map(|change| change.path.clone()).collect();
+        let lost: HashSet<String> = self.lost.iter().cloned().collect();
+        for mut change in std::mem::take(&mut self.changes.files) {
+            let moved_from = moves.remove(&change.path).unwrap_or_default();
+            if moved_from.iter().any(|path| lost.contains(path)) {
+                self.unsaved(&change.path, ONLY_COPY);
+                continue;
+            }
+            change.moved_from = moved_from.into_iter().filter(|path| sources.contains(path)).collect();
+            self.changes.files.push(change);
+        }
+    }
+
     /// Drops the new files for which `is_dropped` holds.
     pub fn forget(&mut self, mut is_dropped: impl FnMut(&str) -> bool) {
         self.changes.files.retain(|change| change.before.is_some() || !is_dropped(&change.path));
@@ -115,7 +138,7 @@ impl Recording {
                 && (is_archive(&change.path) || lost.contains(&stem(&change.path)))
         };
         for change in self.changes.files.extract_if(.., is_only_copy).collect::<Vec<_>>() {
-            self.unsaved(&change.path, "may be the only copy of a removed file");
+            self.unsaved(&change.path, ONLY_COPY);
         }
     }
 

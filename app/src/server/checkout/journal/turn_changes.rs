@@ -71,7 +71,7 @@ fn add_steps(steps: &mut Steps, changes: Vec<FileChange>) {
         let own = steps.entry(path.clone()).or_default();
         if !own.last().is_some_and(|last| is_folder(&last.after)) {
             let after = Some(FileVersion { digest: String::new(), mode: FOLDER_MODE });
-            own.push(FileChange { path, before: None, after, new_folders: 0, author: Author::Turn });
+            own.push(FileChange::new(&path, None, after));
         }
     }
 }

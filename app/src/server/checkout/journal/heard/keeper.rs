@@ -1,6 +1,6 @@
 //! Copying each file before a command first changes it, as far as it is worth it and there is room.
 
-use super::super::recording::MAX_FILES;
+use super::super::recording::{MAX_FILES, Moves};
 use super::super::spool::Spool;
 use super::super::worth::Worth;
 use super::super::{MAX_FILE_BYTES, TOO_LARGE};
@@ -49,6 +49,7 @@ pub struct Gaps {
     /// The ignored folders of which files were removed or replaced without a copy.
     pub lost: BTreeSet<Arc<str>>,
     pub is_partial: bool,
+    pub moves: Moves,
 }
 
 pub struct Keeper {
@@ -136,6 +137,18 @@ impl Keeper {
     pub fn may_change_mode(&mut self, real: &Path) {
         if let Some(path) = self.relative(real) {
             self.spool.set_keeps_mode(path, false);
+        }
+    }
+
+    /// What was moved to `to` before stays noted, since an editor saves a file by moving a new one over it.
+    pub fn note_move(&mut self, from: &Path, to: &Path) {
+        let Some((from, to)) = self.relative(from).zip(self.relative(to)) else { return };
+        if self.spool.has(from) && self.spool.has(to) {
+            let earlier = self.gaps.moves.remove(from).unwrap_or_default();
+            let sources = self.gaps.moves.entry(to.to_owned()).or_default();
+            sources.extend(earlier);
+            sources.insert(from.to_owned());
+            sources.remove(to);
         }
     }
 

@@ -96,6 +96,7 @@ impl Hearing {
                 Writers::OthersToo => Author::Shared,
                 Writers::Unknown => Author::Unknown,
             });
+            recording.note_moves(gaps.moves);
             recording.is_partial |= gaps.is_partial;
             for (what, why) in &gaps.unsaved {
                 recording.unsaved(what, why);

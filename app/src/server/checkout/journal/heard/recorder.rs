@@ -187,6 +187,7 @@ impl Recorder {
             for (from, to, metadata) in &carried {
                 self.keep_both(from, to, metadata, others);
                 others.carry_over(from, to);
+                self.keeper.note_move(from, to);
             }
         }
         for (from, to) in moves {

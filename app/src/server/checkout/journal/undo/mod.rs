@@ -3,8 +3,8 @@
 
 mod apply;
 mod databases;
-mod descendants;
 mod merge;
+mod only_copies;
 mod plan;
 
 use super::Journal;

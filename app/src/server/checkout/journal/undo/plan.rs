@@ -4,8 +4,8 @@ use super::super::Journal;
 use super::super::recording::Versions;
 use super::super::turn_changes::{Steps, TurnChanges, author_of, is_folder, is_only_folder, listed_name, runs, sides};
 use super::databases;
-use super::descendants::Ancestry;
 use super::merge::{Conflict, revert};
+use super::only_copies::{Likeness, Renames};
 use crate::server::store::{Keeping, Log, Result};
 use approvals::Policy;
 use protocol::{Author, FileChange, FileVersion, UndoOutcome, UndoParams};
@@ -95,8 +95,7 @@ impl Planner<'_> {
             }
             let before = now.map(|entry| versions.add(entry));
             let after = wanted.map(|entry| versions.add(entry));
-            let change = FileChange { path: path.clone(), before, after, new_folders: 0, author: Author::Turn };
-            planned.insert(path.clone(), Ok(change));
+            planned.insert(path.clone(), Ok(FileChange::new(path, before, after)));
             if self.params.preview {
                 versions = Versions::default();
             }
@@ -104,19 +103,7 @@ impl Planner<'_> {
         }
         versions.store(self.log, Keeping::ForGood).await?;
 
-        let root = self.journal.workspace.root().to_owned();
-        let unticked = left.unknown.clone();
-        let ancestry = Ancestry::load(self.log, &all, &planned, &unticked).await?;
-        let (all, planned) = blocking(move || {
-            spare_files_in_use(&root, &mut planned);
-            databases::keep_together(&root, &mut planned, &unticked);
-            check_ways(&root, &mut planned);
-            let stranded = stranded(&all, &planned, &unticked);
-            spare_only_copies(&root, &mut planned, &stranded, &ancestry);
-            check_folders_empty(&root, &mut planned);
-            (all, planned)
-        })
-        .await;
+        let planned = self.spread_conflicts(planned, &all, &Renames::of(changes, redo), &left.unknown).await?;
         let mut moves = Vec::new();
         for (path, change) in planned {
             let name = listed_name(&all, &path);
@@ -126,6 +113,34 @@ impl Planner<'_> {
             }
         }
         Ok(Plan { redo, after_seq: changes.undone_seq, moves, needless, left })
+    }
+
+    /// A path that stays can hold others in place, and those others again.
+    async fn spread_conflicts(
+        &self,
+        mut planned: Planned,
+        all: &Steps,
+        renames: &Renames<'_>,
+        unticked: &[String],
+    ) -> Result<Planned> {
+        let root = self.journal.workspace.root();
+        planned = on_disk(root, planned, spare_files_in_use).await;
+        loop {
+            let conflicts = conflicts_in(&planned).count();
+            renames.hold_back(&mut planned, unticked);
+            let likeness = Likeness::load(self.log, all, &planned, unticked).await?;
+            let unticked = unticked.to_vec();
+            planned = on_disk(root, planned, move |root, planned| {
+                likeness.spare_only_copies(root, planned);
+                databases::keep_together(root, planned, &unticked);
+                check_ways(root, planned);
+                check_folders_empty(root, planned);
+            })
+            .await;
+            if conflicts_in(&planned).count() == conflicts {
+                return Ok(planned);
+            }
+        }
     }
 
     /// What is at the path, and what would be without the steps.
@@ -156,14 +171,25 @@ impl Planner<'_> {
     }
 }
 
+pub fn conflicts_in(planned: &Planned) -> impl Iterator<Item = &String> {
+    planned.iter().filter(|(_, change)| change.is_err()).map(|(path, _)| path)
+}
+
+async fn on_disk(
+    root: &Path,
+    mut planned: Planned,
+    check: impl FnOnce(&Path, &mut Planned) + Send + 'static,
+) -> Planned {
+    let root = root.to_owned();
+    blocking(move || {
+        check(&root, &mut planned);
+        planned
+    })
+    .await
+}
+
 fn inverse(path: &str, steps: &[FileChange]) -> Vec<FileChange> {
-    let back = |[before, after]: [&Option<FileVersion>; 2]| FileChange {
-        path: path.to_owned(),
-        before: after.clone(),
-        after: before.clone(),
-        new_folders: 0,
-        author: Author::Turn,
-    };
+    let back = |[before, after]: [&Option<FileVersion>; 2]| FileChange::new(path, after.clone(), before.clone());
     runs(steps).rev().filter(|[before, after]| before != after).map(back).collect()
 }
 
@@ -198,36 +224,6 @@ fn check_ways(root: &Path, planned: &mut Planned) {
         match planned.get_mut(&path) {
             Some(Ok(change)) if !is_blocked => change.new_folders = new_folders,
             _ => drop(planned.insert(path, Err(Conflict))),
-        }
-    }
-}
-
-/// The versions that the turn took from a path to which they cannot go back.
-pub fn stranded<'a>(all: &'a Steps, planned: &Planned, unticked: &[String]) -> Vec<&'a FileVersion> {
-    let mut stranded = Vec::new();
-    let conflicts = planned.iter().filter(|(_, change)| change.is_err()).map(|(path, _)| path);
-    for steps in conflicts.chain(unticked).filter_map(|path| all.get(path)) {
-        // Someone else may have taken the old name before the command ended.
-        if steps.last().is_some_and(|last| last.after.is_none()) || author_of(steps) != Author::Turn {
-            stranded
-                .extend(steps.iter().filter(|step| !is_folder(&step.before)).filter_map(|step| step.before.as_ref()));
-        }
-    }
-    stranded
-}
-
-/// Where a moved file cannot go back, its new name holds the only copy on disk.
-fn spare_only_copies(root: &Path, planned: &mut Planned, stranded: &[&FileVersion], ancestry: &Ancestry) {
-    let digests: HashSet<&String> = stranded.iter().map(|version| &version.digest).collect();
-    let descends = |path: &Path| {
-        !ancestry.is_empty() && path.is_file() && std::fs::read(path).is_ok_and(|bytes| ancestry.includes(&bytes))
-    };
-    for (path, outcome) in planned {
-        if let Ok(FileChange { before: Some(version), after, .. }) = outcome
-            && !workspace::is_folder_mode(version.mode)
-            && (digests.contains(&version.digest) || (after.is_none() && descends(&root.join(path))))
-        {
-            *outcome = Err(Conflict);
         }
     }
 }
