@@ -5,6 +5,7 @@
 import codumentor from "./adapters/codumentor.mjs";
 import { runSuite } from "./lib/runner.mjs";
 import { answer, code } from "./scale/answers.mjs";
+import { citations } from "./scale/citations.mjs";
 import { list, memory, turns } from "./scale/conversations.mjs";
 import { documents } from "./scale/documents.mjs";
 import { cargo, npm, versions } from "./scale/journal.mjs";
@@ -18,7 +19,7 @@ await runSuite({
   scenarios: {
     ...{ turns, answer, code, list, readers, memory },
     ...{ sandbox, checkpoint, cargo, npm, versions },
-    ...{ search, mention, outline, grep, ...documents },
+    ...{ search, mention, outline, grep, citations, ...documents },
   },
   defaultRuns: 1,
 });

@@ -12,7 +12,7 @@ pub fn mark(mut rest: &str, output: &mut String) {
         let found = formula(&rest[..rest.floor_char_boundary(LONGEST_BYTES)]).filter(|_| !follows_a_price);
         let taken = if let Some((source, mark, length)) = found {
             // On one line, so that a line of it that starts with `-` or `=` is no block.
-            *output += &[mark, &source.trim().replace('\n', " "), mark].concat();
+            *output += &[mark, &on_one_line(source), mark].concat();
             length
         } else if rest.starts_with('$') {
             *output += "\\$";
@@ -25,6 +25,23 @@ pub fn mark(mut rest: &str, output: &mut String) {
         rest = &rest[taken..];
     }
     *output += rest;
+}
+
+/// Without the marks of a quotation around it, and without its comments, which end with their lines.
+fn on_one_line(source: &str) -> String {
+    let is_quoted = source.lines().skip(1).all(|line| line.trim_start().starts_with('>'));
+    let mut joined = String::new();
+    for (number, mut line) in source.lines().enumerate() {
+        if is_quoted && number > 0 {
+            line = line.trim_start_matches(['>', ' ']);
+        }
+        // After a number it means percent, whatever TeX would make of it.
+        let is_comment = |at: &usize| !line[..*at].ends_with(|c: char| c == '\\' || c.is_ascii_digit());
+        let end = line.match_indices('%').map(|(at, _)| at).find(is_comment).filter(|_| source.contains('\n'));
+        joined += &line[..end.unwrap_or(line.len())];
+        joined.push(' ');
+    }
+    joined.trim().to_owned()
 }
 
 /// The source, its mark in dollars and the length of the formula that `text` starts with.
@@ -41,7 +58,7 @@ fn formula(text: &str) -> Option<(&str, &'static str, usize)> {
                 && !after.starts_with(|c: char| c.is_ascii_alphanumeric() || "{(".contains(c))
         }
         // `\[1\]` is a footnote.
-        "\\[" => source.contains(['\\', '^', '_', '=']),
+        "\\[" => source.contains(['\\', '^', '_', '=']) || source.starts_with(char::is_whitespace),
         _ => true,
     };
     (is_maths && !source.trim().is_empty() && !source.contains("\n\n")).then_some((
@@ -83,9 +100,18 @@ mod tests {
 
     #[test]
     fn maths_is_marked_outside_code() {
-        for text in ["$x^2$", "\\(x^2\\)", "$$x^2$$", "\\[\nx^2\n\\]", "$5 or $x^2$"] {
+        for text in [
+            "$x^2$",
+            "\\(x^2\\)",
+            "$$x^2$$",
+            "\\[\nx^2\n\\]",
+            "$5 or $x^2$",
+            "> $$\n> x^2\n> $$",
+            "$$\n% A square.\nx^2\n$$",
+        ] {
             assert!(to_html(text).contains("data-language=\"math\">x^2</code>"), "{text}");
         }
+        assert!(to_html("\\[ x \\]").contains("math\">x</code>") && !to_html("\\[1\\]").contains("math"));
         assert_eq!(to_html("`\\(x\\) $y$`"), "<p><code>\\(x\\) $y$</code></p>\n");
     }
 }

@@ -1,5 +1,6 @@
 //! Markdown to HTML that is safe to put in the page, whoever wrote it.
 
+mod links;
 mod maths;
 mod prose;
 mod stream;
@@ -17,10 +18,8 @@ const LINK_CLOSER: &str = "</a>";
 const LONG_CODE_BYTES: usize = 50_000;
 
 fn parser(text: &str) -> Parser<'_> {
-    Parser::new_ext(
-        text,
-        Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS | Options::ENABLE_MATH,
-    )
+    let blocks = Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS | Options::ENABLE_FOOTNOTES;
+    Parser::new_ext(text, blocks | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_MATH)
 }
 
 pub fn escape(text: &str) -> String {
@@ -44,12 +43,28 @@ fn mentions<'a>(event: &'a Event<'_>, closers: &[Option<&str>]) -> (&'a str, Vec
 fn with_anchors(text: &str, mentions: &[Mention<'_>]) -> String {
     let mut html = String::new();
     let mut done = 0;
-    for Mention { range, .. } in mentions {
-        let label = escape(&text[range.clone()]);
-        html += &format!("{}<a data-cite=\"{label}\">{label}</a>", escape(&text[done..range.start]));
+    for mention in mentions {
+        let range = &mention.range;
+        let label = escape(&mention.label(text));
+        html += &format!(
+            "{}<a data-cite=\"{label}\">{}</a>",
+            escape(&text[done..range.start]),
+            chip_html(&text[range.clone()])
+        );
         done = range.end;
     }
     html + &escape(&text[done..])
+}
+
+/// A line must not break at the hyphen of a range.
+pub fn chip_html(words: &str) -> String {
+    match words.rsplit_once('-').filter(|(_, end)| end.ends_with(|c: char| c.is_ascii_digit())) {
+        Some((head, _)) => {
+            let (path, range) = words.split_at(head.trim_end_matches(|c: char| c.is_ascii_digit()).len());
+            format!("{}<span>{}</span>", escape(path), escape(range))
+        }
+        None => escape(words),
+    }
 }
 
 fn formula(source: &str, class: &str) -> Option<Event<'static>> {
@@ -67,7 +82,7 @@ pub fn to_html(text: &str) -> String {
 pub fn citations(text: &str) -> Vec<String> {
     let mut labels = Vec::new();
     let mut known = std::collections::HashSet::new();
-    if !citations::find(text).is_empty() {
+    if citations::may_be_in(text) {
         render(text, |label| {
             if known.insert(label.to_owned()) {
                 labels.push(label.to_owned());
@@ -80,7 +95,7 @@ pub fn citations(text: &str) -> Vec<String> {
 fn render(text: &str, mut cited: impl FnMut(&str)) -> String {
     let text = prose::normalise(text);
     let mut closers = Vec::new();
-    let events = TextMergeStream::new(parser(&text)).filter_map(|event| match event {
+    let events = links::settle(TextMergeStream::new(parser(&text))).into_iter().filter_map(|event| match event {
         Event::InlineMath(source) => formula(&source, "math inline"),
         Event::DisplayMath(source) => formula(&source, "math"),
         Event::Start(_) if closers.len() >= MAX_DEPTH => {
@@ -88,6 +103,9 @@ fn render(text: &str, mut cited: impl FnMut(&str)) -> String {
             None
         }
         Event::Start(tag) => {
+            if let Some(label) = links::cited_by(&tag) {
+                cited(&label);
+            }
             let own = own_markup(&tag);
             closers.push(own.as_ref().map(|(_, closer)| *closer));
             Some(own.map_or(Event::Start(tag), |(opener, _)| Event::InlineHtml(opener.into())))
@@ -101,6 +119,7 @@ fn render(text: &str, mut cited: impl FnMut(&str)) -> String {
         // Models break lines in table cells this way.
         Event::InlineHtml(raw) if matches!(&*raw, "<br>" | "<br/>" | "<br />") => Some(Event::HardBreak),
         Event::Html(raw) | Event::InlineHtml(raw) => Some(Event::Text(raw)),
+        Event::FootnoteReference(name) => Some(Event::InlineHtml(format!("<sup>{}</sup>", escape(&name)).into())),
         Event::TaskListMarker(done) => Some(Event::Text(if done { "☑ " } else { "☐ " }.into())),
         other => {
             let (text, found) = mentions(&other, &closers);
@@ -108,7 +127,7 @@ fn render(text: &str, mut cited: impl FnMut(&str)) -> String {
                 return Some(other);
             }
             for mention in &found {
-                cited(&text[mention.range.clone()]);
+                cited(&mention.label(text));
             }
             let html = with_anchors(text, &found);
             Some(Event::InlineHtml(
@@ -137,7 +156,14 @@ fn in_runs(code: &str) -> String {
 
 /// The opening and closing HTML of tags that are not left to pulldown-cmark.
 fn own_markup(tag: &Tag<'_>) -> Option<(String, &'static str)> {
+    if let Some(label) = links::cited_by(tag) {
+        return Some((format!("<a data-cite=\"{}\" data-named>", escape(&label)), LINK_CLOSER));
+    }
     match tag {
+        // The library's own markup has ids, which would be the writer's to choose.
+        Tag::FootnoteDefinition(name) => {
+            Some((format!("<div class=\"footnote\"><sup>{}</sup>", escape(name)), "</div>\n"))
+        }
         Tag::HtmlBlock => Some((r#"<p class="raw">"#.to_owned(), "</p>\n")),
         Tag::CodeBlock(kind) => {
             let info = if let CodeBlockKind::Fenced(info) = kind { &**info } else { "" };

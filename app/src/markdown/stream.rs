@@ -50,8 +50,9 @@ impl MarkdownStream {
     }
 
     pub fn finish(&mut self, text: &str) -> Patch {
-        // A link's definition may stand in another block than the link.
-        if text.contains("]:") && parser(text).reference_definitions().iter().next().is_some() {
+        // The definition of a link or a footnote may stand in another block than its use.
+        if text.contains("]:") && (text.contains("[^") || parser(text).reference_definitions().iter().next().is_some())
+        {
             return Patch::Whole(to_html(text));
         }
         let frozen = to_html(&text[self.frozen_to..]);

@@ -12,6 +12,7 @@ pub enum CitationState {
     Changed,
     Unread,
     Missing,
+    Unchecked,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,8 +25,11 @@ pub struct Citation {
     pub start_line: usize,
     pub end_line: usize,
     pub state: CitationState,
-    /// Why it is `missing`, where that is not plain.
+    /// What the state alone does not say, such as why it is `missing`.
     pub note: Option<String>,
+    /// The name that the answer knew, if the file has another now.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub renamed_from: Option<String>,
 }
 
 /// A citation as it was judged when its answer was given.
@@ -44,6 +48,25 @@ pub struct Passage {
     pub before: Vec<String>,
     pub lines: Vec<String>,
     pub after: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<SeenVersion>,
+}
+
+/// The text of a passage's file, which the store keeps so that later ones can be compared with it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct SeenVersion {
+    pub digest: String,
+    /// Where the passage is in it.
+    pub start_line: usize,
+    /// Which files there were, by which a renamed file is told from a twin.
+    pub census: Stored,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct Stored {
+    pub digest: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -59,6 +82,9 @@ pub struct CitationDetail {
     /// What the agent saw.
     pub then: Option<String>,
     pub now: Option<String>,
+    /// For a changed citation, the hunks of a unified diff from `then` to `now`, with the file's line numbers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -80,7 +106,8 @@ pub struct PathList {
 }
 
 impl CitationState {
-    pub const ALL: [Self; 5] = [Self::Unchanged, Self::Moved, Self::Changed, Self::Unread, Self::Missing];
+    pub const ALL: [Self; 6] =
+        [Self::Unchanged, Self::Moved, Self::Changed, Self::Unread, Self::Missing, Self::Unchecked];
 
     pub fn word(self) -> &'static str {
         match self {
@@ -89,6 +116,7 @@ impl CitationState {
             Self::Changed => "changed",
             Self::Unread => "unread",
             Self::Missing => "missing",
+            Self::Unchecked => "unchecked",
         }
     }
 
@@ -100,10 +128,11 @@ impl CitationState {
             Self::Changed => "These lines have changed since the agent saw them.",
             Self::Unread => "The agent never saw these lines.",
             Self::Missing => "There is no such file or line.",
+            Self::Unchecked => "The agent saw these lines, but they cannot be compared with the file now.",
         }
     }
 
     pub fn is_doubtful(self) -> bool {
-        !matches!(self, Self::Unchanged | Self::Moved)
+        matches!(self, Self::Changed | Self::Unread | Self::Missing)
     }
 }

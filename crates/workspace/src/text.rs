@@ -82,6 +82,24 @@ pub fn diff(old: &str, new: &str) -> String {
     TextDiff::configure().timeout(DIFF_TIME).diff_lines(old, new).unified_diff().to_string()
 }
 
+/// The same for two passages of a file, each of which starts at the line given.
+pub fn diff_at(old: &[&str], old_line: usize, new: &[&str], new_line: usize) -> String {
+    let diff = TextDiff::configure().timeout(DIFF_TIME).diff_slices(old, new);
+    let mut hunks = String::new();
+    for group in diff.grouped_ops(3) {
+        let Some((first, last)) = group.first().zip(group.last()) else { continue };
+        let old_lines = first.old_range().start..last.old_range().end;
+        let new_lines = first.new_range().start..last.new_range().end;
+        let old_start = old_line + old_lines.start;
+        let new_start = new_line + new_lines.start;
+        hunks += &format!("@@ -{old_start},{} +{new_start},{} @@\n", old_lines.len(), new_lines.len());
+        for change in group.iter().flat_map(|step| diff.iter_changes(step)) {
+            hunks += &format!("{}{}\n", change.tag(), change.value());
+        }
+    }
+    hunks
+}
+
 /// How many lines a [`diff`] adds and removes.
 pub fn diff_counts(diff: &str) -> (usize, usize) {
     let count = |mark| diff.lines().filter(|line| line.starts_with(mark)).count();

@@ -138,6 +138,8 @@ class LocalFolder extends HTMLElement {
    */
   async #serve(signal) {
     let failures = 0;
+    // Citations of the folder's files can be compared from now on.
+    this.dispatchEvent(new Event("serving", { bubbles: true }));
     while (!signal.aborted && !(await this.#showNeed()) && this.#isWanted) {
       const response = await poll(`${this.url}/jobs`);
       if (response && FINAL.includes(response.status)) return;

@@ -181,7 +181,7 @@ impl ModelStep {
     }
 
     async fn check_citations(&self, message_id: &MessageId, text: &str) -> Result<Option<EventBody>> {
-        if citations::find(text).is_empty() {
+        if !citations::may_be_in(text) {
             return Ok(None);
         }
         let log = &self.files.log;

@@ -26,8 +26,8 @@ pub async fn citations(
     Readable(log): Readable,
     Query(query): Query<CitationsQuery>,
 ) -> Result<Json<CitationList>> {
-    let details = site.citations(&user, &log, query.after_seq.unwrap_or(0).into(), |_| true).await?;
-    Ok(Json(CitationList { citations: details.into_iter().map(|detail| detail.citation).collect() }))
+    let citations = site.citations(&user, &log, query.after_seq.unwrap_or(0).into()).await?;
+    Ok(Json(CitationList { citations }))
 }
 
 #[derive(Deserialize, utoipa::IntoParams)]
@@ -49,7 +49,7 @@ pub async fn citation(
     Query(query): Query<CitationQuery>,
 ) -> Result<Json<CitationDetail>> {
     let is_wanted = |citation: &Citation| citation.message_id == query.message_id && citation.label == query.label;
-    let found = site.citations(&user, &log, 0, is_wanted).await?.pop();
+    let found = site.citation_details(&user, &log, is_wanted).await?.pop();
     found.map(Json).ok_or_else(|| {
         ApiError::new(404, "citation_not_found", "That answer has no such citation. List them to see their labels.")
     })

@@ -130,7 +130,7 @@ pub async fn export(
     let title = log.status().await?.title;
     let mut items = log.all_items().await?;
     privacy::screen_items(&user, &log, &mut items);
-    let citations = site.citations(&user, &log, 0, |_| true).await?;
+    let citations = site.citation_details(&user, &log, |_| true).await?;
     let (kind, ending, body) = match query.format {
         Format::Markdown => ("text/markdown; charset=utf-8", "md", export::markdown(&title, &items, &citations)),
         Format::Json => {

@@ -2,15 +2,21 @@
 
 use super::conversations::Key;
 use super::rows::{Row, event_of};
-use super::{Log, Result, StoreError, StoredEvent, to_json};
+use super::{Log, Result, StoreError, StoredEvent, from_json, to_json};
 use futures::TryStreamExt;
-use protocol::{CheckedCitation, Event, EventBody, Millis, RequestId, TurnId};
+use protocol::{CheckedCitation, Event, EventBody, FileChange, Millis, RequestId, TurnId};
 use sqlx::SqliteConnection;
 use std::collections::{BTreeSet, HashMap};
 
 const PAGE_BYTES: usize = 128_000;
 const PAGE: &str =
     "SELECT seq, type, turn_id, at, data FROM events WHERE conversation = ? AND seq > ? ORDER BY seq LIMIT 500";
+
+pub struct CommandChange {
+    pub seq: i64,
+    pub change: FileChange,
+    pub command: String,
+}
 
 impl Log {
     /// The next events, up to a bounded size.
@@ -82,6 +88,25 @@ impl Log {
             }
         }
         Ok(all)
+    }
+
+    /// What commands did to a file, in order. A call that changes files runs alone, so the next result is its own.
+    pub async fn command_changes(&self, path: &str) -> Result<Vec<CommandChange>> {
+        let query = "SELECT seq, file.value, (
+                SELECT iif(json_valid(data), data, '{}') ->> '$.shown[0].output.command' FROM events AS later
+                WHERE conversation = ?1 AND later.type = 'tool.completed' AND later.seq > events.seq
+                ORDER BY seq LIMIT 1
+            )
+            FROM events INDEXED BY events_changing, json_each(iif(json_valid(data), data, '{}'), '$.files') AS file
+            WHERE conversation = ?1 AND events.type IN ('files.changed', 'turn.undone')
+                AND events.type = 'files.changed' AND file.value ->> 'path' = ?2
+            ORDER BY seq";
+        let rows: Vec<(i64, String, Option<String>)> =
+            sqlx::query_as(query).bind(self.key.0).bind(path).fetch_all(&self.store.readers).await?;
+        let of_row = |(seq, change, command): (i64, String, Option<String>)| {
+            Some(CommandChange { seq, change: from_json(&change).ok()?, command: command? })
+        };
+        Ok(rows.into_iter().filter_map(of_row).collect())
     }
 
     /// What a turn changed, and its undos.

@@ -24,6 +24,7 @@ mod writer;
 
 pub use conversations::Conversation;
 pub use error::StoreError;
+pub use events::CommandChange;
 pub use log::{Draft, Log, TurnLog};
 pub use mirror::{Mirror, Mirrored};
 pub use rows::StoredEvent;

@@ -85,7 +85,7 @@ pub fn LocalFolder(name: String, attachments: Attachments) -> impl IntoView {
         <li class="pill folder">
             {icon(icons::LuFolder)}
             <span class="name">{name.clone()}</span>
-            <span data-working=is_working node_ref=host></span>
+            <span data-working=is_working node_ref=host on:serving=move |_: web_sys::Event| chat.files_changed.notify()></span>
             {icon_button(icons::LuX, format!("Detach {name}"), detach)}
         </li>
     }

@@ -1,6 +1,8 @@
 //! An answer's citations: the chips in its text, and the line under it.
 
 use crate::browser;
+use crate::citations::Mention;
+use crate::markdown::chip_html;
 use crate::transcript::Item;
 use crate::ui::state::{Chat, Pane};
 use crate::ui::widgets::{button, icon};
@@ -39,13 +41,19 @@ pub fn keep_citations_fresh(chat: Chat) {
     });
 }
 
-/// With the lines at which it is now.
-fn current_label(citation: &Citation) -> String {
-    let Citation { label, start_line, end_line, state, .. } = citation;
-    match label.rsplit_once(':') {
-        Some((path, _)) if *state == CitationState::Moved && start_line == end_line => format!("{path}:{start_line}"),
-        Some((path, _)) if *state == CitationState::Moved => format!("{path}:{start_line}-{end_line}"),
-        _ => label.clone(),
+/// What a chip that the answer wrote as `said` shows: the place where its lines are now.
+fn current_words(said: &str, citation: &Citation) -> String {
+    let Citation { path, start_line, end_line, .. } = citation;
+    let lines = if start_line == end_line { start_line.to_string() } else { format!("{start_line}-{end_line}") };
+    let mention = Mention::of_label(said);
+    if citation.state != CitationState::Moved {
+        said.to_owned()
+    } else if mention.lines.is_some() {
+        format!("{}:{lines}", if citation.renamed_from.is_some() { path } else { mention.path })
+    } else if citation.label.ends_with(&format!(":{said}")) {
+        lines
+    } else {
+        said.to_owned()
     }
 }
 
@@ -56,18 +64,23 @@ fn decorate(chat: Chat, answer: &web_sys::Element, citations: &[Citation]) {
         let Some(citation) = citations.iter().find(|citation| Some(&citation.label) == label.as_ref()) else {
             continue;
         };
-        let shown = current_label(citation);
+        let words = anchor.text_content().unwrap_or_default();
+        let said = anchor.get_attribute("data-said").unwrap_or_else(|| words.clone());
+        let shown = current_words(&said, citation);
         let href = format!("{page}{}", Pane::citation(citation).query());
         let spoken = format!("{shown}, {}", citation.state.word());
         for (name, value) in [
             ("href", &*href),
+            ("data-said", &said),
             ("data-state", citation.state.word()),
             ("data-answer", citation.message_id.as_str()),
             ("aria-label", &spoken),
         ] {
             let _ = anchor.set_attribute(name, value);
         }
-        anchor.set_text_content(Some(&shown));
+        if shown != words {
+            anchor.set_inner_html(&chip_html(&shown));
+        }
     }
 }
 

@@ -1,8 +1,10 @@
 //! What a chip does under the pointer, with the focus, and when it is pressed.
 
 use crate::browser;
+use crate::citations::Mention;
 use crate::markdown::escape;
 use crate::ui::state::{Cell, Chat, Pane};
+use crate::ui::widgets::Diff;
 use leptos::prelude::*;
 use protocol::{CitationDetail, CitationState, MessageId};
 use web_sys::{Element, Event, MouseEvent};
@@ -10,32 +12,33 @@ use web_sys::{Element, Event, MouseEvent};
 const SHOWN_LINES: usize = 14;
 const CHIP: &str = "a[data-cite][data-state]";
 
-fn numbered(label: &'static str, text: &str, first: usize) -> AnyView {
+fn numbered(text: &str, first: usize) -> AnyView {
     let mut html = String::new();
     for (number, line) in (first..).zip(text.split('\n')).take(SHOWN_LINES) {
         html += &format!("<span data-line=\"{number}\">{}\n</span>", escape(line));
     }
     html += if text.split('\n').count() > SHOWN_LINES { "<span>…</span>" } else { "" };
-    view! {
-        <div>{(!label.is_empty()).then(|| view! { <h3>{label}</h3> })}<pre class="excerpt" inner_html=html></pre></div>
-    }
-    .into_any()
+    view! { <pre class="excerpt" inner_html=html></pre> }.into_any()
 }
 
-/// The state in words, and the lines; for a changed citation, then and now side by side.
+/// The state in words, and the lines; for a changed citation, a diff from what the agent saw.
 pub fn verdict(detail: CitationDetail, shows_code: bool) -> AnyView {
-    let CitationDetail { citation, then, now } = detail;
-    let cited_at = crate::citations::find_in_code(&citation.label).pop().map_or(1, |mention| mention.start_line);
-    let code = match (citation.state, then, now) {
-        (CitationState::Changed | CitationState::Missing, Some(then), now) => {
-            let now = now.map(|now| numbered("Now", &now, citation.start_line));
-            Some(view! { <div class="then-now">{numbered("Then", &then, cited_at)}{now}</div> }.into_any())
-        }
-        (.., now) => now.filter(|_| shows_code).map(|now| numbered("", &now, citation.start_line)),
+    let CitationDetail { citation, then, now, diff } = detail;
+    let cited_at = Mention::of_label(&citation.label).lines.map_or(1, |(start, _)| start);
+    let code = match diff.filter(|diff| !diff.is_empty()) {
+        Some(diff) => Some(view! { <Diff diff /> }.into_any()),
+        None if citation.state == CitationState::Missing => then.map(|then| numbered(&then, cited_at)),
+        None => now.filter(|_| shows_code).map(|now| numbered(&now, citation.start_line)),
     };
+    let mut sentences = Vec::new();
+    if citation.state != CitationState::Missing || citation.note.is_none() {
+        sentences.push(citation.state.meaning().to_owned());
+    }
+    sentences.extend(citation.renamed_from.map(|old| format!("The file was {old} then.")));
+    sentences.extend(citation.note.map(|note| note + "."));
     view! {
         <p class="verdict" data-state=citation.state.word()>
-            {citation.note.map_or(citation.state.meaning().to_owned(), |note| note + ".")}
+            {sentences.join(" ")}
         </p>
         {code}
     }

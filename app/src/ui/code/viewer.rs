@@ -121,6 +121,10 @@ pub fn Viewer(
         let Some((answer, label)) = cited.clone() else { return };
         spawn_local(async move {
             let Ok(found) = chat.look_up(&answer, &label).await else { return };
+            if found.citation.path != *file.path.read_value() {
+                // The file has been renamed since the link was made.
+                return chat.address.amend(&Pane::citation(&found.citation));
+            }
             let place = Some((found.citation.start_line, found.citation.end_line));
             // The code may have moved since the link was made.
             if placed.try_update_value(|placed| std::mem::replace(placed, place)).is_some_and(|before| before != place)

@@ -3,7 +3,7 @@
 use super::{Site, privacy};
 use crate::error::Result;
 use crate::server::browse::Browser;
-use crate::server::citations::Checker;
+use crate::server::citations::{Comparer, Sources};
 use crate::server::files::Files;
 use crate::server::store::{Log, StoreError};
 use crate::transcript::{Snapshot, Status, Window};
@@ -51,21 +51,32 @@ impl Site {
         Files::new(self.app.checkouts.of(log), log.clone(), self.app.folders.clone())
     }
 
-    /// The citations that are wanted, against the files as they are now.
-    pub async fn citations(
+    /// The citations of the answers after `after_seq`, against the files as they are now.
+    pub async fn citations(&self, user: &User, log: &Log, after_seq: i64) -> Result<Vec<Citation>> {
+        let policy = self.viewing_policy(user, log).await?;
+        let files = self.files(log);
+        let mut comparer = Comparer::new(Sources::new(&files, &policy, user.id == log.user()));
+        let mut citations = Vec::new();
+        for checked in log.citations(after_seq).await? {
+            citations.push(comparer.citation(&checked).await?);
+        }
+        Ok(citations)
+    }
+
+    /// Those that are wanted, with their lines.
+    pub async fn citation_details(
         &self,
         user: &User,
         log: &Log,
-        after_seq: i64,
         is_wanted: impl Fn(&Citation) -> bool,
     ) -> Result<Vec<CitationDetail>> {
         let policy = self.viewing_policy(user, log).await?;
         let files = self.files(log);
-        let mut checker = Checker::new(&files, &policy);
+        let mut comparer = Comparer::new(Sources::new(&files, &policy, user.id == log.user()));
         let mut details = Vec::new();
-        for checked in log.citations(after_seq).await? {
+        for checked in log.citations(0).await? {
             if is_wanted(&checked.citation) {
-                details.push(checker.compare(&checked).await);
+                details.push(comparer.detail(&checked).await?);
             }
         }
         Ok(details)
