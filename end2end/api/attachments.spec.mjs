@@ -55,7 +55,7 @@ test("text that begins like another format is still text", async ({ chat }) => {
 test("a binary, undecodable or empty file is refused by name", async ({ chat }) => {
   const cases = [
     ["tool.exe", Buffer.from([0x4d, 0x5a, 0, 1, 0xff]), /^tool\.exe .*binary/],
-    ["latin.txt", Buffer.from("café", "latin1"), /^latin\.txt .*Save it as UTF-8/],
+    
     ["half.txt", Buffer.from("\ufeffab", "utf16le").subarray(0, 5), /^half\.txt cannot be read/],
     ["empty.txt", "", /^empty\.txt .*empty/],
   ];

@@ -1,4 +1,4 @@
-// PDF and DOCX become Markdown. ../documents has the files, their sources and the script that makes them.
+// Documents become Markdown. ../documents has the files, their sources and the script that makes them.
 
 import { execFileSync } from "node:child_process";
 import { readFileSync, readdirSync } from "node:fs";
@@ -102,9 +102,9 @@ const UNREADABLE = {
   "cut.pdf": [() => firstHalf("chromium.pdf"), /damaged/],
   "cut.docx": [() => firstHalf("pandoc.docx"), /damaged/],
   "error-page.pdf": [() => "<html>Sign in first</html>", /no PDF/],
-  "archive.docx": [() => zipOf("a.txt", "a"), /no DOCX/],
+  "archive.docx": [() => zipOf({ "a.txt": "a" }), /no DOCX/],
   "blank.docx": [() => docxOf("<p/>"), /no text/],
-  "inflating.docx": [() => docxOf(" ".repeat(101_000_000)), /inflates/],
+  "inflating.docx": [() => docxOf(" ".repeat(135_000_000)), /inflates/],
   "inflating.pdf": [() => pdfOf(deflatedSpaces(2000)), /inflates|memory/],
   "nested.docx": [() => docxOf("<p>".repeat(200_000) + "</p>".repeat(200_000)), /damaged|no text/],
 };
@@ -128,7 +128,7 @@ test("a document is read by a child with limits, whose death costs only that upl
   };
   const children = () => readdirSync(tasks).flatMap((task) => read(`${tasks}/${task}/children`).match(/\d+/g) ?? []);
   const isLimited = (id) => /cpu time +\d+.*data size +\d+/s.test(read(`/proc/${id}/limits`));
-  const answer = upload(chat, "slow.docx", docxOf("<p><t>a</t></p>".repeat(2_000_000)));
+  const answer = upload(chat, "slow.docx", docxOf("<p><r><t>a</t></r></p>".repeat(450_000)));
   let child;
   await expect.poll(() => (child = children().find(isLimited)), { intervals: [5] }).toBeTruthy();
   process.kill(Number(child), "SIGKILL");

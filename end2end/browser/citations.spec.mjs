@@ -1,5 +1,6 @@
+import { rmSync } from "node:fs";
 import { askWith, attach } from "../support/attachments.mjs";
-import { PHONE, button, expect, named, test } from "../support/browser.mjs";
+import { PHONE, button, expect, named, refused, test } from "../support/browser.mjs";
 import { chips, codePane, comeBack } from "../support/code-pane.mjs";
 import { edit, numbered, play, read } from "../support/steps.mjs";
 
@@ -86,18 +87,33 @@ test("an open pane follows the cited code too", async ({ server, tab, chat }) =>
   await expect(pane.place).toHaveText("src/a.rs:121-123");
 });
 
-test("code that a later turn changed is shown then and now, side by side", async ({ ui, chat }) => {
+test("code that a later turn changed is shown as a diff", async ({ ui, chat }) => {
   await cite(chat);
   await expect(chips(ui)).toHaveAttribute("data-state", "unchanged");
   await play(chat, edit("src/a.rs", "line 121", "<b>other</b>"));
   await expect(chips(ui)).toHaveAttribute("data-state", "changed");
 
   await chips(ui).click();
-  const sides = codePane(ui).root.locator(".then-now > div");
-  await expect(sides).toHaveText([/Then\s*line 120\s+line 121/, /Now\s*line 120\s+<b>other<\/b>/]);
-  const [then, now] = [await sides.first().boundingBox(), await sides.last().boundingBox()];
-  expect(now.y).toBe(then.y);
+  const rows = codePane(ui).root.locator(".diff > [data-line]:not(.hunk)");
+  await expect(rows).toHaveText([" line 120", "-line 121", "+<b>other</b>", " line 122"]);
+  await expect(rows.nth(2)).toHaveAttribute("data-line", "121");
   await ui.expectAccessible();
+});
+
+test("each range of a list and a link are chips, which follow a rename", async ({ server, tab, chat, problems }) => {
+  // The old link asks for the old name first.
+  problems.allow(refused(404));
+  await cite(chat, "See (src/a.rs:120-122, 130) and [the loop](src/a.rs#L140).");
+  const [ui, pane] = [await tab.show(chat), codePane(tab)];
+  await expect(chips(ui)).toHaveText(["src/a.rs:120-122", "130", "the loop"]);
+  const link = await chips(ui).last().evaluate((chip) => chip.href);
+  rmSync(`${server.workspace}/src/a.rs`);
+  server.write("lib/b.rs", `new\n${TEXT}`);
+  await comeBack(ui);
+  await expect(chips(ui)).toHaveText(["lib/b.rs:121-123", "131", "the loop"]);
+  await ui.goto(link);
+  await expect(pane.place).toHaveText("lib/b.rs:141");
+  await expect(pane.verdict).toContainText("The file was src/a.rs then.");
 });
 
 test("a cited attachment opens in the pane", async ({ ui, chat, model }) => {

@@ -117,6 +117,19 @@ test("maths is typeset in one request, a bad formula spoils no other, and prices
   await ui.expectAccessible();
 });
 
+test("the maths font is fetched for the first formula, and a root has its sign", async ({ ui, model }) => {
+  const fonts = [];
+  ui.page.on("request", (request) => request.url().endsWith(".woff2") && fonts.push(request));
+  model.script(fence("mermaid", CHART), String.raw`$\sqrt{2}$ and $x$`);
+  await expect((await ui.ask()).getByRole("img")).toBeVisible();
+  expect(fonts).toHaveLength(0);
+  await ui.ask();
+  const root = await ui.answers.locator("msqrt").boundingBox();
+  const number = await ui.answers.locator("msqrt mn").boundingBox();
+  expect(number.x - root.x).toBeGreaterThan(number.width);
+  expect(fonts).toHaveLength(1);
+});
+
 test("a formula over the limit is refused alone", async ({ ui, model, problems }) => {
   problems.allow(refused(413));
   model.script(`$x^2$\n\n${fence("math", `x${" ".repeat(50_000)}y`)}$y^2$`);

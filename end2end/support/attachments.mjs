@@ -41,9 +41,10 @@ export function paddedPdf(size) {
   return Buffer.concat([pdf.subarray(0, end), comment, pdf.subarray(end)]);
 }
 
-/** A PDF of one page, whose content is given deflated and has Helvetica as /F. */
-export function pdfOf(deflated) {
-  const font = "<< /Font << /F << /Type /Font /Subtype /Type1 /BaseFont /Helvetica >> >> >>";
+/** A PDF of one page, whose content is given deflated and has Helvetica as /F and Courier as /M. */
+export function pdfOf(deflated, annotations = "") {
+  const named = (name) => `<< /Type /Font /Subtype /Type1 /BaseFont /${name} >>`;
+  const font = `<< /Font << /F ${named("Helvetica")} /M ${named("Courier")} >> >> /Annots [${annotations}]`;
   const objects = [
     "<< /Type /Catalog /Pages 2 0 R >>",
     "<< /Type /Pages /Kids [3 0 R] /Count 1 >>",
@@ -60,15 +61,24 @@ export function pdfOf(deflated) {
 }
 
 const ZIP = `
-import io, sys, zipfile
+import io, json, sys, zipfile
 archive = io.BytesIO()
 with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as files:
-    files.writestr(sys.argv[1], sys.stdin.buffer.read())
+    for name, text in json.load(sys.stdin).items():
+        files.writestr(name, text)
 sys.stdout.buffer.write(archive.getvalue())`;
 
-export const zipOf = (path, input) => execFileSync("python3", ["-c", ZIP, path], { input });
+/** `parts` has each file's text by its path. */
+export const zipOf = (parts) => execFileSync("python3", ["-c", ZIP], { input: JSON.stringify(parts) });
 
-export function docxOf(body) {
-  const namespace = "http://schemas.openxmlformats.org/wordprocessingml/2006/main";
-  return zipOf("word/document.xml", `<document xmlns="${namespace}"><body>${body}</body></document>`);
+/** Each of `parts` is the content of a part's root element, by the part's name and that element's. */
+export function docxOf(body, parts = {}) {
+  const schema = "http://schemas.openxmlformats.org";
+  const word = `${schema}/wordprocessingml/2006/main`;
+  const spaces = `xmlns="${word}" xmlns:w="${word}" xmlns:m="${schema}/officeDocument/2006/math"`;
+  const files = Object.entries({ "document document": `<body>${body}</body>`, ...parts }).map(([names, content]) => {
+    const [part, root] = names.split(" ");
+    return [`word/${part}.xml`, `<${root} ${spaces}>${content}</${root}>`];
+  });
+  return zipOf(Object.fromEntries(files));
 }

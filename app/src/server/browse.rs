@@ -9,10 +9,7 @@ use protocol::{FilePage, PathList, limits};
 use std::sync::Arc;
 use support::blocking;
 use workspace::Workspace;
-use workspace::text::TextFile;
 
-/// Highlighting starts this far above a page, which is enough to know what its first line is in.
-const LOOK_BACK_LINES: usize = 150;
 const MAX_LINE_BYTES: usize = 5000;
 const MAX_TYPED_BYTES: usize = 200;
 const SUGGESTIONS: usize = 30;
@@ -38,25 +35,23 @@ pub async fn file_page(files: &Files, policy: &Policy, path: &str, from_line: us
     let Some(bytes) = files.read(&path).await.map_err(BrowseError::Unreadable)? else {
         return Err(BrowseError::NotFound(shown));
     };
-    blocking(move || match TextFile::decode(&bytes) {
-        Some(file) => Ok(highlighted_page(shown, &file.text(), from_line.saturating_sub(1))),
-        None => Err(BrowseError::Unreadable(format!("{shown} is a binary file"))),
-    })
-    .await
+    let text = files.text_of(&path, bytes).await.map_err(BrowseError::Unreadable)?.text;
+    Ok(blocking(move || highlighted_page(shown, &text, from_line.saturating_sub(1))).await)
 }
 
 fn highlighted_page(path: String, text: &str, skipped: usize) -> FilePage {
-    let look_back = skipped.min(LOOK_BACK_LINES);
-    let mut code = String::new();
-    for line in text.lines().skip(skipped - look_back).take(look_back + limits::FILE_PAGE_LINES) {
-        code += &format!("{}\n", Excerpt::of(line, MAX_LINE_BYTES));
+    let ending = path.rsplit(['.', '/']).next().unwrap_or_default();
+    let language = if documents::Kind::by_name(&path).is_some() { "" } else { ending };
+    let wanted = skipped..skipped.saturating_add(limits::FILE_PAGE_LINES);
+    let mut lines = highlight::part_of_file(language, text, wanted.clone()).unwrap_or_default();
+    for (at, line) in text.lines().skip(wanted.start).take(wanted.len()).enumerate() {
+        let plain = || escape(&Excerpt::of(line, MAX_LINE_BYTES).to_string());
+        match lines.get_mut(at) {
+            Some(html) if html.is_empty() => *html = plain(),
+            Some(_) => {}
+            None => lines.push(plain()),
+        }
     }
-    let language = path.rsplit(['.', '/']).next().unwrap_or_default();
-    let html: Vec<String> = match highlight::lines(language, &code) {
-        Some(lines) => lines.collect(),
-        None => code.lines().map(escape).collect(),
-    };
-    let lines = html.iter().skip(look_back).map(|line| line.replace('\n', "")).collect();
     FilePage { path, total_lines: text.lines().count(), lines }
 }
 

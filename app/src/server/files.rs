@@ -1,27 +1,33 @@
 //! The files that a conversation can name, wherever they are: in its checkout, attached, or in the user's own
 //! folder. Errors are sentences without their last stop.
 
-use super::attachments::{LocalFolders, folder};
+use super::attachments::{DocumentReader, LocalFolders, folder};
 use super::checkout::Checkout;
 use super::store::{Log, TurnLog};
+use documents::{Extracted, Kind};
 use protocol::{FolderCall, FolderResult};
 use std::io::ErrorKind;
 use std::sync::Arc;
 use support::blocking;
 use tokio_util::sync::CancellationToken;
+use workspace::text::TextFile;
 use workspace::{Origin, Workspace, WorkspacePath};
+
+/// Decoding this much is quicker than handing it to another thread.
+const SMALL_BYTES: usize = 200_000;
 
 #[derive(Clone)]
 pub struct Files {
     pub checkout: Arc<Checkout>,
     pub log: Log,
     folders: Arc<LocalFolders>,
+    documents: Arc<DocumentReader>,
     turn: Option<(TurnLog, CancellationToken)>,
 }
 
 impl Files {
-    pub fn new(checkout: Arc<Checkout>, log: Log, folders: Arc<LocalFolders>) -> Self {
-        Self { checkout, log, folders, turn: None }
+    pub fn new(checkout: Arc<Checkout>, log: Log, folders: Arc<LocalFolders>, documents: Arc<DocumentReader>) -> Self {
+        Self { checkout, log, folders, documents, turn: None }
     }
 
     /// The same files for a turn's calls, which wait for a page that holds the local folder until they are stopped.
@@ -51,6 +57,29 @@ impl Files {
                 })
             }
         }
+    }
+
+    /// What Read, Grep, citations and the code pane take a file's lines to be.
+    pub async fn text_of(&self, path: &WorkspacePath, bytes: Vec<u8>) -> Result<Extracted, String> {
+        let shown = path.shown().to_owned();
+        // What is stored of an attachment is its text already.
+        let is_attached = matches!(path.origin(), Origin::Attachment(_));
+        if let Some(kind) = Kind::of(&shown, &bytes).filter(|_| !is_attached && !bytes.is_empty()) {
+            let failure = match self.documents.extract(kind, bytes.clone()).await {
+                Ok(extracted) => return Ok(extracted),
+                Err(reason) => format!("{shown} cannot be read: {reason}"),
+            };
+            // A notebook with a merge conflict, or a pointer of Git LFS, is of use as it stands.
+            let file =
+                TextFile::decode(&bytes).filter(|_| !bytes.starts_with(b"%PDF-")).ok_or_else(|| failure.clone())?;
+            return Ok(Extracted { text: file.text(), note: Some(format!("{failure}. It is shown as plain text.")) });
+        }
+        let is_large = bytes.len() > SMALL_BYTES;
+        let decode = move || match TextFile::decode(&bytes) {
+            Some(file) => Ok(Extracted { text: file.text(), note: file.note() }),
+            None => Err(format!("{shown} is a binary file of {} bytes, not text", bytes.len())),
+        };
+        if is_large { blocking(decode).await } else { decode() }
     }
 
     pub async fn write(&self, path: &WorkspacePath, bytes: Vec<u8>) -> Result<(), String> {

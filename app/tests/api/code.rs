@@ -137,3 +137,13 @@ async fn ignored_denied_and_secret_looking_files_are_neither_offered_nor_listed(
     }
     assert_eq!(find(&app, "plans").await, json!([]));
 }
+
+#[tokio::test]
+async fn colours_do_not_depend_on_where_a_page_starts() {
+    let app = TestApp::start().await;
+    let chat = app.chat().await;
+    app.write("a.py", format!("\"\"\"\n{}\"\"\"\nimport os\n", "import words\n".repeat(600)));
+    let page = app.api.get(&page_path(&chat, "a.py", 601)).await;
+    assert_eq!(page["lines"][0], r#"<span class="hc">import words</span>"#);
+    assert_like(&page["lines"][2], containing(r#"<span class="hk">import</span>"#));
+}

@@ -1,13 +1,14 @@
 //! Work on untrusted input by large libraries: documents, images and diagrams. It is done in a
 //! child process, so that a crash, a loop or a flood costs one request, and its memory goes back.
 
-mod docx;
 mod figures;
 mod image;
+mod kind;
+pub mod notebook;
+mod office;
 mod pdf;
-mod pdf_layout;
-mod pdf_lines;
-mod pdf_repair;
+
+pub use kind::Kind;
 
 use process::Helper;
 use rustix::process::{Resource, Rlimit, setrlimit};
@@ -27,17 +28,24 @@ const REFUSED: u8 = 3;
 pub enum Job {
     /// These two give JSON of an [`Extracted`].
     Pdf,
-    Docx,
+    Office,
     /// Gives an image that models take.
     Image,
     /// Takes JSON of `RenderParams`, and gives that of `RenderResponse`.
     Figures,
 }
 
-#[derive(serde::Serialize, serde::Deserialize)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Extracted {
     pub text: String,
+    /// What the text lacks, for the user and the model.
     pub note: Option<String>,
+}
+
+impl Extracted {
+    fn new(text: String, notes: &[String]) -> Self {
+        Self { text, note: (!notes.is_empty()).then(|| notes.join(" ")) }
+    }
 }
 
 impl Job {
@@ -80,7 +88,7 @@ impl Job {
         let json = |extracted: Extracted| serde_json::to_vec(&extracted).map_err(|error| error.to_string());
         match self {
             Self::Pdf => pdf::extract(input).and_then(json),
-            Self::Docx => docx::extract(input).and_then(json),
+            Self::Office => office::extract(input).and_then(json),
             Self::Image => image::prepare(input),
             Self::Figures => figures::render(input).map_err(|error| error.to_string()),
         }
@@ -89,7 +97,7 @@ impl Job {
 
 /// The worker's `main`, given the argument after [`WORK`].
 pub fn work(name: &std::ffi::OsStr) -> ExitCode {
-    let jobs = [Job::Pdf, Job::Docx, Job::Image, Job::Figures];
+    let jobs = [Job::Pdf, Job::Office, Job::Image, Job::Figures];
     let Some(job) = jobs.into_iter().find(|job| *name == *format!("{job:?}")) else { return ExitCode::FAILURE };
     // The limit on time holds here too, in case the server is gone.
     for (resource, most) in
@@ -103,6 +111,8 @@ pub fn work(name: &std::ffi::OsStr) -> ExitCode {
         // Libraries print their warnings, which must not end up in the answer.
         let mut output = std::fs::File::from(rustix::io::dup(std::io::stdout())?);
         rustix::stdio::dup2_stdout(std::io::stderr())?;
+        // A document or a graph may name a file, which is not to be read for it.
+        setrlimit(Resource::Nofile, Rlimit { current: Some(0), maximum: Some(0) })?;
         let (bytes, code) = match job.work(&input) {
             Ok(bytes) => (bytes, 0),
             Err(reason) => (reason.into_bytes(), REFUSED),
@@ -110,6 +120,13 @@ pub fn work(name: &std::ffi::OsStr) -> ExitCode {
         output.write_all(&bytes).map(|()| ExitCode::from(code))
     };
     answer().unwrap_or(ExitCode::FAILURE)
+}
+
+/// In a fence that nothing in the text can close.
+fn fenced(language: &str, text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))
 }
 
 /// Rows as a Markdown table, the first as its head.

@@ -11,6 +11,9 @@ pub const HIGHLIGHT_BLOCK_BYTES: usize = 50_000;
 pub const HEARTBEAT_SECONDS: u32 = 5;
 pub const FILE_PAGE_LINES: usize = 200;
 pub const ATTACHMENTS: usize = 20;
+/// The files whose text is extracted, and which may be as large as [`DOCUMENT_BYTES`].
+pub const DOCUMENT_ENDINGS: [&str; 12] =
+    ["pdf", "docx", "xlsx", "xlsm", "pptx", "odt", "ods", "odp", "doc", "xls", "ppt", "ipynb"];
 /// 200 KB and 20 MB, whichever way a file manager counts.
 pub const TEXT_FILE_BYTES: u64 = 200 << 10;
 pub const DOCUMENT_BYTES: u64 = 20 << 20;

@@ -1,33 +1,82 @@
 //! A text file as the model sees it, and the way back to bytes that changes nothing else.
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use similar::{ChangeTag, TextDiff};
+use std::borrow::Cow;
 use std::time::Duration;
 
 const DIFF_TIME: Duration = Duration::from_secs(1);
+/// How much of a file, from its first byte that is not ASCII, its encoding is guessed from.
+const SAMPLE_BYTES: usize = 32_000;
 
-pub struct TextFile {
-    /// With the file's own line ends, and without its byte-order mark.
-    raw: String,
-    encoding: &'static Encoding,
-    bom: Vec<u8>,
+/// The one way from bytes to text, without a byte-order mark and with the file's own line ends. `None` for a binary
+/// file. What cannot be decoded becomes U+FFFD.
+pub fn decode(bytes: &[u8]) -> Option<(Cow<'_, str>, &'static Encoding)> {
+    if starts_as_binary(bytes) {
+        return None;
+    }
+    let (text, encoding, has_errors) = encoding_of(bytes).decode(bytes);
+    let is_binary = text.contains('\0') || (has_errors && !encoding.is_ascii_compatible());
+    (!is_binary).then_some((text, encoding))
 }
 
-impl TextFile {
-    /// `None` for a binary file. What is not Unicode is read as Windows-1252, in which every byte
-    /// is a character and so comes back as it was.
-    pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let (marked, bom_length) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
-        let (bom, body) = bytes.split_at(bom_length);
-        let decode = |encoding: &'static Encoding| {
-            let raw = encoding.decode_without_bom_handling_and_without_replacement(body)?;
-            (!raw.contains('\0')).then(|| Self { raw: raw.into_owned(), encoding, bom: bom.to_vec() })
-        };
-        decode(marked).or_else(|| decode(WINDOWS_1252))
+/// Whether [`decode`] would refuse every file that starts so.
+pub fn starts_as_binary(start: &[u8]) -> bool {
+    Encoding::for_bom(start).is_none() && start.contains(&0)
+}
+
+fn encoding_of(bytes: &[u8]) -> &'static Encoding {
+    if Encoding::utf8_valid_up_to(bytes) == bytes.len() {
+        return UTF_8;
+    }
+    // A stray byte does not make UTF-8 something else.
+    let wide_signs: usize =
+        bytes.utf8_chunks().map(|chunk| chunk.valid().chars().filter(|c| !c.is_ascii()).count()).sum();
+    if wide_signs >= bytes.utf8_chunks().filter(|chunk| !chunk.invalid().is_empty()).count() {
+        return UTF_8;
+    }
+    let sample = &bytes[..bytes.len().min(Encoding::ascii_valid_up_to(bytes) + SAMPLE_BYTES)];
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(sample, sample.len() == bytes.len());
+    detector.guess(None, Utf8Detection::Deny)
+}
+
+/// Why a text cannot be saved as its file was.
+#[derive(Debug, PartialEq)]
+pub enum Unencodable {
+    /// The encoding has no such sign.
+    Sign(char),
+    /// This line, counted from 1, has changed and holds bytes that could not be decoded.
+    Line(usize),
+}
+
+pub struct TextFile<'a> {
+    bytes: Cow<'a, [u8]>,
+    /// With the file's own line ends.
+    raw: String,
+    encoding: &'static Encoding,
+}
+
+impl<'a> TextFile<'a> {
+    /// `None` for a binary file.
+    pub fn decode(bytes: impl Into<Cow<'a, [u8]>>) -> Option<Self> {
+        let bytes = bytes.into();
+        let (raw, encoding) = decode(&bytes)?;
+        let raw = raw.into_owned();
+        Some(Self { bytes, raw, encoding })
     }
 
-    pub fn is_unicode(&self) -> bool {
-        self.encoding != WINDOWS_1252
+    /// What a reader should know of how it was decoded.
+    pub fn note(&self) -> Option<String> {
+        if ![UTF_8, UTF_16LE, UTF_16BE].contains(&self.encoding) {
+            return Some(format!("The file is not UTF-8, and is read as {}.", self.encoding.name()));
+        }
+        self.is_lossy().then(|| "Some of the file's bytes are not UTF-8, and are shown as �.".to_owned())
+    }
+
+    fn is_lossy(&self) -> bool {
+        self.raw.contains(char::REPLACEMENT_CHARACTER) && self.encoding.decode(&self.bytes).2
     }
 
     /// With LF line ends.
@@ -36,18 +85,44 @@ impl TextFile {
     }
 
     /// The file with `text` in place of [`Self::text`]. Unchanged lines keep their own ends, and new
-    /// ones take their neighbour's. Fails with a character that the encoding lacks.
-    pub fn encode(&self, text: &str) -> Result<Vec<u8>, char> {
+    /// ones take their neighbour's.
+    pub fn encode(&self, text: &str) -> Result<Vec<u8>, Unencodable> {
         let raw = if self.raw.contains("\r\n") { self.with_own_line_ends(text) } else { text.to_owned() };
-        let mut bytes = self.bom.clone();
+        let (mark, body) = self.bytes.split_at(Encoding::for_bom(&self.bytes).map_or(0, |(_, length)| length));
+        let mut bytes = mark.to_vec();
         if self.encoding == UTF_16LE {
             bytes.extend(raw.encode_utf16().flat_map(u16::to_le_bytes));
         } else if self.encoding == UTF_16BE {
             bytes.extend(raw.encode_utf16().flat_map(u16::to_be_bytes));
+        } else if body == self.raw.as_bytes() {
+            bytes.extend_from_slice(raw.as_bytes());
         } else {
-            let (encoded, _, lossy) = self.encoding.encode(&raw);
-            if lossy {
-                return Err(raw.chars().find(|c| self.encoding.encode(&c.to_string()).2).unwrap_or('?'));
+            bytes.extend(self.with_own_bytes(body, &raw)?);
+        }
+        Ok(bytes)
+    }
+
+    /// Decoding may not be reversible, so each line that stays keeps the bytes that it had.
+    fn with_own_bytes(&self, body: &[u8], raw: &str) -> Result<Vec<u8>, Unencodable> {
+        let own: Vec<&[u8]> = body.split_inclusive(|byte| *byte == b'\n').collect();
+        let old: Vec<&str> = self.raw.split_inclusive('\n').collect();
+        let new: Vec<&str> = raw.split_inclusive('\n').collect();
+        let is_lossy = self.is_lossy();
+        let mut bytes = Vec::with_capacity(body.len());
+        for change in TextDiff::configure().timeout(DIFF_TIME).diff_slices(&old, &new).iter_all_changes() {
+            let Some(number) = change.new_index() else { continue };
+            if let Some(index) = change.old_index() {
+                bytes.extend_from_slice(own[index]);
+                continue;
+            }
+            let line = change.value();
+            if is_lossy && line.contains(char::REPLACEMENT_CHARACTER) {
+                return Err(Unencodable::Line(number + 1));
+            }
+            let (encoded, _, lacks_a_sign) = self.encoding.encode(line);
+            if lacks_a_sign {
+                let is_lacking = |sign: &char| self.encoding.encode(&sign.to_string()).2;
+                return Err(Unencodable::Sign(line.chars().find(is_lacking).unwrap_or('?')));
             }
             bytes.extend_from_slice(&encoded);
         }
@@ -111,7 +186,7 @@ mod tests {
     use super::*;
     use proptest::prelude::*;
 
-    fn edited(bytes: &[u8], old: &str, new: &str) -> Result<Vec<u8>, char> {
+    fn edited(bytes: &[u8], old: &str, new: &str) -> Result<Vec<u8>, Unencodable> {
         let file = TextFile::decode(bytes).unwrap();
         file.encode(&file.text().replacen(old, new, 1))
     }
@@ -122,8 +197,30 @@ mod tests {
         assert_eq!(edited(b"a\nb\r\nc\nd\r\n", "b", "x\ny").unwrap(), b"a\nx\r\ny\r\nc\nd\r\n");
         assert_eq!(edited(b"\xef\xbb\xbfa\n", "a", "é").unwrap(), b"\xef\xbb\xbf\xc3\xa9\n");
         assert_eq!(edited(b"\xff\xfea\0\r\0\n\0", "a", "é").unwrap(), b"\xff\xfe\xe9\0\r\0\n\0");
-        assert_eq!(edited(b"caf\xe9 \x81 a", " a", " ü").unwrap(), b"caf\xe9 \x81 \xfc");
-        assert_eq!(edited(b"caf\xe9", "c", "日"), Err('日'));
+        assert_eq!(edited(b"caf\xe9 \x80 a", " a", " ü").unwrap(), b"caf\xe9 \x80 \xfc");
+        assert_eq!(edited(b"caf\xe9", "c", "日"), Err(Unencodable::Sign('日')));
+    }
+
+    #[test]
+    fn a_stray_byte_in_utf_8_is_kept_and_never_saved_as_what_it_was_shown_as() {
+        let file = ["café\n".as_bytes(), b"it\x92s\nx\n"].concat();
+        assert_eq!(edited(&file, "x", "ë").unwrap(), ["café\n".as_bytes(), b"it\x92s\n", "ë\n".as_bytes()].concat());
+        assert_eq!(edited(&file, "it", "that"), Err(Unencodable::Line(2)));
+        assert_eq!(edited(&file, "\u{fffd}", "'").unwrap(), "café\nit's\nx\n".as_bytes());
+    }
+
+    #[test]
+    fn the_usual_older_encodings_are_told_apart() {
+        for (encoding, text) in [
+            (encoding_rs::GBK, "// 计算订单的总金额，包含税费和运费\nint total;"),
+            (encoding_rs::SHIFT_JIS, "// 注文の合計金額を計算する\nint total;"),
+            (encoding_rs::EUC_KR, "// 주문의 총액을 계산합니다\nint total;"),
+            (encoding_rs::WINDOWS_1251, "// Считает сумму заказа\nint total;"),
+            (encoding_rs::WINDOWS_1252, "Kunde;Betrag\nMüller;12,50 €"),
+        ] {
+            let bytes = encoding.encode(text).0;
+            assert_eq!(decode(&bytes), Some((text.into(), encoding)));
+        }
     }
 
     proptest! {
@@ -136,7 +233,7 @@ mod tests {
         ) {
             let bytes = [bom, &body].concat();
             if let Some(file) = TextFile::decode(&bytes) {
-                prop_assert_eq!(file.encode(&file.text()), Ok(bytes));
+                prop_assert_eq!(file.encode(&file.text()), Ok(bytes.clone()));
             }
         }
 

@@ -47,7 +47,10 @@ const DIAGRAM = `<style>
 
 const MATH = `<style>
   :host([block]) { display: block; padding: 0.375rem 0; overflow: auto hidden; }
-  math { font-size: 1.1em; }
+  math { font-family: "STIX Two Math", math; font-size: 1.15em; }
+  mtd { padding: 0.25em 0.4em; }
+  mtd:first-child { padding-left: 0; }
+  mtd:last-child { padding-right: 0; }
   code { font: 0.9em var(--mono); white-space: pre-wrap; }
   small { color: var(--bad); font-size: var(--small); }
   :host([block]) small { display: block; }
@@ -195,6 +198,25 @@ class Diagram extends HTMLElement {
 /** @param {string} name @param {string} textContent */
 const withText = (name, textContent) => Object.assign(document.createElement(name), { textContent });
 
+/** @type {Promise<boolean> | undefined} */
+let mathsFont;
+
+/** Without it a browser draws no root and no tall bracket. It is fetched for the first formula. */
+function loadMathsFont() {
+  const address = new URL("./stix-two-math.woff2", import.meta.url);
+  const load = async () => {
+    try {
+      document.fonts.add(await new FontFace("STIX Two Math", `url("${address}")`).load());
+      return true;
+    } catch {
+      mathsFont = undefined;
+      return false;
+    }
+  };
+  mathsFont ??= load();
+  return mathsFont;
+}
+
 class Formula extends HTMLElement {
   source = "";
   inline = false;
@@ -206,9 +228,13 @@ class Formula extends HTMLElement {
     this.#root.innerHTML = MATH;
     this.#root.append(source);
     const notation = this.inline ? "inline_math" : "math";
-    const { markup, error } = await render({ notation, source: plainLatex(this.source) });
-    if (markup) source.replaceWith(...mathNodes(markup));
-    else source.after(" ", withText("small", error ?? "This could not be typeset."));
+    const [{ markup, error }, hasFont] = await Promise.all([
+      render({ notation, source: plainLatex(this.source) }),
+      loadMathsFont(),
+    ]);
+    const reason = hasFont ? "This could not be typeset." : "The maths font did not load. Reload to try again.";
+    if (markup && hasFont) source.replaceWith(...mathNodes(markup));
+    else source.after(" ", withText("small", error ?? reason));
     // What scrolls has to be within the keyboard's reach.
     if (!this.inline && this.scrollWidth > this.clientWidth) this.tabIndex = 0;
   }

@@ -29,7 +29,7 @@ pub fn gather(workspace: &Workspace, policy: &Policy, max_bytes: usize) -> Strin
     let read = |path: &str| {
         workspace.root().join(path).is_file().then_some(())?;
         let path = workspace.resolve(path).ok().filter(|path| policy.may_view(path).is_ok())?;
-        let file = TextFile::decode(&path.read().ok()??);
+        let file = TextFile::decode(path.read().ok()??);
         if file.is_none() {
             tracing::warn!("{} is not text, so the model does not get it", path.shown());
         }

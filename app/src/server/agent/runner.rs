@@ -99,7 +99,8 @@ impl Agent {
         let parts = &self.parts;
         let cancel = self.cancels.token(&log);
         let checkout = parts.checkouts.of(&log.log);
-        let files = Files::new(checkout.clone(), log.log.clone(), parts.folders.clone());
+        let files =
+            Files::new(checkout.clone(), log.log.clone(), parts.folders.clone(), parts.attachments.documents.clone());
         let hooks =
             Hooks { plugins: parts.plugins.clone(), turn: log.clone(), root: checkout.workspace().root().to_owned() };
         let gate = Gate { policies: parts.policies.clone(), plugins: parts.plugins.clone(), hooks: hooks.clone() };

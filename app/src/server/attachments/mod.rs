@@ -2,14 +2,16 @@
 
 pub mod folder;
 mod inline;
+mod reader;
 mod upload;
 
 pub use folder::LocalFolders;
 pub use inline::{for_model, inline_lines};
+pub use reader::DocumentReader;
 
 use super::plugins::Plugins;
 use super::store::{Log, StoreError};
-use documents::{Extracted, Job};
+use documents::{Extracted, Job, Kind};
 use models::Models;
 use process::Helper;
 use protocol::{Attachment, AttachmentId, CLIENT_FILESYSTEM, ImageRef, limits};
@@ -20,7 +22,6 @@ use workspace::text::TextFile;
 
 /// For all the attachments of a message, where the model's window is unknown.
 const DEFAULT_INLINE_BYTES: usize = 400_000;
-const COMPOUND_FILE: &[u8] = b"\xd0\xcf\x11\xe0";
 
 #[derive(Debug, thiserror::Error)]
 pub enum AttachmentError {
@@ -50,6 +51,7 @@ pub struct Attachments {
     /// Where files wait until their last piece has come.
     uploads: PathBuf,
     helper: Helper,
+    pub documents: Arc<DocumentReader>,
     models: Arc<Models>,
     plugins: Arc<Plugins>,
 }
@@ -58,7 +60,7 @@ impl Attachments {
     pub fn new(data: &Path, helper: Helper, models: Arc<Models>, plugins: Arc<Plugins>) -> Self {
         let uploads = data.join("uploads");
         upload::clear_abandoned(&uploads);
-        Self { uploads, helper, models, plugins }
+        Self { uploads, documents: Arc::new(DocumentReader::new(helper.clone())), helper, models, plugins }
     }
 
     pub fn check_enabled(&self) -> Result<()> {
@@ -94,19 +96,19 @@ impl Attachments {
             attachment.image = Some(self.store_image(log, bytes).await.map_err(unreadable)?);
             return Ok(log.add_attachment(attachment, "").await?);
         }
-        let text = match document_job(&name, bytes).map_err(unreadable)? {
-            Some(job) => {
-                let json = job.run(&self.helper, bytes).await.map_err(unreadable)?;
-                let extracted: Extracted = serde_json::from_slice(&json).map_err(std::io::Error::from)?;
-                attachment.note = extracted.note;
-                extracted.text
-            }
+        if bytes.is_empty() {
+            return Err(unreadable("it is empty".to_owned()));
+        }
+        let Extracted { text, note } = match Kind::of(&name, bytes) {
+            // It is not remembered, as the store keeps the text, and erases it with the conversation.
+            Some(kind) => kind.extract(&self.helper, bytes.to_vec()).await.map_err(unreadable)?,
             None => {
-                let text = plain_text(bytes).map_err(unreadable)?;
+                let extracted = plain_text(bytes).map_err(unreadable)?;
                 check_size(&name, attachment.bytes, limits::TEXT_FILE_BYTES)?;
-                text
+                extracted
             }
         };
+        attachment.note = note;
         Ok(log.add_attachment(attachment, &text).await?)
     }
 
@@ -156,30 +158,10 @@ pub fn check_size(name: &str, bytes: u64, limit: u64) -> Result<()> {
     }
 }
 
-/// What reads the file, or `None` if it is no document.
-fn document_job(name: &str, bytes: &[u8]) -> Result<Option<Job>, String> {
-    let is_named = |ending: &str| name.to_lowercase().ends_with(ending);
-    if bytes.is_empty() {
-        return Err("it is empty".to_owned());
-    }
-    if bytes.starts_with(b"%PDF-") || is_named(".pdf") {
-        return Ok(Some(Job::Pdf));
-    }
-    if bytes.starts_with(COMPOUND_FILE) {
-        let reason = "it is protected by a password, or in an old Office format. Save it as DOCX or PDF, without a \
-            password";
-        return Err(reason.to_owned());
-    }
-    let holds_a_document =
-        bytes.starts_with(b"PK\x03\x04") && memchr::memmem::find(bytes, b"word/document.xml").is_some();
-    Ok((is_named(".docx") || holds_a_document).then_some(Job::Docx))
-}
-
-fn plain_text(bytes: &[u8]) -> Result<String, String> {
-    let file = TextFile::decode(bytes).ok_or("it is binary. Attach text, PDF, DOCX, PNG, JPEG, WebP or GIF")?;
-    if !file.is_unicode() {
-        return Err("it is binary, or text that is neither UTF-8 nor UTF-16. Save it as UTF-8".to_owned());
-    }
+fn plain_text(bytes: &[u8]) -> Result<Extracted, String> {
+    let file = TextFile::decode(bytes)
+        .ok_or("it is binary. Attach text, PDF, DOCX, XLSX, PPTX, a notebook, PNG, JPEG, WebP or GIF")?;
     let text = file.text();
-    Ok(if text.contains('\n') { text } else { text.replace('\r', "\n") })
+    let text = if text.contains('\n') { text } else { text.replace('\r', "\n") };
+    Ok(Extracted { text, note: file.note() })
 }

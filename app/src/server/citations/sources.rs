@@ -4,6 +4,7 @@ use super::renames::{self, Fingerprint};
 use crate::server::files::Files;
 use crate::server::store::Result;
 use approvals::Policy;
+use documents::Extracted;
 use protocol::{Stored, Verdict};
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -84,9 +85,9 @@ impl<'a> Sources<'a> {
             return Err(Unavailable::OutOfReach(failure.clone()));
         }
         let found = match self.files.read(&path).await {
-            Ok(Some(bytes)) => match TextFile::decode(&bytes).map(|file| file.text()) {
-                Some(text) => Ok(Source { digest: digest(&text), text: text.into(), withheld }),
-                None => Err(Unavailable::Refused("It is a binary file".to_owned())),
+            Ok(Some(bytes)) => match self.files.text_of(&path, bytes).await {
+                Ok(Extracted { text, .. }) => Ok(Source { digest: digest(&text), text: text.into(), withheld }),
+                Err(reason) => Err(Unavailable::Refused(reason)),
             },
             Ok(None) => Err(Unavailable::Absent),
             Err(_) if is_local => {
@@ -102,7 +103,7 @@ impl<'a> Sources<'a> {
     pub async fn kept(&mut self, digest: &str) -> Result<Option<Arc<str>>> {
         if !self.kept.contains_key(digest) {
             let bytes = self.files.log.version(digest).await?;
-            let text = bytes.and_then(|bytes| TextFile::decode(&bytes)).map(|file| file.text().into());
+            let text = bytes.and_then(TextFile::decode).map(|file| file.text().into());
             self.kept.insert(digest.to_owned(), text);
         }
         Ok(self.kept[digest].clone())

@@ -181,7 +181,7 @@ impl Plugins {
     pub async fn ui_file(&self, id: &str, path: &str) -> Option<Vec<u8>> {
         match &self.find(id)?.source {
             Source::BuiltIn(at) => {
-                BUILT_IN[*at].ui.iter().find(|(name, _)| *name == path).map(|(_, text)| text.as_bytes().to_vec())
+                BUILT_IN[*at].ui.iter().find(|(name, _)| *name == path).map(|(_, bytes)| bytes.to_vec())
             }
             Source::Folder(folder) => {
                 let root = folder.join("ui").canonicalize().ok()?;

@@ -3,7 +3,7 @@
 use super::{Context, Outcome};
 use protocol::{SeenFile, Shown};
 use support::{blocking, digest};
-use workspace::text::{self, TextFile};
+use workspace::text::{self, TextFile, Unencodable};
 use workspace::{Origin, WorkspacePath};
 
 /// Stands for the digest of a file that does not exist.
@@ -24,7 +24,7 @@ pub(super) struct Base {
     path: WorkspacePath,
     digest: String,
     pub exists: bool,
-    pub file: Option<TextFile>,
+    pub file: Option<TextFile<'static>>,
 }
 
 fn base_digest(path: &WorkspacePath, bytes: Option<&[u8]>) -> String {
@@ -40,19 +40,23 @@ impl Base {
             return Err(Change::stale(path.shown()));
         }
         let digest = base_digest(path, bytes.as_deref());
-        let file = bytes.as_deref().and_then(TextFile::decode);
-        Ok(Self { path: path.clone(), digest, exists: bytes.is_some(), file })
+        let exists = bytes.is_some();
+        Ok(Self { path: path.clone(), digest, exists, file: bytes.and_then(TextFile::decode) })
     }
 
     /// The change to `new`, with its diff from `old`.
     pub async fn change(self, old: String, new: String) -> Result<Change, String> {
         blocking(move || {
             let bytes = self.file.as_ref().map_or_else(|| Ok(new.clone().into_bytes()), |file| file.encode(&new));
-            let bytes = bytes.map_err(|lacking| {
-                format!(
-                    "{} is not UTF-8, and its encoding has no “{lacking}”. Write the text without it.",
-                    self.path.shown()
-                )
+            let shown = self.path.shown();
+            let bytes = bytes.map_err(|why| match why {
+                Unencodable::Sign(lacking) => {
+                    format!("{shown} is not UTF-8, and its encoding has no “{lacking}”. Write the text without it.")
+                }
+                Unencodable::Line(number) => format!(
+                    "Line {number} of {shown} has a byte that is shown as �, and would be lost. Write the sign that is \
+                     meant in its place."
+                ),
             })?;
             let diff = text::diff(&old, &new.replace("\r\n", "\n"));
             let shown = Shown::Edited { path: self.path.shown().to_owned(), diff: diff.clone() };
@@ -93,9 +97,12 @@ impl Change {
             format!("{verb} {shown}. {}", hunks.join(" "))
         };
         let mut completion = context.success(result, format!("+{added} −{removed}"));
-        completion.file = Some(shown);
         completion.seen = Some(seen);
-        completion.shown = vec![lines];
+        // A notebook is cited by the lines that Read gives, which are not those of its JSON.
+        let is_document = documents::Kind::by_name(&shown).is_some();
+        completion.shown =
+            vec![if is_document { Shown::Written { path: shown.clone(), text: String::new() } } else { lines }];
+        completion.file = Some(shown);
         Ok(completion)
     }
 }

@@ -4,6 +4,7 @@ use super::arguments::{resolve, target};
 use super::change::Base;
 use super::{Call, Change, Context, Effect, Excerpt, Tool, hints};
 use approvals::Access;
+use documents::{Kind, notebook};
 use protocol::{Heading, ToolIcon};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -54,7 +55,7 @@ impl Tool for Edit {
 }
 
 impl Edit {
-    async fn plan(self, context: Context) -> Result<Change, String> {
+    async fn plan(mut self, context: Context) -> Result<Change, String> {
         let base = Base::load(&context, &self.path).await?;
         if !base.exists {
             return Err(hints::no_such_path(&context, &self.path).await);
@@ -63,8 +64,20 @@ impl Edit {
             return Err(format!("{} is a binary file, which Edit cannot change.", self.path.shown()));
         };
         let old = file.text();
+        if Kind::by_name(self.path.shown()) == Some(Kind::Notebook) {
+            self.spell_for_notebook(&old);
+        }
         let (old, new) = blocking(move || self.applied_to(&old).map(|new| (old, new))).await?;
         base.change(old, new).await
+    }
+
+    /// Read shows a notebook's cells, so a passage is most likely one of theirs.
+    fn spell_for_notebook(&mut self, json: &str) {
+        let old_text = notebook::spelt_in(json, &self.old_text);
+        if json.contains(&old_text) {
+            self.old_text = old_text;
+            self.new_text = notebook::spelt_in(json, &self.new_text);
+        }
     }
 
     fn applied_to(&self, text: &str) -> Result<String, String> {

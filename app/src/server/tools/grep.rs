@@ -4,21 +4,31 @@ use super::arguments::{resolve, target};
 use super::listing::{Excerpt, Listing};
 use super::{Call, Context, Effect, Outcome, Tool, hints};
 use approvals::Access;
+use documents::{Kind, notebook};
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, SearcherBuilder, sinks};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, sinks};
 use ignore::WalkState;
 use parking_lot::Mutex;
 use protocol::{FolderCall, Heading, LOCAL_ROOT, ToolCompletion, ToolIcon};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+use std::fs::File;
+use std::io::Read;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use support::{blocking, counted};
-use workspace::{Origin, Workspace, WorkspacePath};
+use workspace::{Origin, Workspace, WorkspacePath, text};
 
 const MAX_MATCHES: usize = 300;
 const MAX_LINE_BYTES: usize = 300;
+const MAX_DOCUMENTS: usize = 20;
+const MAX_DOCUMENT_BYTES: usize = 20_000_000;
+/// Enough of a file to tell most binary ones by.
+const START_BYTES: usize = 64_000;
+const KEPT_BUFFER_BYTES: usize = 2_000_000;
+const MAX_DECODED_BYTES: u64 = 50_000_000;
 const PATTERN_HINT: &str =
     r"The pattern is a regular expression for one line: put \ before ( [ { . * + ? to mean them literally.";
 
@@ -67,11 +77,39 @@ impl Grep {
         if !self.path.real().exists() {
             return Err(hints::no_such_path(&context, &self.path).await);
         }
-        blocking(move || {
-            let (matches, withheld) = self.search(&context);
-            Ok(report(&context, matches, withheld))
-        })
-        .await
+        let own = Arc::new(self);
+        let walking = context.clone();
+        let grep = own.clone();
+        let mut found = blocking(move || grep.search(&walking)).await;
+        let unsearched = own.search_documents(&context, &mut found).await;
+        Ok(report(&context, found.matches, found.withheld, &unsearched))
+    }
+
+    /// Each takes a process, so only the first few are searched. Gives the others, and those that cannot be read.
+    async fn search_documents(&self, context: &Context, found: &mut Found) -> Vec<String> {
+        found.documents.sort_by(|own, other| own.shown().cmp(other.shown()));
+        let mut unsearched = Vec::new();
+        let mut bytes_read = 0;
+        for (count, path) in found.documents.iter().enumerate() {
+            let has_room = count < MAX_DOCUMENTS && bytes_read < MAX_DOCUMENT_BYTES && !context.cancel().is_cancelled();
+            let bytes = if has_room { context.files().read(path).await.ok().flatten() } else { None };
+            bytes_read += bytes.as_ref().map_or(0, Vec::len);
+            let extracted = match bytes {
+                Some(bytes) => context.files().text_of(path, bytes).await.ok(),
+                None => None,
+            };
+            match extracted {
+                Some(extracted) => found.matches.push((path.shown().to_owned(), self.lines_in(&extracted.text))),
+                None => unsearched.push(path.shown().to_owned()),
+            }
+        }
+        unsearched
+    }
+
+    fn lines_in(&self, text: &str) -> Vec<(u64, Excerpt)> {
+        let mut lines = Vec::new();
+        let _ = Searcher::new().search_slice(&self.matcher, text.as_bytes(), collecting(&self.matcher, &mut lines));
+        lines
     }
 
     /// The local folder is searched where it is, so that only matching lines leave it.
@@ -86,13 +124,8 @@ impl Grep {
                 paths.push(path.clone());
                 continue;
             }
-            let text = context.files().read(file).await?.unwrap_or_default();
-            let mut lines = Vec::new();
-            let sink = sinks::Lossy(|number, line| {
-                lines.push((number, shown(&self.matcher, line)));
-                Ok(lines.len() <= MAX_MATCHES)
-            });
-            let _ = SearcherBuilder::new().build().search_slice(&self.matcher, &text, sink);
+            let bytes = context.files().read(file).await?.unwrap_or_default();
+            let lines = self.lines_in(&context.files().text_of(file, bytes).await?.text);
             if !lines.is_empty() {
                 matches.push((file.shown().to_owned(), lines));
             }
@@ -115,22 +148,17 @@ impl Grep {
                 (format!("{LOCAL_ROOT}/{}", found.path), vec![(found.line, shown(&self.matcher, &found.text))])
             }));
         }
-        Ok(report(context, matches, withheld.len()))
+        Ok(report(context, matches, withheld.len(), &[]))
     }
 
-    /// The matches, and how many files the rules kept out of the search.
-    fn search(&self, context: &Context) -> (Matches, usize) {
-        let matches = Mutex::new(Matches::new());
+    fn search(&self, context: &Context) -> Found {
+        let found = Mutex::new(Found::default());
         let count = AtomicUsize::new(0);
-        let withheld = AtomicUsize::new(0);
         let workspace = context.workspace();
         workspace.walk(self.path.real()).build_parallel().run(|| {
-            let mut searcher =
-                SearcherBuilder::new().binary_detection(BinaryDetection::quit(0)).heap_limit(Some(64 << 20)).build();
-            let matcher = self.matcher.clone();
-            let matches = &matches;
+            let mut searcher = FileSearcher::new(self.matcher.clone());
+            let found = &found;
             let count = &count;
-            let withheld = &withheld;
             Box::new(move |entry| {
                 if count.load(Relaxed) > MAX_MATCHES || context.cancel().is_cancelled() {
                     return WalkState::Quit;
@@ -141,24 +169,75 @@ impl Grep {
                 };
                 let file = workspace.found(entry.into_path());
                 if !context.policy.may_search(&self.path, &file) {
-                    withheld.fetch_add(1, Relaxed);
-                    return WalkState::Continue;
-                }
-                let mut lines = Vec::new();
-                let sink = sinks::Lossy(|number, line| {
-                    lines.push((number, shown(&self.matcher, line)));
-                    Ok(count.fetch_add(1, Relaxed) < MAX_MATCHES)
-                });
-                // A file that vanished or cannot be opened holds no match.
-                let _ = searcher.search_path(&matcher, file.real(), sink);
-                if !lines.is_empty() {
-                    matches.lock().push((file.shown().to_owned(), lines));
+                    found.lock().withheld += 1;
+                } else if matches!(Kind::by_name(file.shown()), Some(Kind::Pdf | Kind::Office)) {
+                    found.lock().documents.push(file);
+                } else if let Some(lines) = searcher.search(&file).ok().filter(|lines| !lines.is_empty()) {
+                    // A file that vanished or cannot be opened holds no match.
+                    count.fetch_add(lines.len(), Relaxed);
+                    found.lock().matches.push((file.shown().to_owned(), lines));
                 }
                 WalkState::Continue
             })
         });
-        (matches.into_inner(), withheld.into_inner())
+        found.into_inner()
     }
+}
+
+#[derive(Default)]
+struct Found {
+    matches: Matches,
+    /// How many files the rules kept out of the search.
+    withheld: usize,
+    /// Those whose text has yet to be extracted.
+    documents: Vec<WorkspacePath>,
+}
+
+/// What one thread keeps from file to file.
+struct FileSearcher {
+    searcher: Searcher,
+    matcher: RegexMatcher,
+    bytes: Vec<u8>,
+}
+
+impl FileSearcher {
+    fn new(matcher: RegexMatcher) -> Self {
+        let searcher =
+            SearcherBuilder::new().binary_detection(BinaryDetection::quit(0)).heap_limit(Some(64 << 20)).build();
+        Self { searcher, matcher, bytes: Vec::new() }
+    }
+
+    /// In the text that Read would give. A file too large for that is searched as it streams by, as UTF-8.
+    fn search(&mut self, path: &WorkspacePath) -> std::io::Result<Vec<(u64, Excerpt)>> {
+        let mut lines = Vec::new();
+        let sink = collecting(&self.matcher, &mut lines);
+        let file = File::open(path.real())?;
+        self.bytes.clear();
+        self.bytes.shrink_to(KEPT_BUFFER_BYTES);
+        self.bytes.reserve(START_BYTES);
+        if (&file).take(START_BYTES as u64).read_to_end(&mut self.bytes)? == START_BYTES {
+            if text::starts_as_binary(&self.bytes) {
+                return Ok(Vec::new());
+            }
+            if file.metadata()?.len() > MAX_DECODED_BYTES {
+                self.searcher.search_reader(&self.matcher, self.bytes.chain(&file), sink)?;
+                return Ok(lines);
+            }
+            (&file).take(MAX_DECODED_BYTES).read_to_end(&mut self.bytes)?;
+        }
+        let is_notebook = Kind::by_name(path.shown()) == Some(Kind::Notebook);
+        let cells = is_notebook.then(|| notebook::extract(&self.bytes).ok()).flatten().map(|cells| cells.text.into());
+        let text = cells.or_else(|| text::decode(&self.bytes).map(|(text, _)| text)).unwrap_or_default();
+        self.searcher.search_slice(&self.matcher, text.as_bytes(), sink)?;
+        Ok(lines)
+    }
+}
+
+fn collecting(matcher: &RegexMatcher, lines: &mut Vec<(u64, Excerpt)>) -> impl Sink<Error = std::io::Error> {
+    sinks::Lossy(|number, line| {
+        lines.push((number, shown(matcher, line)));
+        Ok(lines.len() <= MAX_MATCHES)
+    })
 }
 
 /// Of a long line, the part with the match.
@@ -171,7 +250,7 @@ fn shown(matcher: &RegexMatcher, line: &str) -> Excerpt {
     )
 }
 
-fn report(context: &Context, mut matches: Matches, withheld: usize) -> ToolCompletion {
+fn report(context: &Context, mut matches: Matches, withheld: usize, unsearched: &[String]) -> ToolCompletion {
     // The sort is stable, and the lines of each file were found in order.
     matches.sort_by(|(path, _), (other, _)| path.cmp(other));
     let mut listing = Listing::new(context.max_bytes());
@@ -181,6 +260,10 @@ fn report(context: &Context, mut matches: Matches, withheld: usize) -> ToolCompl
         listing.add_note("[Clipped: there are more matches. Narrow the pattern or the path.]\n");
     } else if count == 0 {
         listing.add_note("No matches. The search minds case unless the pattern starts with (?i).\n");
+    }
+    if let Some(first) = unsearched.first() {
+        let documents = counted(unsearched.len(), "document");
+        listing.add_note(&format!("[Not searched: {documents}, such as {first}. Give one as the path, or Read it.]\n"));
     }
     if withheld > 0 {
         listing.add_note(&format!("[Not searched: {} denied or secret-looking.]\n", counted(withheld, "file")));

@@ -5,12 +5,13 @@ use super::listing::{Excerpt, Listing};
 use super::{Call, Context, Effect, Outcome, Tool, hints};
 use crate::server::attachments;
 use approvals::Access;
+use documents::Extracted;
 use protocol::{Heading, SeenFile, ToolCompletion, ToolIcon};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use support::{blocking, counted, digest};
-use workspace::text::TextFile;
+
 use workspace::{Workspace, WorkspacePath};
 
 const DEFAULT_LINES: usize = 1000;
@@ -37,7 +38,7 @@ pub struct Arguments {
 
 impl Tool for Read {
     const NAME: &str = "Read";
-    const DESCRIPTION: &str = "Read a text file, with line numbers, or look at an image.";
+    const DESCRIPTION: &str = "Read a text file or a document, with line numbers, or look at an image.";
     const EFFECT: Effect = Effect::Reads;
     type Arguments = Arguments;
 
@@ -70,15 +71,14 @@ impl Read {
                 ..context.success(format!("{path} is an image."), "image")
             });
         }
-        blocking(move || self.lines(&context, &bytes)).await
+        let seen = digest(&bytes);
+        let extracted = context.files().text_of(&self.path, bytes).await.map_err(|reason| reason + ".")?;
+        blocking(move || self.lines(&context, extracted, seen)).await
     }
 
-    fn lines(&self, context: &Context, bytes: &[u8]) -> Outcome {
+    /// `seen` is the digest of the file's bytes.
+    fn lines(&self, context: &Context, Extracted { text, note }: Extracted, seen: String) -> Outcome {
         let path = self.path.shown();
-        let Some(file) = TextFile::decode(bytes) else {
-            return Err(format!("{path} is a binary file of {} bytes, not text.", bytes.len()));
-        };
-        let text = file.text();
         let total = text.lines().count();
         if self.offset > total.max(1) {
             return Err(format!("{path} has only {}. Give a smaller offset.", counted(total, "line")));
@@ -101,14 +101,14 @@ impl Read {
         } else if last < total {
             listing.add_note(&format!("[Clipped after line {last} of {total}. Read on with offset {}.]", last + 1));
         }
-        if !file.is_unicode() {
-            listing.add_note("[The file is not UTF-8, and is shown as Windows-1252.]");
+        if let Some(note) = note {
+            listing.add_note(&format!("[{note}]"));
         }
         let summary =
             if listing.lines() == total { counted(total, "line") } else { format!("lines {}–{last}", self.offset) };
         let mut completion = listing.finish(context, summary);
         completion.file = Some(path.to_owned());
-        completion.seen = Some(SeenFile { path: path.to_owned(), digest: digest(bytes) });
+        completion.seen = Some(SeenFile { path: path.to_owned(), digest: seen });
         Ok(completion)
     }
 }

@@ -166,7 +166,8 @@ fn size_limit(name: &str, start: &[u8]) -> u64 {
     const MARKS: [&[u8]; 7] = [b"%PDF", b"PK", b"\x89PNG", b"\xff\xd8", b"GIF8", b"RIFF", b"\xd0\xcf"];
     let name = name.to_ascii_lowercase();
     let has_mark = MARKS.iter().any(|mark| start.starts_with(mark));
-    if has_mark || name.ends_with(".pdf") || name.ends_with(".docx") {
+    let ending = name.rsplit('.').next().unwrap_or_default();
+    if has_mark || limits::DOCUMENT_ENDINGS.contains(&ending) {
         limits::DOCUMENT_BYTES
     } else {
         limits::TEXT_FILE_BYTES

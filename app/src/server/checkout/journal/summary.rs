@@ -73,7 +73,7 @@ fn diff_of(sides: [Option<Entry>; 2]) -> String {
             diff += &format!("\\ Mode {old_mode:o} became {new_mode:o}\n");
         }
     }
-    match sides.map(|side| text::TextFile::decode(&side.map(|entry| entry.bytes).unwrap_or_default())) {
+    match sides.map(|side| text::TextFile::decode(side.map(|entry| entry.bytes).unwrap_or_default())) {
         [Some(old), Some(new)] => diff + &text::diff(&old.text(), &new.text()),
         _ => diff + "\\ A binary file\n",
     }

@@ -48,7 +48,12 @@ impl Site {
     }
 
     pub fn files(&self, log: &Log) -> Files {
-        Files::new(self.app.checkouts.of(log), log.clone(), self.app.folders.clone())
+        Files::new(
+            self.app.checkouts.of(log),
+            log.clone(),
+            self.app.folders.clone(),
+            self.app.attachments.documents.clone(),
+        )
     }
 
     /// The citations of the answers after `after_seq`, against the files as they are now.
