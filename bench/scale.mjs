@@ -19,7 +19,8 @@ await runSuite({
   scenarios: {
     ...{ turns, answer, code, list, readers, memory },
     ...{ sandbox, checkpoint, cargo, npm, versions },
-    ...{ search, mention, outline, grep, citations, ...documents },
+    ...{ search, mention, outline, grep, ...documents },
+    ...(process.env.BENCH_REPOSITORIES && { citations }),
   },
   defaultRuns: 1,
 });

@@ -40,7 +40,7 @@ test("what cannot be drawn says why, in a reader's words", async ({ server, api 
   server.write("a.svg", '<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>');
   for (const [notation, source, error] of [
     ["dot", `digraph { a [image="${server.workspace}/a.svg"] }`, "A graph cannot load images."],
-    ["dot", "digraph { a } digraph { b }", "Each graph needs a block of its own."],
+    ["dot", "digraph { a }\ndigraph { b }", "Each graph needs a block of its own."],
     ["dot", "digraph { a [label=<<b>x>] }", expect.stringContaining("mismatched tag")],
     ["mermaid", "zenuml\n A->B: hi", "This kind of diagram is not drawn here."],
   ]) {

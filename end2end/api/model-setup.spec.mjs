@@ -51,7 +51,7 @@ test("a key stays through an edit, but does not follow a new address", async ({ 
 
 test("a form that cannot work is refused with the reason", async ({ api, model }) => {
   const cases = [
-    [{ base_url: "localhost:11434" }, /base_url/],
+    [{ base_url: "localhost:11434" }, /^The address must/],
     [{ name: " " }, /name/],
     [{ api_key: "two words" }, /Copy it again/],
     [{ api_key_env: "CODUMENTOR_TOKEN" }, /usual key variable/],

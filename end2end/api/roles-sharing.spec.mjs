@@ -21,7 +21,7 @@ test("memories, search and attachments serve their own user alone", async ({ ser
 
   await share(chat);
   const other = await api.chat();
-  expect(await api.get("/ui/search?q=walruses")).toEqual({ hits: [] });
+  expect(await api.get("/ui/search?q=walruses")).toEqual({ hits: [], has_more: false, titled: [] });
   expect(await api.get("/ui/memories")).toEqual({ memories: [] });
   const borrowed = await api.request("POST", `${other.path}/turns`, { text: "Read it.", attachments: [id] });
   expect(borrowed).toMatchObject(refusal(404, "attachment_not_found"));

@@ -86,7 +86,7 @@ const BAD_CONFIGS = {
   "broken YAML": ["model:\n  name: [m\n", /line \d/],
   "a value of the wrong type": ["agent:\n  max_steps: many\n", /line 2/],
   "an unknown provider": ["model:\n  provider: olama\n  name: m\n", /olama.*openai-compatible/],
-  "an address without a scheme": ["model:\n  name: m\n  base_url: localhost:8080\n", /base_url must be an address/],
+  "an address without a scheme": ["model:\n  name: m\n  base_url: localhost:8080\n", /base_url must look like http/],
   "a key in place of its variable": [
     "model:\n  name: m\n  base_url: http://127.0.0.1:1/v1\n  api_key_env: sk-dummy\n",
     /^(?!.*sk-dummy).*api_key_env takes the name of an environment variable/,

@@ -43,7 +43,7 @@ impl Conversation {
     }
 
     pub async fn poll(&self, after_seq: i64) -> Result<EventPage> {
-        self.request(Method::GET, &format!("/poll?after_seq={after_seq}")).send().await
+        self.request(Method::GET, &format!("/poll?revisions=true&after_seq={after_seq}")).send().await
     }
 
     pub async fn configure(&self, params: &ConversationParams) -> Result<()> {

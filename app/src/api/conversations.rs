@@ -5,18 +5,22 @@ use super::transport::Context;
 use super::transport::{Api, Get, Post};
 use crate::error::{ApiError, Result};
 use leptos::prelude::server;
-use protocol::{ConversationList, ConversationParams, ConversationSummary, SearchResponse};
+use protocol::{ConversationId, ConversationList, ConversationParams, ConversationSummary, SearchResponse};
 
 /// List conversations, newest first
 #[cfg_attr(feature = "ssr", utoipa::path(
     get, path = "/ui/conversations",
-    params(("cursor" = Option<String>, Query), ("deleted" = Option<bool>, Query)),
+    params(("cursor" = Option<String>, Query), ("deleted" = Option<bool>, Query), ("also" = Option<String>, Query)),
     responses((status = OK, body = ConversationList))
 ))]
 #[server(name = ListCall, prefix = "/ui", endpoint = "conversations", protocol = Api<Get>)]
-pub async fn list(cursor: Option<String>, #[server(default)] deleted: bool) -> Result<ConversationList, ApiError> {
+pub async fn list(
+    cursor: Option<String>,
+    #[server(default)] deleted: bool,
+    also: Option<ConversationId>,
+) -> Result<ConversationList, ApiError> {
     let Context { site, user } = Context::get()?;
-    Ok(site.app.store.conversations(user.id, deleted, cursor.as_deref()).await?)
+    site.conversations(&user, deleted, cursor.as_deref(), also.as_ref()).await
 }
 
 /// Create a conversation
@@ -40,5 +44,16 @@ pub async fn create(#[server(flatten)] params: ConversationParams) -> Result<Con
 #[server(name = SearchCall, prefix = "/ui", endpoint = "search", protocol = Api<Get>)]
 pub async fn search(#[server(default)] q: String) -> Result<SearchResponse, ApiError> {
     let Context { site, user } = Context::get()?;
-    Ok(SearchResponse { hits: site.app.store.search(user.id, &q).await? })
+    Ok(site.app.store.search(user.id, &q).await?)
+}
+
+/// Get the numbers that tell when lists and settings have changed
+#[cfg_attr(feature = "ssr", utoipa::path(
+    get, path = "/ui/revisions",
+    responses((status = OK, body = protocol::Revisions))
+))]
+#[server(name = RevisionsCall, prefix = "/ui", endpoint = "revisions", protocol = Api<Get>)]
+pub async fn revisions() -> Result<protocol::Revisions, ApiError> {
+    let Context { site, user } = Context::get()?;
+    Ok(site.revisions(&user))
 }

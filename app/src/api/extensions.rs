@@ -7,7 +7,7 @@ use crate::browser::http::{Method, Request};
 use crate::error::{ApiError, Result};
 use leptos::prelude::server;
 use protocol::{
-    ExtensionList, ExtensionParams, MemoryId, MemoryList, MemoryParams, RenderParams, RenderResponse, encode,
+    ExtensionList, ExtensionParams, Memory, MemoryId, MemoryList, MemoryParams, RenderParams, RenderResponse, encode,
 };
 
 /// List the plugins, reading their folders again
@@ -53,6 +53,24 @@ pub async fn render(#[server(flatten)] params: RenderParams) -> Result<RenderRes
 #[server(name = MemoriesCall, prefix = "/ui", endpoint = "memories", protocol = Api<Get>)]
 pub async fn memories() -> Result<MemoryList, ApiError> {
     let Context { site, user } = Context::get()?;
+    Ok(MemoryList { memories: site.app.store.memories(user.id).await? })
+}
+
+/// Bring back a memory that was deleted, as it was listed
+#[cfg_attr(feature = "ssr", utoipa::path(
+    post, path = "/ui/memories",
+    request_body = Memory,
+    responses((status = OK, body = MemoryList))
+))]
+#[server(name = RememberCall, prefix = "/ui", endpoint = "memories", protocol = Api<Post>)]
+pub async fn remember(#[server(flatten)] memory: Memory) -> Result<MemoryList, ApiError> {
+    let Context { site, user } = Context::get()?;
+    let log = site.readable(&memory.conversation_id, &user).await?;
+    if log.user() != user.id {
+        return Err(ApiError::conversation_not_found());
+    }
+    let text = crate::server::http::site::memory_text(&memory.text)?;
+    site.app.store.remember(&log, &memory.turn_id, &text, memory.is_preference).await?;
     Ok(MemoryList { memories: site.app.store.memories(user.id).await? })
 }
 

@@ -24,7 +24,7 @@ pub async fn list() -> Result<ModelList, ApiError> {
 pub async fn save(#[server(flatten)] params: ModelParams) -> Result<ModelList, ApiError> {
     let Context { site, .. } = Context::get()?;
     site.app.models.save(&params)?;
-    Ok(site.app.models.list())
+    Ok(changed(&site))
 }
 
 /// Remove a saved model
@@ -37,7 +37,33 @@ pub async fn save(#[server(flatten)] params: ModelParams) -> Result<ModelList, A
 pub async fn remove(id: String) -> Result<ModelList, ApiError> {
     let Context { site, .. } = Context::get()?;
     site.app.models.remove(&id)?;
-    Ok(site.app.models.list())
+    Ok(changed(&site))
+}
+
+/// Bring back a model that was removed since the server started, with its key
+#[cfg_attr(feature = "ssr", utoipa::path(
+    post, path = "/ui/models/restore",
+    params(("id" = String, Query)),
+    responses((status = OK, body = ModelList))
+))]
+#[server(name = RestoreCall, prefix = "/ui", endpoint = "models/restore", protocol = Api<PostQuery, OwnerOnly>)]
+pub async fn restore(id: String) -> Result<ModelList, ApiError> {
+    let Context { site, .. } = Context::get()?;
+    site.app.models.restore(&id)?;
+    Ok(changed(&site))
+}
+
+/// Choose the model that new conversations start with
+#[cfg_attr(feature = "ssr", utoipa::path(
+    post, path = "/ui/models/default",
+    params(("id" = String, Query)),
+    responses((status = OK, body = ModelList))
+))]
+#[server(name = DefaultCall, prefix = "/ui", endpoint = "models/default", protocol = Api<PostQuery, OwnerOnly>)]
+pub async fn choose_default(id: String) -> Result<ModelList, ApiError> {
+    let Context { site, .. } = Context::get()?;
+    site.app.models.choose_default(&id)?;
+    Ok(changed(&site))
 }
 
 /// Ask a model server which models it has
@@ -110,4 +136,11 @@ pub async fn pause(name: String) -> Result<LocalStatus, ApiError> {
 #[cfg(feature = "ssr")]
 fn local_problem(reason: String) -> ApiError {
     ApiError::new(424, "local_model", reason)
+}
+
+/// Tells every page of the change, and gives the list.
+#[cfg(feature = "ssr")]
+fn changed(site: &crate::server::http::site::Site) -> ModelList {
+    site.app.store.announce(protocol::Topic::Models, crate::server::store::Audience::Everyone);
+    site.app.models.list()
 }

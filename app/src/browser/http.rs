@@ -1,5 +1,6 @@
 //! One request to the server, and what the page makes of its failure.
 
+use super::network;
 use crate::error::{ApiError, ErrorEnvelope, Result};
 pub use gloo_net::http::Method;
 use gloo_net::http::RequestBuilder;
@@ -64,7 +65,12 @@ impl Request {
     }
 
     pub async fn send<Answer: DeserializeOwned>(self) -> Result<Answer> {
-        let text = self.exchange().await?;
+        let is_a_change = self.method != Method::GET;
+        let outcome = self.exchange().await;
+        if is_a_change && outcome.is_err() {
+            network::note_failed_change();
+        }
+        let text = outcome?;
         super::from_json(&text)
             .ok_or_else(|| ApiError::new(0, "unreadable", "The server's answer cannot be read. Reload the page."))
     }
@@ -102,7 +108,7 @@ impl Request {
 }
 
 fn offline(_: gloo_net::Error) -> ApiError {
-    ApiError::new(0, "offline", "The server cannot be reached. Check the connection, and try again.")
+    ApiError::new(0, "offline", network::UNREACHABLE)
 }
 
 fn refusal(status: u16, text: &str) -> ApiError {

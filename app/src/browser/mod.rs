@@ -2,8 +2,10 @@
 
 pub mod clipboard;
 pub mod http;
+pub mod network;
 pub mod storage;
 pub mod tabs;
+pub mod words;
 
 use leptos::prelude::{document, window};
 use protocol::BasePath;
@@ -106,6 +108,18 @@ pub fn focus_composer() {
     }
 }
 
+/// Whether the user has a finger and no mouse, and so most likely no Shift key.
+pub fn is_touched() -> bool {
+    window().match_media("(pointer: coarse)").ok().flatten().is_some_and(|query| query.matches())
+}
+
+/// Scrolls no further than it takes to show the element.
+pub fn reveal(element: &Element) {
+    let options = web_sys::ScrollIntoViewOptions::new();
+    options.set_block(web_sys::ScrollLogicalPosition::Nearest);
+    element.scroll_into_view_with_scroll_into_view_options(&options);
+}
+
 /// Whether the element can be seen from its left to its right, at some height.
 pub fn is_uncovered(element: &Element) -> bool {
     let place = element.get_bounding_client_rect();
@@ -138,6 +152,20 @@ pub fn is_composing(event: &web_sys::KeyboardEvent) -> bool {
 
 pub fn is_enter(event: &web_sys::KeyboardEvent) -> bool {
     event.key() == "Enter" && !event.shift_key() && !is_composing(event)
+}
+
+/// A phone's keyboard has no other way to make a new line.
+pub fn sends_text(event: &web_sys::KeyboardEvent) -> bool {
+    is_enter(event) && (!is_touched() || event.ctrl_key() || event.meta_key())
+}
+
+/// A key handler for a group of fields, in any of which Enter does what its button does.
+pub fn on_enter(submit: impl Fn()) -> impl Fn(web_sys::KeyboardEvent) {
+    move |event| {
+        if is_enter(&event) && !event.repeat() && closest(&event, "input").is_some() {
+            submit();
+        }
+    }
 }
 
 /// `None` where the browser has no notifications, as on plain HTTP.

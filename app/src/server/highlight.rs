@@ -82,8 +82,8 @@ impl Highlighter {
     }
 }
 
-/// The HTML of some of a file's lines, as far as they are coloured, and none for a long one. What a line is in, such as a string, is known
-/// only from the file's start, so the lines on the way are remembered.
+/// The HTML of some of a file's lines, as far as they are coloured, and none for a long one. What a line is in,
+/// such as a string, is known only from the file's start, so the lines on the way are remembered.
 pub fn part_of_file(language: &str, text: &str, wanted: Range<usize>) -> Option<Vec<String>> {
     let mut highlighter = Highlighter::new(language).filter(|_| wanted.start < MAX_FILE_LINES)?;
     let lines: Vec<&str> = text.split_inclusive('\n').take(MAX_FILE_LINES).collect();

@@ -65,6 +65,8 @@ pub struct QueuedTurn {
     #[serde(flatten)]
     pub message: UserMessage,
     pub steer: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub held: bool,
 }
 
 impl Status {
@@ -87,9 +89,9 @@ impl Status {
         match &event.body {
             Titled { title, source } => (self.title, self.title_source) = (title.clone(), *source),
             Configured { mode, model } => (self.mode, self.model) = (*mode, model.clone()),
-            TurnQueued { message, steer } => {
+            TurnQueued { message, steer, held } => {
                 let turn_id = event.turn_id.clone().unwrap_or_default();
-                let queued = QueuedTurn { turn_id, message: message.clone(), steer: *steer };
+                let queued = QueuedTurn { turn_id, message: message.clone(), steer: *steer, held: *held };
                 match self.queue.iter_mut().find(|other| other.turn_id == queued.turn_id) {
                     Some(other) => *other = queued,
                     None => self.queue.push(queued),
@@ -117,7 +119,10 @@ impl Status {
                 self.open_message_id = Some(message_id.clone());
                 self.waiting = None;
             }
-            AssistantCompleted { usage, .. } => {
+            AssistantCompleted { usage, model, .. } => {
+                if self.model.is_none() {
+                    self.model.clone_from(model);
+                }
                 self.open_message_id = None;
                 self.waiting = None;
                 if let Some(usage) = usage {

@@ -30,7 +30,7 @@ fn body(kind: u8, n: u8, text: String) -> EventBody {
     let message = UserMessage { text: text.clone(), ..UserMessage::default() };
     match kind {
         0 => TurnStarted(message),
-        1 => TurnQueued { message, steer: n == 0 },
+        1 => TurnQueued { message, steer: n == 0, held: n == 1 },
         2 => TurnSteered { queued_turn_id: format!("t{n}").into(), message },
         23 => Plugin(PluginEvent {
             event_type: format!("plugin.a.{}", text.len()),
@@ -43,7 +43,7 @@ fn body(kind: u8, n: u8, text: String) -> EventBody {
         5 => TurnFailed(Failure::paused("step_limit", text)),
         6 => TurnResumed {},
         7 => AssistantReasoning { message_id, text },
-        8 => AssistantCompleted { message_id, usage, replay: None },
+        8 => AssistantCompleted { message_id, usage, replay: None, model: None },
         9 => AssistantReplaced { message_id },
         10 => ToolStarted {
             call_id,

@@ -3,6 +3,8 @@
 use crate::api;
 use crate::browser;
 use crate::markdown::escape;
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
 use leptos::prelude::*;
 use std::sync::Arc;
 
@@ -39,28 +41,64 @@ pub struct Choices {
     active: RwSignal<usize>,
     /// Counts changes, so that a slow answer cannot replace a later one.
     round: StoredValue<u32>,
+    /// Whether the list is not yet the one for what has been typed.
+    is_outdated: StoredValue<bool>,
+    /// If Enter waits for that list: what it does should the list be empty.
+    waiting: StoredValue<Option<Arc<dyn Fn() + Send + Sync>>>,
 }
 
 impl Choices {
     pub fn new(id: &'static str) -> Self {
-        Self { id, list: RwSignal::default(), active: RwSignal::new(0), round: StoredValue::new(0) }
+        Self {
+            id,
+            list: RwSignal::default(),
+            active: RwSignal::new(0),
+            round: StoredValue::new(0),
+            is_outdated: StoredValue::new(false),
+            waiting: StoredValue::new(None),
+        }
     }
 
     pub fn set(self, list: Vec<Choice>) {
         self.round.update_value(|round| *round += 1);
+        self.is_outdated.set_value(false);
+        self.waiting.set_value(None);
         self.list.set(list);
         self.active.set(0);
     }
 
+    /// Until it comes, the list that is shown cannot be picked from by key.
     pub fn fetch(self, list: impl Future<Output = Vec<Choice>> + 'static) {
+        self.start_fetch(true, list.boxed_local());
+    }
+
+    /// For a list that starts with the choices that are there, which can be picked meanwhile.
+    pub fn fetch_more(self, list: impl Future<Output = Vec<Choice>> + 'static) {
+        self.start_fetch(self.list.read_untracked().is_empty(), list.boxed_local());
+    }
+
+    fn start_fetch(self, is_outdated: bool, list: LocalBoxFuture<'static, Vec<Choice>>) {
         self.round.update_value(|round| *round += 1);
+        self.is_outdated.set_value(is_outdated);
+        self.waiting.set_value(None);
         let round = self.round.try_get_value();
         leptos::task::spawn_local(async move {
             let list = list.await;
-            if round.is_some() && self.round.try_get_value() == round {
-                self.set(list);
+            if round.is_none() || self.round.try_get_value() != round {
+                return;
+            }
+            let waiting = self.waiting.get_value();
+            let active = if is_outdated { 0 } else { self.active.get_untracked() };
+            self.set(list);
+            self.active.set(active);
+            if let Some(otherwise) = waiting {
+                self.pick_or(move || otherwise());
             }
         });
+    }
+
+    pub fn is_outdated(self) -> bool {
+        self.is_outdated.get_value()
     }
 
     pub fn is_open(self) -> bool {
@@ -77,17 +115,15 @@ impl Choices {
         let count = self.list.read_untracked().len();
         let active = self.active.get_untracked();
         match event.key().as_str() {
+            _ if browser::is_enter(event) && (count > 0 || self.is_outdated()) => self.pick_or(|| ()),
             _ if count == 0 || browser::is_composing(event) => return false,
             key @ ("ArrowDown" | "ArrowUp") => {
                 let next = (active + if key == "ArrowDown" { 1 } else { count - 1 }) % count;
                 self.active.set(next);
-                let options = web_sys::ScrollIntoViewOptions::new();
-                options.set_block(web_sys::ScrollLogicalPosition::Nearest);
                 if let Some(option) = browser::select(&format!("#{}-{next}", self.id)) {
-                    option.scroll_into_view_with_scroll_into_view_options(&options);
+                    browser::reveal(&option);
                 }
             }
-            _ if browser::is_enter(event) => self.pick(active),
             _ => return false,
         }
         event.prevent_default();
@@ -102,8 +138,15 @@ impl Choices {
         }
     }
 
-    pub fn pick_active(self) {
-        self.pick(self.active.get_untracked());
+    /// Picks the marked choice, once the list is the one for what has been typed.
+    pub fn pick_or(self, otherwise: impl Fn() + Send + Sync + 'static) {
+        if self.is_outdated() {
+            self.waiting.set_value(Some(Arc::new(otherwise)));
+        } else if self.list.read_untracked().is_empty() {
+            otherwise();
+        } else {
+            self.pick(self.active.get_untracked());
+        }
     }
 
     pub fn view(self, label: &'static str) -> AnyView {

@@ -88,3 +88,14 @@ pub fn app_page(head: Head, boot: Boot, route: &Route) -> AnyView {
 pub fn login_page(head: Head, form: LoginForm) -> AnyView {
     page(head, "Sign in · Codumentor".to_owned(), ().into_any(), view! { <Login form /> }.into_any())
 }
+
+/// For an address that someone has mistyped.
+pub fn not_found_page(head: Head) -> AnyView {
+    let body = view! {
+        <main class="placeholder">
+            <h1>"There is no page at this address"</h1>
+            <a href=head.base.url("/")>"Go to your conversations"</a>
+        </main>
+    };
+    page(head, page_title("Not found"), ().into_any(), body.into_any())
+}

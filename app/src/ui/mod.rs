@@ -20,7 +20,7 @@ mod state;
 mod transcript;
 mod widgets;
 
-pub use document::{Head, app_page, login_page};
+pub use document::{Head, app_page, login_page, not_found_page};
 pub use login::LoginForm;
 pub use state::Boot;
 

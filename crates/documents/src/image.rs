@@ -39,9 +39,12 @@ fn convert(bytes: &[u8]) -> ImageResult<Vec<u8>> {
     if format != ImageFormat::Jpeg {
         image.write_to(Cursor::new(&mut output), ImageFormat::Png)?;
     }
-    if output.is_empty() || output.len() > MAX_BYTES {
-        output.clear();
-        image.to_rgb8().write_with_encoder(JpegEncoder::new_with_quality(&mut output, 85))?;
+    // Noise, such as a photo of a screen, can be too large at the usual quality.
+    for quality in [85, 60, 35] {
+        if output.is_empty() || output.len() > MAX_BYTES {
+            output.clear();
+            image.to_rgb8().write_with_encoder(JpegEncoder::new_with_quality(&mut output, quality))?;
+        }
     }
     Ok(output)
 }

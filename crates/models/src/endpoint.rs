@@ -11,6 +11,8 @@ use std::time::Duration;
 #[derive(Clone)]
 pub struct Endpoint {
     pub(super) wire: &'static dyn Wire,
+    /// What a conversation chooses it by.
+    pub id: String,
     pub name: String,
     pub(super) base_url: String,
     pub(super) key: Option<String>,

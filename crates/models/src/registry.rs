@@ -16,6 +16,7 @@ use std::time::Duration;
 use support::write_private;
 
 const MAX_SAVED: usize = 100;
+const MAX_RESTORABLE: usize = 10;
 
 /// Why a model from the set-up form was not saved or opened.
 #[derive(Debug, thiserror::Error)]
@@ -66,7 +67,11 @@ pub struct Models {
     configured: Vec<Entry>,
     /// Read at each use, as the servers of other workspaces share it.
     file: PathBuf,
+    /// Holds the id of the default model, if the owner has chosen one.
+    default_file: PathBuf,
     saving: Mutex<()>,
+    /// The latest that were removed, each with its place in the list, in case that is undone.
+    removed: Mutex<Vec<(usize, Entry)>>,
     facts: Mutex<HashMap<ModelKey, Arc<Mutex<Facts>>>>,
     pub local: Local,
 }
@@ -92,7 +97,7 @@ impl ModelConfig {
 
     pub fn check(&self) -> Result<(), String> {
         if self.name.trim().is_empty() || self.name.len() > 1000 {
-            return Err("name is empty or too long; give the model's name.".to_owned());
+            return Err("name is empty or too long; give the one that its server knows it by.".to_owned());
         }
         self.check_address()
     }
@@ -101,7 +106,7 @@ impl ModelConfig {
         self.wire()?;
         let is_plain = |url: reqwest::Url| matches!(url.scheme(), "http" | "https") && url.password().is_none();
         if !self.provider.is_local() && !self.base_url().parse().is_ok_and(is_plain) {
-            return Err("base_url must be an address such as http://127.0.0.1:8080/v1, without a password.".to_owned());
+            return Err("base_url must look like http://127.0.0.1:8080/v1, and hold no password.".to_owned());
         }
         let is_variable =
             |name: &String| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
@@ -111,6 +116,13 @@ impl ModelConfig {
         }
         Ok(())
     }
+}
+
+/// A check names a key of codumentor.yaml, and the form has a label for each.
+fn in_form_words(reason: String) -> SetupError {
+    let labels = [("base_url ", "The address "), ("name ", "The model's name "), ("provider ", "The format ")];
+    let labelled = labels.into_iter().find_map(|(key, label)| Some(label.to_owned() + reason.strip_prefix(key)?));
+    SetupError::Invalid(labelled.unwrap_or(reason))
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -131,7 +143,15 @@ impl Models {
         let configured = configured.into_iter().map(|(id, model)| Entry { id, model, api_key: None }).collect();
         let file = folder.join("models.json");
         let local = Local::new(folder.join("models"), helper);
-        Self { configured, file, saving: Mutex::default(), facts: Mutex::default(), local }
+        Self {
+            configured,
+            file,
+            default_file: folder.join("default-model"),
+            removed: Mutex::default(),
+            saving: Mutex::default(),
+            facts: Mutex::default(),
+            local,
+        }
     }
 
     fn saved(&self) -> Result<Vec<Entry>> {
@@ -146,13 +166,17 @@ impl Models {
     fn entries(&self) -> Vec<Entry> {
         let saved = self.saved().inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default();
         let is_shadowed = |entry: &Entry| self.configured.iter().any(|own| own.id == entry.id);
-        self.configured.iter().cloned().chain(saved.into_iter().filter(|entry| !is_shadowed(entry))).collect()
+        let mut entries: Vec<Entry> =
+            self.configured.iter().cloned().chain(saved.into_iter().filter(|entry| !is_shadowed(entry))).collect();
+        let default = std::fs::read_to_string(&self.default_file).unwrap_or_default();
+        entries.sort_by_key(|entry| entry.id != default);
+        entries
     }
 
     pub fn list(&self) -> ModelList {
-        let info = |(position, entry): (usize, Entry)| ModelInfo {
+        let info = |entry: Entry| ModelInfo {
             has_key: entry.key().is_some(),
-            locked: position < self.configured.len(),
+            locked: self.configured.iter().any(|own| own.id == entry.id),
             base_url: entry.model.base_url(),
             context_window: entry.model.context_window.map(u64::from),
             provider: entry.model.provider,
@@ -165,7 +189,7 @@ impl Models {
         let formats = remote.map(|wire| WireFormat { provider: wire.provider(), label: wire.label().to_owned() });
         ModelList {
             formats: formats.collect(),
-            models: self.entries().into_iter().enumerate().map(info).collect(),
+            models: self.entries().into_iter().map(info).collect(),
             env_keys: env_keys.map(str::to_owned).collect(),
         }
     }
@@ -225,6 +249,7 @@ impl Models {
             context_window: model.context_window.map(u64::from),
             max_output_tokens: model.max_output_tokens.map(u64::from),
             patience: Duration::from_secs(model.idle_timeout_s.map_or(300, u32::from).into()),
+            id: entry.id,
             name: model.name,
             base_url,
             key,
@@ -240,7 +265,7 @@ impl Models {
             context_window: params.context_window.and_then(NonZeroU64::new),
             ..ModelConfig::default()
         };
-        model.check_address().map_err(SetupError::Invalid)?;
+        model.check_address().map_err(in_form_words)?;
         if !model.api_key_env.iter().all(|name| PRESETS.iter().any(|preset| preset.key_env == Some(name))) {
             return Err(SetupError::Invalid(
                 "Only a provider's usual key variable can be chosen here. Name others in codumentor.yaml.".to_owned(),
@@ -260,10 +285,10 @@ impl Models {
         Ok(Entry { id: model.label(), api_key: typed.map(str::to_owned).or(kept), model })
     }
 
-    /// Adds or changes a model. A new one becomes the default, unless codumentor.yaml has one.
+    /// Adds or changes a model. A new one becomes the default, unless one was chosen or codumentor.yaml has one.
     pub fn save(&self, params: &ModelParams) -> Result<()> {
         let mut entry = self.entry_of(params)?;
-        entry.model.check().map_err(SetupError::Invalid)?;
+        entry.model.check().map_err(in_form_words)?;
         self.change(|saved| {
             let edited = saved.iter().position(|own| Some(&own.id) == params.id.as_ref());
             let old = edited.map(|position| saved.remove(position));
@@ -277,7 +302,30 @@ impl Models {
     }
 
     pub fn remove(&self, id: &str) -> Result<()> {
-        self.change(|saved| saved.retain(|entry| entry.id != id))
+        self.change(|saved| {
+            let Some(position) = saved.iter().position(|entry| entry.id == id) else { return };
+            let mut removed = self.removed.lock();
+            removed.insert(0, (position, saved.remove(position)));
+            removed.truncate(MAX_RESTORABLE);
+        })
+    }
+
+    /// Brings back a removed model with its key, as long as the server has not been restarted.
+    pub fn restore(&self, id: &str) -> Result<()> {
+        let found = self.removed.lock().iter().find(|(_, entry)| entry.id == id).cloned();
+        let gone = || SetupError::Invalid(format!("{id} can no longer be brought back. Add it again."));
+        let (position, entry) = found.ok_or_else(gone)?;
+        self.change(|saved| {
+            if saved.iter().all(|own| own.id != id) {
+                saved.insert(position.min(saved.len()), entry);
+            }
+        })
+    }
+
+    pub fn choose_default(&self, id: &str) -> Result<()> {
+        self.chosen(Some(id))
+            .map_err(|_| SetupError::Invalid(format!("No model is called {id}. List them to see their ids.")))?;
+        Ok(write_private(&self.default_file, id.as_bytes())?)
     }
 
     fn change(&self, change: impl FnOnce(&mut Vec<Entry>)) -> Result<()> {

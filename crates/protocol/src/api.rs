@@ -11,6 +11,8 @@ pub struct ConversationSummary {
     pub created_at: Millis,
     pub updated_at: Millis,
     pub activity: Activity,
+    #[serde(default)]
+    pub shared: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,6 +31,9 @@ pub struct ConversationList {
     pub conversations: Vec<ConversationSummary>,
     /// Pass as `?cursor=` for the next page.
     pub next_cursor: Option<String>,
+    /// The one that `?also=` names, on whichever page it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub also: Option<ConversationSummary>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -76,6 +81,9 @@ pub struct QueuedParams {
     /// Join the running turn at its next step, or start at once if none runs.
     #[serde(default)]
     pub send_now: bool,
+    /// While this is true, neither the message nor any behind it starts. Any other change lets it go.
+    #[serde(default)]
+    pub hold: bool,
 }
 
 /// Events for a client that holds no stream open.
@@ -85,6 +93,9 @@ pub struct EventPage {
     pub events: Vec<Event>,
     pub last_seq: i64,
     pub build: String,
+    /// If they were asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revisions: Option<crate::Revisions>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -92,6 +103,9 @@ pub struct EventPage {
 pub struct Heartbeat {
     /// Changes when the server is upgraded, which tells a page to reload.
     pub build: String,
+    /// If they were asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revisions: Option<crate::Revisions>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

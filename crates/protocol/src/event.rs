@@ -30,6 +30,9 @@ pub enum EventBody {
         #[serde(flatten)]
         message: UserMessage,
         steer: bool,
+        /// It is being edited, and waits for that.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        held: bool,
     },
     /// Without text, the turn picks up where the last one stopped: Retry and Continue.
     #[serde(rename = "turn.started")]
@@ -56,7 +59,14 @@ pub enum EventBody {
     #[serde(rename = "assistant.reasoning")]
     AssistantReasoning { message_id: MessageId, text: String },
     #[serde(rename = "assistant.completed")]
-    AssistantCompleted { message_id: MessageId, usage: Option<Usage>, replay: Option<Replay> },
+    AssistantCompleted {
+        message_id: MessageId,
+        usage: Option<Usage>,
+        replay: Option<Replay>,
+        /// The id of the model that answered, which a conversation that had none keeps from then on.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        model: Option<String>,
+    },
     /// The reply broke off, and the model will be asked again.
     #[serde(rename = "assistant.replaced")]
     AssistantReplaced { message_id: MessageId },

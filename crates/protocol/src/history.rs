@@ -120,10 +120,16 @@ pub struct SearchHit {
     pub at: Millis,
     /// Text, in three parts: before the match, the match, and after it.
     pub snippet: Vec<String>,
+    /// That of the item which has it.
+    pub seq: i64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct SearchResponse {
     pub hits: Vec<SearchHit>,
+    /// Whether there are older hits.
+    pub has_more: bool,
+    /// The conversations whose titles fit.
+    pub titled: Vec<crate::ConversationSummary>,
 }

@@ -15,6 +15,7 @@ pub mod limits;
 mod model;
 mod permission;
 mod provider;
+mod revisions;
 mod route;
 
 pub use account::*;
@@ -30,6 +31,7 @@ pub use ids::*;
 pub use model::*;
 pub use permission::*;
 pub use provider::*;
+pub use revisions::*;
 pub use route::*;
 
 /// Milliseconds since the Unix epoch.

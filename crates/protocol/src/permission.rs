@@ -70,6 +70,8 @@ pub struct AnswerParams {
     pub note: Option<String>,
     /// A rule to save with the answer: a deny rule with `deny`, else an allow rule.
     pub rule: Option<String>,
+    /// With `allow_conversation`, the rules that the user was shown. If the request has others by now, it is refused.
+    pub similar: Option<Vec<String>>,
 }
 
 /// The part of the approval settings that a user edits.

@@ -62,6 +62,14 @@ impl Workspace {
         Some(GitFolders { top, common: common.unwrap_or_else(|| own.clone()), own })
     }
 
+    /// The name of the branch that is checked out, or else the start of the commit's id.
+    pub fn branch(&self) -> Option<String> {
+        let head = self.git_folders()?.own.join("HEAD");
+        let entry = self.found(head).entry_within(1000).ok()??;
+        let head = std::str::from_utf8(&entry.bytes).ok()?.trim();
+        head.strip_prefix("ref: refs/heads/").or_else(|| head.get(..7)).map(str::to_owned)
+    }
+
     /// Every tracked file of the whole repository, relative to the workspace, and whether git has content for it.
     pub fn tracked_files(&self) -> Vec<(PathBuf, bool)> {
         let mut git = Command::new("git");

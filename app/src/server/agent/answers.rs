@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 impl Agent {
     pub async fn answer(&self, log: &Log, user: &User, request_id: RequestId, params: AnswerParams) -> Result<()> {
-        let AnswerParams { decision, note, rule } = params;
+        let AnswerParams { decision, note, rule, similar } = params;
         let note = note.filter(|note| !note.trim().is_empty());
         if note.as_ref().is_some_and(|note| note.chars().count() > limits::NOTE_CHARS) {
             return Err(CommandError::LongNote);
@@ -32,13 +32,16 @@ impl Agent {
         let id = request_id.clone();
         let resolve = move |status: &Status| {
             let Some(request) = status.pending_permissions.iter().find(|request| request.request_id == id) else {
-                return Vec::new();
+                return Ok(Vec::new());
             };
+            if similar.is_some_and(|shown| shown != request.similar) {
+                return Err(CommandError::RequestChanged);
+            }
             let call_id = request.call_id.clone();
             let body = EventBody::PermissionResolved { request_id: id, call_id, decision, why, note };
-            vec![Draft { turn_id: status.active_turn_id.clone(), body }]
+            Ok(vec![Draft { turn_id: status.active_turn_id.clone(), body }])
         };
-        if !log.transact(resolve).await?.is_empty() || has_saved_rule {
+        if !log.try_transact(None, resolve).await?.is_empty() || has_saved_rule {
             return Ok(());
         }
         if log.has_request(&request_id).await? {
@@ -79,7 +82,8 @@ impl Agent {
             ..TurnParams::default()
         };
         let turn_id = self.send(log, params).await?;
-        match self.change_queued(log, turn_id.clone(), QueuedParams { text: None, send_now: true }).await {
+        match self.change_queued(log, turn_id.clone(), QueuedParams { send_now: true, ..QueuedParams::default() }).await
+        {
             Ok(()) | Err(CommandError::NotQueued) => Ok(turn_id),
             Err(error) => Err(error),
         }

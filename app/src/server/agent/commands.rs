@@ -60,8 +60,14 @@ impl Agent {
             if params.send_now && status.active_turn_id.is_none() {
                 return Ok(vec![ending::start(&queued, status)]);
             }
-            let steer = queued.steer || params.send_now;
-            Ok(vec![Draft::of_turn(&turn_id, EventBody::TurnQueued { message: queued.message, steer })])
+            let is_let_go = std::mem::replace(&mut queued.held, params.hold) && !params.hold;
+            // The turn before it ended while it was being edited.
+            if is_let_go && status.active_turn_id.is_none() && status.queue[0].turn_id == turn_id {
+                return Ok(vec![ending::start(&queued, status)]);
+            }
+            let steer = (queued.steer || params.send_now) && !queued.held;
+            let body = EventBody::TurnQueued { message: queued.message, steer, held: queued.held };
+            Ok(vec![Draft::of_turn(&turn_id, body)])
         };
         self.commit(log, None, decide).await
     }
@@ -147,18 +153,22 @@ fn open_turn(turn_id: &TurnId, message: UserMessage, status: &Status) -> Result<
     if message.is_empty() && (is_running || status.turns == 0) {
         return Err(CommandError::NothingToResume);
     }
-    if is_running && status.queue.len() >= limits::QUEUED_MESSAGES {
+    let can_move_up = !is_running && (message.is_empty() || ending::next_in_queue(status).is_some());
+    if status.queue.len() >= limits::QUEUED_MESSAGES && !can_move_up {
         return Err(CommandError::QueueFull);
     }
     let message = UserMessage { mode: status.mode, ..message };
     let titled = status.title.is_empty().then(|| title::provisional(&message));
     // After a pause, the messages that waited go first. Only Continue comes before them.
-    let held = ending::next_in_queue(status).filter(|_| !is_running && !message.is_empty());
-    let must_wait = is_running || held.is_some();
-    let body =
-        if must_wait { EventBody::TurnQueued { message, steer: false } } else { EventBody::TurnStarted(message) };
+    let is_behind_queue = !status.queue.is_empty() && !message.is_empty();
+    let next = ending::next_in_queue(status).filter(|_| is_behind_queue && !is_running);
+    let body = if is_running || is_behind_queue {
+        EventBody::TurnQueued { message, steer: false, held: false }
+    } else {
+        EventBody::TurnStarted(message)
+    };
     let mut drafts = vec![Draft::of_turn(turn_id, body)];
-    drafts.extend(held.map(|held| ending::start(held, status)));
+    drafts.extend(next.map(|next| ending::start(next, status)));
     drafts.extend(titled);
     Ok(drafts)
 }

@@ -72,7 +72,7 @@ fn unanswered(request: &PermissionRequest) -> EventBody {
 }
 
 pub fn next_in_queue(status: &Status) -> Option<&QueuedTurn> {
-    status.queue.iter().find(|queued| queued.steer).or(status.queue.first())
+    status.queue.iter().find(|queued| queued.steer).or(status.queue.first().filter(|queued| !queued.held))
 }
 
 /// What ends a turn, and starts the next in the queue.
@@ -100,7 +100,7 @@ pub fn closing_alone(turn_id: &TurnId, ending: Ending, status: &Status) -> Vec<D
         bodies.push(if has_failed {
             EventBody::AssistantReplaced { message_id }
         } else {
-            EventBody::AssistantCompleted { message_id, usage: None, replay: None }
+            EventBody::AssistantCompleted { message_id, usage: None, replay: None, model: None }
         });
     }
     bodies.extend(status.pending_permissions.iter().map(unanswered));

@@ -29,6 +29,8 @@ pub enum CommandError {
     BadRuleList(String),
     #[error("That request has been answered already, or its turn has ended.")]
     AlreadyAnswered,
+    #[error("The rules have changed, and Allow All would now grant others than were shown. Look at the request again.")]
+    RequestChanged,
     #[error("This conversation has no such request. Check the id.")]
     RequestNotFound,
     #[error("No call with that id was blocked by the sandbox. Check the id.")]

@@ -192,7 +192,8 @@ impl ModelStep {
     /// The words so far stay, so what they cite is checked as in any answer.
     async fn stopped(&self, message_id: &MessageId, text: &str) -> Ending {
         let Ok(Some(cited)) = self.check_citations(message_id, text).await else { return Ending::cancelled() };
-        let completed = EventBody::AssistantCompleted { message_id: message_id.clone(), usage: None, replay: None };
+        let completed =
+            EventBody::AssistantCompleted { message_id: message_id.clone(), usage: None, replay: None, model: None };
         Ending { last_events: vec![completed, cited], ..Ending::cancelled() }
     }
 
@@ -216,7 +217,8 @@ impl ModelStep {
         let cited = self.check_citations(&message_id, text).await?;
         let usage = reply.usage.map(|usage| Usage { context_window: endpoint.window(), ..usage });
         let replay = reply.replay.map(|data| endpoint.replay(data));
-        let mut events = vec![EventBody::AssistantCompleted { message_id, usage, replay }];
+        let mut events =
+            vec![EventBody::AssistantCompleted { message_id, usage, replay, model: Some(endpoint.id.clone()) }];
         events.extend(cited);
         events.extend(unchecked_citations(text));
         let notice = truncation(endpoint, history, usage);

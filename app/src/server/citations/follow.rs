@@ -333,7 +333,8 @@ fn matches_tilde(cmp: &Comparator) -> bool {
                 length in 1..5_usize,
                 edits in prop::collection::vec((0..3, 0..40_usize), 0..8),
             ) {
-                let old: Vec<String> = (0..30).map(|n| if n % 4 == 3 { "}".into() } else { format!("line {n}") }).collect();
+                let line = |n| if n % 4 == 3 { "}".into() } else { format!("line {n}") };
+                let old: Vec<String> = (0..30).map(line).collect();
                 let mut new = old.iter().cloned().zip(0..).collect::<Vec<_>>();
                 for (kind, place) in edits {
                     let place = place % new.len();
@@ -344,7 +345,8 @@ fn matches_tilde(cmp: &Comparator) -> bool {
                     }
                 }
                 let lines: Vec<&str> = new.iter().map(|(line, _)| line.as_str()).collect();
-                let truth = new.windows(length).position(|run| run.iter().map(|(_, origin)| *origin).eq(at..at + length));
+                let mut runs = new.windows(length);
+                let truth = runs.position(|run| run.iter().map(|(_, origin)| *origin).eq(at..at + length));
                 match follow(&old.join("\n"), at..at + length, &lines.join("\n")) {
                     Place::Intact(found) => prop_assert_eq!(Some(found.start), truth),
                     Place::Changed(found) => {

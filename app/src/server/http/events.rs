@@ -9,7 +9,7 @@ use crate::server::store::{Log, StoredEvent};
 use axum::http::{HeaderMap, header};
 use axum::response::IntoResponse;
 use axum::response::sse::{Event, Sse};
-use protocol::{EventPage, Heartbeat, limits};
+use protocol::{EventPage, Heartbeat, User, limits};
 use serde::Deserialize;
 use std::convert::Infallible;
 use std::time::Duration;
@@ -20,6 +20,9 @@ use tokio::time::MissedTickBehavior;
 pub struct After {
     #[serde(default)]
     after_seq: u32,
+    /// Adds the revisions to each heartbeat or page, and sends a heartbeat when they change.
+    #[serde(default)]
+    revisions: bool,
 }
 
 /// The newest `seq`. A client that is ahead of it followed another store, such as one since restored.
@@ -32,11 +35,10 @@ async fn check_position(log: &Log, after_seq: i64) -> Result<i64> {
     Ok(last_seq)
 }
 
-async fn may_still_read(site: &Site, headers: &HeaderMap, log: &Log) -> bool {
-    match site.caller(headers).await {
-        Ok(Some(user)) => site.readable(log.id(), &user).await.is_ok(),
-        _ => false,
-    }
+/// The caller as they are now, unless they may no longer read the conversation.
+async fn reader(site: &Site, headers: &HeaderMap, log: &Log) -> Option<User> {
+    let user = site.caller(headers).await.ok()??;
+    site.readable(log.id(), &user).await.is_ok().then_some(user)
 }
 
 /// Stream a conversation's events
@@ -56,29 +58,43 @@ pub async fn stream(
     let after_seq = last_event_id.unwrap_or(query.after_seq).into();
     check_position(&log, after_seq).await?;
     let place = site.streams.admit(user.id)?;
-    let heartbeat = Event::default()
-        .event("heartbeat")
-        .json_data(Heartbeat { build: site.assets.build.to_owned() })
-        .map_err(ApiError::internal)?;
     let stream = async_stream::stream! {
         let _place = place;
         let mut events = log.subscribe(after_seq);
         let mut beats = tokio::time::interval(Duration::from_secs(limits::HEARTBEAT_SECONDS.into()));
         beats.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut access = site.app.store.watch_access();
-        let may_read = || may_still_read(&site, &headers, &log);
+        let mut changes = site.app.store.watch_changes();
+        let mut user = user;
+        let mut told = None;
         loop {
-            yield Ok::<_, Infallible>(tokio::select! {
+            let is_beat = tokio::select! {
                 biased;
                 () = site.app.tasks.shutdown.cancelled() => break,
-                _ = access.changed() => if may_read().await { continue } else { break },
-                // The command line can remove a user too, and tells no one.
-                _ = beats.tick() => if may_read().await { heartbeat.clone() } else { break },
+                _ = access.changed() => false,
+                _ = beats.tick() => true,
+                _ = changes.changed(), if query.revisions => {
+                    // Most changes are other users' own.
+                    if told.as_ref() == Some(&site.revisions(&user)) { continue } else { false }
+                }
                 event = events.next() => match event.map(|event| screen_event(&user, &log, event)) {
-                    Ok(Ok(StoredEvent { seq, json })) => Event::default().id(seq.to_string()).data(&*json),
+                    Ok(Ok(StoredEvent { seq, json })) => {
+                        yield Ok::<_, Infallible>(Event::default().id(seq.to_string()).data(&*json));
+                        continue;
+                    }
                     _ => break,
                 },
-            });
+            };
+            // At each beat too, as the command line can remove a user, and tells no one.
+            let Some(current) = reader(&site, &headers, &log).await else { break };
+            user = current;
+            let revisions = query.revisions.then(|| site.revisions(&user));
+            if is_beat || revisions != told {
+                told.clone_from(&revisions);
+                let heartbeat = Heartbeat { build: site.assets.build.to_owned(), revisions };
+                let Ok(event) = Event::default().event("heartbeat").json_data(heartbeat) else { break };
+                yield Ok(event);
+            }
         }
     };
     Ok(([("x-accel-buffering", "no")], Sse::new(stream)))
@@ -102,6 +118,10 @@ pub async fn poll(
     // An `EventPage`, joined from the stored JSON, so that each event is just what the stream sends.
     let events = events.join(",");
     let build = serde_json::Value::from(site.assets.build);
-    let page = format!(r#"{{"events":[{events}],"last_seq":{last_seq},"build":{build}}}"#);
+    let mut page = format!(r#"{{"events":[{events}],"last_seq":{last_seq},"build":{build}"#);
+    if query.revisions {
+        page += &format!(r#","revisions":{}"#, serde_json::json!(site.revisions(&user)));
+    }
+    page.push('}');
     Ok(([(header::CONTENT_TYPE, "application/json")], page))
 }

@@ -4,8 +4,7 @@ use super::assets::content_type;
 use super::done;
 use super::site::extract::{Body, Caller, Last, Owner};
 use super::site::{Shared, file_not_found};
-use crate::error::{ApiError, Result};
-use crate::server::agent::memory;
+use crate::error::Result;
 use crate::server::store::StoreError;
 use axum::Json;
 use axum::extract::{Path, rejection::PathRejection};
@@ -50,10 +49,7 @@ pub async fn edit_memory(
     Last(id): Last,
     Body(params): Body<MemoryParams>,
 ) -> Result<Json<Empty>> {
-    let text = params.text.split_whitespace().collect::<Vec<_>>().join(" ");
-    if !(1..=memory::MAX_CHARS).contains(&text.chars().count()) {
-        return Err(ApiError::invalid(format!("A memory has from 1 to {} characters.", memory::MAX_CHARS)));
-    }
+    let text = super::site::memory_text(&params.text)?;
     site.app.store.edit_memory(user.id, memory_id(&id)?, &text).await?;
     done()
 }

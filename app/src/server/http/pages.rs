@@ -1,5 +1,6 @@
 //! Rendering pages. All that a page needs is fetched first, drawn, and handed to it for hydration.
 
+use super::site::access::header_text;
 use super::site::extract::base_path;
 use super::site::{Shared, Site, route_not_found};
 use crate::error::Result;
@@ -13,8 +14,13 @@ use protocol::{BasePath, Route, User};
 
 pub async fn page(site: Shared, request: Request) -> Result<Response> {
     let (request, _) = request.into_parts();
-    let route = Route::parse(request.uri.path()).filter(|_| request.method.is_safe()).ok_or_else(route_not_found)?;
     let base = base_path(&request.headers)?;
+    let Some(route) = Route::parse(request.uri.path()).filter(|_| request.method.is_safe()) else {
+        if !header_text(&request.headers, "accept").is_some_and(|kinds| kinds.contains("text/html")) {
+            return Err(route_not_found());
+        }
+        return Ok((StatusCode::NOT_FOUND, render(&site, base, ui::not_found_page).await).into_response());
+    };
     let Some(user) = site.caller(&request.headers).await? else {
         let wanted = request.uri.path_and_query().map_or("/", |path| path.as_str());
         return Ok(Redirect::to(&base.login_url(wanted)).into_response());
@@ -36,6 +42,8 @@ pub async fn login(site: &Site, form: LoginForm) -> Response {
 
 async fn boot(site: &Site, user: User, base: BasePath, route: &Route) -> Result<Boot> {
     let store = &site.app.store;
+    // Before all that they count is read, so that no change falls between the two.
+    let revisions = site.revisions(&user);
     let snapshot = match route {
         Route::Conversation { id, turn } => match site.readable(id, &user).await {
             Ok(log) => {
@@ -52,11 +60,12 @@ async fn boot(site: &Site, user: User, base: BasePath, route: &Route) -> Result<
         build: site.assets.build.to_owned(),
         workspace: site.app.checkouts.default_checkout().workspace().name(),
         now: site.app.host.clock.now(),
-        conversations: store.conversations(user.id, false, None).await?,
+        conversations: site.conversations(&user, false, None, route.conversation_id()).await?,
         permissions: site.permissions(&user, store.rules(user.id).await?).await?,
         models: site.models(&user),
         can_attach: site.app.plugins.is_enabled(protocol::CLIENT_FILESYSTEM),
         snapshot,
+        revisions,
         base,
         user,
     })

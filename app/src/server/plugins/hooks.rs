@@ -2,8 +2,9 @@
 
 use super::{Hook, Launcher, Plugin, Plugins};
 use crate::server::config::is_id;
+use crate::server::store::Audience;
 use process::Supervised;
-use protocol::{EventBody, PluginEvent, limits};
+use protocol::{EventBody, PluginEvent, Topic, limits};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use std::io;
@@ -57,11 +58,18 @@ impl Plugins {
             futures::future::join_all(plugins.iter().map(|plugin| plugin.run(&self.launcher, hook, &input))).await;
         for (plugin, output) in plugins.iter().zip(outputs) {
             let id = &plugin.manifest.plugin_id;
-            if let Err(reason) = output.and_then(|output| outcome.take(id, hook, &output)) {
-                let text =
-                    format!("The {} hook of the plugin {id} failed: {reason}", name.as_str().unwrap_or_default());
+            let name = name.as_str().unwrap_or_default();
+            let taken = output.and_then(|output| outcome.take(id, hook, &output));
+            let failure = taken.err().map(|reason| format!("The {name} hook of the plugin {id} failed: {reason}"));
+            let before = match &failure {
+                Some(text) => plugin.failures.lock().insert(hook, text.clone()),
+                None => plugin.failures.lock().remove(&hook),
+            };
+            if before != failure {
+                self.store.announce(Topic::Plugins, Audience::Everyone);
+            }
+            if let Some(text) = failure {
                 tracing::warn!("{text}");
-                *plugin.last_error.lock() = Some(text.clone());
                 outcome.events.push(EventBody::Notice { text: text.clone() });
                 outcome.failed = Some(text);
             }

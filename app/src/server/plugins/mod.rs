@@ -62,7 +62,8 @@ pub struct Plugin {
     enabled: bool,
     /// What is wrong with its manifest.
     problem: Option<String>,
-    last_error: Mutex<Option<String>>,
+    /// Of each hook whose latest run failed.
+    failures: Mutex<BTreeMap<Hook, String>>,
     servers: Vec<Arc<mcp::Server>>,
 }
 
@@ -80,7 +81,9 @@ impl Plugin {
             enabled: self.enabled,
             built_in: matches!(self.source, Source::BuiltIn(_)),
             tools: self.servers.iter().flat_map(|server| server.tools()).map(|tool| tool.name).collect(),
-            last_error: failure.or_else(|| self.last_error.lock().clone()).or_else(|| self.problem.clone()),
+            last_error: failure
+                .or_else(|| self.failures.lock().values().next().cloned())
+                .or_else(|| self.problem.clone()),
             plugin_id,
             version,
             description,
@@ -150,7 +153,7 @@ impl Plugins {
                 servers.push(mcp::Server::start(self.launcher.clone(), name, config, folder));
             }
         }
-        Arc::new(Plugin { manifest, source, enabled, problem, last_error: Mutex::default(), servers })
+        Arc::new(Plugin { manifest, source, enabled, problem, failures: Mutex::default(), servers })
     }
 
     pub async fn set_enabled(self: &Arc<Self>, id: &str, enabled: bool) -> Result<ExtensionList, PluginError> {

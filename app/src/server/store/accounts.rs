@@ -1,7 +1,7 @@
 //! Users, their sessions and their rules.
 
-use super::{Result, Store, StoreError, from_json, from_word, to_json};
-use protocol::{Millis, RuleSettings, User, UserId};
+use super::{Audience, Result, Store, StoreError, from_json, from_word, to_json};
+use protocol::{Millis, RuleSettings, Topic, User, UserId};
 use support::{digest, random_text};
 use tokio::sync::watch;
 
@@ -64,6 +64,8 @@ impl Store {
             return Err(StoreError::StaleRevision);
         }
         self.rules_changed.send_replace(());
+        // The owner's deny rules bind the others too.
+        self.announce(Topic::Rules, if user == UserId::OWNER { Audience::Everyone } else { Audience::Only(user) });
         Ok(next)
     }
 

@@ -1,8 +1,8 @@
 //! Finding, listing and deleting conversations.
 
-use super::{Log, Result, Store, StoreError, from_word};
+use super::{Audience, Log, Result, Store, StoreError, from_word};
 use crate::transcript::FOLD_VERSION;
-use protocol::{Activity, ConversationId, ConversationList, ConversationSummary, Millis, UserId};
+use protocol::{Activity, ConversationId, ConversationList, ConversationSummary, Millis, Topic, UserId};
 use support::new_id;
 
 const PAGE: usize = 60;
@@ -21,8 +21,13 @@ pub struct Conversation {
 
 /// `key, id, user, deleted, shared`
 type Row = (i64, String, i64, bool, bool);
-/// `key, id, title, created_at, updated_at, activity`
-type SummaryRow = (i64, String, String, Millis, Millis, String);
+/// `key, id, title, created_at, updated_at, activity, shared`
+type SummaryRow = (i64, String, String, Millis, Millis, String, bool);
+
+fn summary_of((_, id, title, created_at, updated_at, activity, shared): SummaryRow) -> ConversationSummary {
+    let activity = from_word(activity).unwrap_or(Activity::Idle);
+    ConversationSummary { id: id.into(), title, created_at, updated_at, activity, shared }
+}
 
 impl Store {
     pub async fn create_conversation(&self, user: UserId) -> Result<(Log, ConversationSummary)> {
@@ -39,7 +44,9 @@ impl Store {
             created_at: at,
             updated_at: at,
             activity: Activity::Idle,
+            shared: false,
         };
+        self.announce(Topic::Conversations, Audience::Only(user));
         Ok((log, summary))
     }
 
@@ -62,19 +69,47 @@ impl Store {
             Some(cursor) => parse_cursor(cursor).ok_or(StoreError::BadCursor)?,
             None => (i64::MAX, i64::MAX),
         };
-        let query = "SELECT key, id, title, created_at, updated_at, activity FROM conversations
+        let query = "SELECT key, id, title, created_at, updated_at, activity, shared FROM conversations
             WHERE user = ? AND (deleted_at IS NOT NULL) = ? AND (updated_at, key) < (?, ?)
             ORDER BY updated_at DESC, key DESC LIMIT ?";
         let query = sqlx::query_as(query).bind(user.0).bind(deleted).bind(before_at).bind(before_key);
         let rows: Vec<SummaryRow> = query.bind(PAGE as i64 + 1).fetch_all(&self.readers).await?;
         let has_more = rows.len() > PAGE;
         let mut list = ConversationList::default();
-        for (key, id, title, created_at, updated_at, activity) in rows.into_iter().take(PAGE) {
-            let activity = from_word(activity).unwrap_or(Activity::Idle);
-            list.conversations.push(ConversationSummary { id: id.into(), title, created_at, updated_at, activity });
-            list.next_cursor = has_more.then(|| format!("{updated_at}-{key}"));
+        for row in rows.into_iter().take(PAGE) {
+            let key = row.0;
+            let summary = summary_of(row);
+            list.next_cursor = has_more.then(|| format!("{}-{key}", summary.updated_at));
+            list.conversations.push(summary);
         }
         Ok(list)
+    }
+
+    /// `None` unless it is the user's own, and not deleted.
+    pub async fn summary(&self, user: UserId, id: &ConversationId) -> Result<Option<ConversationSummary>> {
+        let query = "SELECT key, id, title, created_at, updated_at, activity, shared FROM conversations
+            WHERE id = ? AND user = ? AND deleted_at IS NULL";
+        Ok(sqlx::query_as(query).bind(id.as_str()).bind(user.0).fetch_optional(&self.readers).await?.map(summary_of))
+    }
+
+    /// The newest of the user's conversations whose titles have each of the words, in any case.
+    pub(super) async fn titled(&self, user: UserId, words: &[&str], most: usize) -> Result<Vec<ConversationSummary>> {
+        let query = "SELECT key, id, title, created_at, updated_at, activity, shared FROM conversations
+            WHERE user = ? AND deleted_at IS NULL AND title GLOB ? ORDER BY updated_at DESC LIMIT 1000";
+        // SQLite knows the cases of ASCII alone, so each letter is given in both.
+        let either_case = |c: char| match c {
+            _ if c.is_alphabetic() => format!("[{c}{}{}]", c.to_lowercase(), c.to_uppercase()),
+            '*' | '?' | '[' => format!("[{c}]"),
+            _ => c.to_string(),
+        };
+        let longest = words.iter().max_by_key(|word| word.len()).copied().unwrap_or_default();
+        let pattern = format!("*{}*", longest.chars().map(either_case).collect::<String>());
+        let rows: Vec<SummaryRow> = sqlx::query_as(query).bind(user.0).bind(pattern).fetch_all(&self.readers).await?;
+        let fits = |summary: &ConversationSummary| {
+            let title = summary.title.to_lowercase();
+            words.iter().all(|word| title.contains(&word.to_lowercase()))
+        };
+        Ok(rows.into_iter().map(summary_of).filter(fits).take(most).collect())
     }
 
     /// Only one request gets it: a second with the same history is a branch.
@@ -102,6 +137,7 @@ impl Log {
     pub async fn set_shared(&self, shared: bool) -> Result<()> {
         let query = sqlx::query("UPDATE conversations SET shared = ? WHERE key = ?");
         query.bind(shared).bind(self.key.0).execute(&self.store.writer).await?;
+        self.store.announce(Topic::Conversations, Audience::Only(self.user()));
         self.store.access_changed.send_replace(());
         Ok(())
     }
@@ -122,6 +158,8 @@ impl Log {
         let deleted_at = deleted.then(|| self.store.clock.now());
         let query = sqlx::query("UPDATE conversations SET deleted_at = ? WHERE key = ?");
         query.bind(deleted_at).bind(self.key.0).execute(&self.store.writer).await?;
+        self.store.announce(Topic::Conversations, Audience::Only(self.user()));
+        self.store.announce(Topic::Memories, Audience::Only(self.user()));
         self.store.access_changed.send_replace(());
         Ok(())
     }

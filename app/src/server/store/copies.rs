@@ -1,7 +1,7 @@
 //! Forking a conversation, and erasing one.
 
-use super::{Log, Result, Store, fold};
-use protocol::ConversationSummary;
+use super::{Audience, Log, Result, Store, fold};
+use protocol::{ConversationSummary, Topic};
 
 impl Log {
     /// A new conversation with the log up to `last_seq`. Its events keep their numbers, by which cuts refer to them.
@@ -36,6 +36,7 @@ impl Log {
 
     pub async fn erase(&self) -> Result<()> {
         sqlx::query("DELETE FROM conversations WHERE key = ?").bind(self.key.0).execute(&self.store.writer).await?;
+        self.store.announce(Topic::Conversations, Audience::Only(self.user()));
         self.store.scrub().await
     }
 }

@@ -94,7 +94,11 @@ impl Log {
         let (reply, answer) = oneshot::channel();
         let append = Append { conversation: self.key, change, reply };
         self.store.appends.send(append).await.map_err(StoreError::internal)?;
-        answer.await.map_err(StoreError::internal)?
+        let events = answer.await.map_err(StoreError::internal)??;
+        for event in &events {
+            self.store.announce_event(&event.body, self.user());
+        }
+        Ok(events)
     }
 }
 

@@ -1,7 +1,7 @@
 //! What the agent remembers for a user.
 
-use super::{Log, Result, Store, StoreError};
-use protocol::{Memory, MemoryId, Millis, TurnId, UserId};
+use super::{Audience, Log, Result, Store, StoreError};
+use protocol::{Memory, MemoryId, Millis, Topic, TurnId, UserId};
 
 const MAX_PER_USER: i64 = 2000;
 
@@ -18,9 +18,10 @@ fn memory_of((id, text, is_preference, conversation_id, turn_id, at): Row) -> Me
     }
 }
 
-/// The same for two texts that differ only in case, spacing or punctuation.
+/// The same for two texts that differ only in case, spacing or the stops between their words.
 fn essence(text: &str) -> String {
-    text.chars().filter(|&c| c.is_alphanumeric() || "+#".contains(c)).flat_map(char::to_lowercase).collect()
+    let words = text.split_whitespace().map(|word| word.trim_end_matches(['.', ',', ';', ':', '!', '。']));
+    words.flat_map(str::chars).filter(|c| !"\"“”`，".contains(*c)).flat_map(char::to_lowercase).collect()
 }
 
 impl Store {
@@ -61,7 +62,9 @@ impl Store {
     /// False if it is known already. Past the limit, the oldest goes.
     pub async fn remember(&self, log: &Log, turn_id: &TurnId, text: &str, is_preference: bool) -> Result<bool> {
         let insert = "INSERT INTO memories (user, conversation, turn_id, text, essence, is_preference, at)
-            VALUES (?, ?, ?, ?, ?, ?, ?)
+            SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7 WHERE NOT EXISTS (
+                SELECT 1 FROM memories JOIN conversations ON key = conversation
+                WHERE memories.user = ?1 AND text = ?4 AND deleted_at IS NULL)
             ON CONFLICT (user, essence) DO UPDATE SET conversation = excluded.conversation, turn_id = excluded.turn_id
             WHERE conversation IN (SELECT key FROM conversations WHERE deleted_at IS NOT NULL)";
         let insert = sqlx::query(insert)
@@ -74,17 +77,22 @@ impl Store {
         let trim = "DELETE FROM memories 
             WHERE id IN (SELECT id FROM memories WHERE user = ? ORDER BY id DESC LIMIT -1 OFFSET ?)";
         sqlx::query(trim).bind(log.user().0).bind(MAX_PER_USER).execute(&self.writer).await?;
+        self.announce(Topic::Memories, Audience::Only(log.user()));
         Ok(is_new)
     }
 
     pub async fn edit_memory(&self, user: UserId, id: MemoryId, text: &str) -> Result<()> {
         let query = sqlx::query("UPDATE OR REPLACE memories SET text = ?, essence = ? WHERE user = ? AND id = ?");
-        found(query.bind(text).bind(essence(text)).bind(user.0).bind(id.0).execute(&self.writer).await?.rows_affected())
+        let done = query.bind(text).bind(essence(text)).bind(user.0).bind(id.0).execute(&self.writer).await?;
+        self.announce(Topic::Memories, Audience::Only(user));
+        found(done.rows_affected())
     }
 
     pub async fn forget(&self, user: UserId, id: MemoryId) -> Result<()> {
         let query = sqlx::query("DELETE FROM memories WHERE user = ? AND id = ?");
-        found(query.bind(user.0).bind(id.0).execute(&self.writer).await?.rows_affected())
+        let done = query.bind(user.0).bind(id.0).execute(&self.writer).await?;
+        self.announce(Topic::Memories, Audience::Only(user));
+        found(done.rows_affected())
     }
 
     pub async fn disabled_plugins(&self) -> Result<Vec<String>> {
@@ -98,6 +106,7 @@ impl Store {
             "INSERT OR IGNORE INTO disabled_plugins VALUES (?)"
         };
         sqlx::query(query).bind(id).execute(&self.writer).await?;
+        self.announce(Topic::Plugins, Audience::Everyone);
         Ok(())
     }
 }

@@ -13,6 +13,7 @@ mod log;
 mod memories;
 mod migrations;
 mod mirror;
+mod revisions;
 mod rows;
 mod schema;
 mod search;
@@ -27,6 +28,7 @@ pub use error::StoreError;
 pub use events::CommandChange;
 pub use log::{Draft, Log, TurnLog};
 pub use mirror::{Mirror, Mirrored};
+pub use revisions::Audience;
 pub use rows::StoredEvent;
 pub use schema::{backup, is_outdated};
 
@@ -57,6 +59,7 @@ pub struct Store {
     rules_changed: watch::Sender<()>,
     /// Someone may have lost the right to a stream that they hold open.
     access_changed: watch::Sender<()>,
+    counts: watch::Sender<revisions::Counts>,
     reserve: Arc<Path>,
     clock: Clock,
 }
@@ -69,6 +72,7 @@ impl Store {
             appends: writer::spawn(writer.clone(), topics.clone(), clock.clone()),
             rules_changed: watch::Sender::default(),
             access_changed: watch::Sender::default(),
+            counts: watch::Sender::new(revisions::Counts::new()),
             reserve: folder.join("reserve").into(),
             readers,
             writer,

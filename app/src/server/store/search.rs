@@ -5,11 +5,12 @@
 
 use super::{Result, Store, StoreError};
 use crate::transcript::Item;
-use protocol::{SearchHit, UserId};
+use protocol::{SearchHit, SearchResponse, UserId};
 use sqlx::SqliteConnection;
 
 pub(super) const MAX_QUERY_CHARS: usize = 500;
-const HITS: i64 = 30;
+const HITS: usize = 30;
+const TITLES: usize = 10;
 
 /// Of a script that puts no spaces between its words.
 pub(super) fn is_unspaced(c: char) -> bool {
@@ -87,20 +88,21 @@ fn snippet(text: &str, term: &str) -> Vec<String> {
 
 impl Store {
     /// Newest first.
-    pub async fn search(&self, user: UserId, query: &str) -> Result<Vec<SearchHit>> {
+    pub async fn search(&self, user: UserId, query: &str) -> Result<SearchResponse> {
         if query.chars().count() > MAX_QUERY_CHARS {
             return Err(StoreError::QueryTooLong);
         }
         let terms = terms(query);
-        let Some(first) = terms.first() else { return Ok(Vec::new()) };
+        let Some(first) = terms.first() else { return Ok(SearchResponse::default()) };
         let sql = "SELECT conversations.id, title, item FROM said
             CROSS JOIN items ON items.key = said.rowid CROSS JOIN conversations ON conversations.key = conversation
             WHERE said MATCH ? AND user = ? AND deleted_at IS NULL ORDER BY said.rowid DESC LIMIT ?";
         let wanted = terms.iter().map(|term| expression(term)).collect::<Vec<_>>().join(" AND ");
         let rows: Vec<(String, String, Vec<u8>)> =
-            sqlx::query_as(sql).bind(wanted).bind(user.0).bind(HITS).fetch_all(&self.readers).await?;
+            sqlx::query_as(sql).bind(wanted).bind(user.0).bind(HITS as i64 + 1).fetch_all(&self.readers).await?;
+        let has_more = rows.len() > HITS;
         let mut hits = Vec::new();
-        for (conversation_id, title, item) in rows {
+        for (conversation_id, title, item) in rows.into_iter().take(HITS) {
             // Its conversation may not have been opened, and so folded again, since an upgrade.
             let Ok(item) = serde_json::from_slice::<Item>(&item) else { continue };
             hits.push(SearchHit {
@@ -109,8 +111,9 @@ impl Store {
                 turn_id: item.turn_id.unwrap_or_default(),
                 title,
                 at: item.at,
+                seq: item.seq,
             });
         }
-        Ok(hits)
+        Ok(SearchResponse { hits, has_more, titled: self.titled(user, &terms, TITLES).await? })
     }
 }

@@ -1,8 +1,8 @@
 //! Managing users and their API tokens.
 
 use super::accounts::user_of;
-use super::{Result, Store, StoreError, to_word};
-use protocol::{ApiToken, Millis, Role, TokenId, User, UserId};
+use super::{Audience, Result, Store, StoreError, to_word};
+use protocol::{ApiToken, Millis, Role, TokenId, Topic, User, UserId};
 use support::{digest, new_id, random_text};
 
 impl Store {
@@ -29,6 +29,7 @@ impl Store {
             "INSERT OR IGNORE INTO users (name, role, password_hash) VALUES (?, ?, ?) RETURNING id, name, role",
         );
         let added = query.bind(name).bind(to_word(&role)?).bind(password_hash).fetch_all(&self.writer).await?.pop();
+        self.announce(Topic::Accounts, Audience::Everyone);
         user_of(added.ok_or_else(|| StoreError::NameTaken(name.to_owned()))?)
     }
 
@@ -39,12 +40,14 @@ impl Store {
         sqlx::query(query).bind(id.0).bind(to_word(&role)?).bind(password_hash).execute(&self.writer).await?;
         self.access_changed.send_replace(());
         self.rules_changed.send_replace(());
+        self.announce(Topic::Accounts, Audience::Everyone);
         Ok(())
     }
 
     /// With all that is theirs.
     pub async fn remove_user(&self, id: UserId) -> Result<()> {
         sqlx::query("DELETE FROM users WHERE id = ?").bind(id.0).execute(&self.writer).await?;
+        self.announce(Topic::Accounts, Audience::Everyone);
         self.scrub().await
     }
 
@@ -72,6 +75,7 @@ impl Store {
             .bind(created_at)
             .execute(&self.writer)
             .await?;
+        self.announce(Topic::Accounts, Audience::Everyone);
         Ok(ApiToken { id, user: user.name.clone(), label: label.to_owned(), created_at, secret: Some(secret) })
     }
 
@@ -82,6 +86,7 @@ impl Store {
             .await?
             .rows_affected();
         self.access_changed.send_replace(());
+        self.announce(Topic::Accounts, Audience::Everyone);
         if removed == 0 { Err(StoreError::TokenNotFound) } else { Ok(()) }
     }
 

@@ -5,7 +5,7 @@ use crate::ui::state::{Chat, RuleBook, report};
 use leptos::html::Input;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use protocol::{AnswerParams, Decision, RequestId};
+use protocol::{AnswerParams, Decision, PermissionRequest, RequestId};
 
 /// By then a request that a new rule covers has left the page.
 const SETTLED_WITHIN: std::time::Duration = std::time::Duration::from_secs(1);
@@ -18,17 +18,20 @@ pub struct Answerer {
     chat: Chat,
     rule_book: RuleBook,
     request_id: StoredValue<RequestId>,
+    /// The rules that the dialog says Allow All would grant.
+    similar: StoredValue<Vec<String>>,
     is_busy: RwSignal<bool>,
 }
 
 impl Answerer {
-    pub fn new(request_id: RequestId) -> Self {
+    pub fn new(request: &PermissionRequest) -> Self {
         Self {
             note: NodeRef::new(),
             error: RwSignal::new(None),
             chat: Chat::get(),
             rule_book: RuleBook::get(),
-            request_id: StoredValue::new(request_id),
+            request_id: StoredValue::new(request.request_id.clone()),
+            similar: StoredValue::new(request.similar.clone()),
             is_busy: RwSignal::new(false),
         }
     }
@@ -50,7 +53,8 @@ impl Answerer {
         }
         self.is_busy.set(true);
         let note = self.note.get_untracked().map(|note| note.value()).filter(|_| decision == Decision::Deny);
-        let params = AnswerParams { decision, note, rule };
+        let similar = (decision == Decision::AllowConversation).then(|| self.similar.get_value());
+        let params = AnswerParams { decision, note, rule, similar };
         let conversation = self.chat.api();
         let request_id = self.request_id.get_value();
         browser::focus("#message");

@@ -11,16 +11,18 @@ use super::widgets::{button, problem, revealed};
 use answerer::Answerer;
 use keys::Keys;
 use leptos::prelude::*;
-use protocol::{Decision, PermissionRequest, limits};
+use protocol::{Decision, PermissionRequest, RequestId, limits};
 
 #[component]
 pub fn Approvals() -> impl IntoView {
     let chat = Chat::get();
     let first = Memo::new(move |_| chat.status.read().pending_permissions.first().cloned());
+    // A request that new rules have changed is drawn again, and keeps its note.
+    let typed_note = StoredValue::new(None);
     // Keyed, so that nothing typed into one request carries over to the next.
     view! {
         <Each each=move || first.get() key=|request| (request.request_id.clone(), grounds(request)) let:request>
-            <Approval request />
+            <Approval request typed_note />
         </Each>
     }
 }
@@ -31,8 +33,12 @@ fn grounds(request: &PermissionRequest) -> Vec<String> {
 }
 
 #[component]
-fn Approval(request: PermissionRequest) -> impl IntoView {
-    let answerer = Answerer::new(request.request_id.clone());
+fn Approval(request: PermissionRequest, typed_note: StoredValue<Option<(RequestId, String)>>) -> impl IntoView {
+    let answerer = Answerer::new(&request);
+    let id = request.request_id.clone();
+    let typed = typed_note.get_value().filter(|(own, _)| *own == id).map(|(_, text)| text);
+    Effect::new(move |_| answerer.note.get().zip(typed.as_ref()).map(|(note, typed)| note.set_value(typed)));
+    let keep_note = move |_| typed_note.set_value(answerer.note.get_untracked().map(|note| (id.clone(), note.value())));
     let keys = Keys::new(answerer);
     let has_parts = request.concerns.len() > 1;
     let similar = request.similar.clone();
@@ -53,6 +59,7 @@ fn Approval(request: PermissionRequest) -> impl IntoView {
             tabindex="-1"
             node_ref=keys.dialog
             on:keydown=move |event| keys.pressed(&event)
+            on:input=keep_note
             on:click:capture=move |event| keys.screen_click(&event)
         >
             <details::Details request />

@@ -80,12 +80,13 @@ pub fn LocalFolder(name: String, attachments: Attachments) -> impl IntoView {
             Ok(())
         });
     };
+    let compare_again = move |_: web_sys::Event| chat.files_changed.notify();
     let is_working = move || chat.status.read().active_turn_id.is_some().to_string();
     view! {
         <li class="pill folder">
             {icon(icons::LuFolder)}
             <span class="name">{name.clone()}</span>
-            <span data-working=is_working node_ref=host on:serving=move |_: web_sys::Event| chat.files_changed.notify()></span>
+            <span data-working=is_working node_ref=host on:serving=compare_again></span>
             {icon_button(icons::LuX, format!("Detach {name}"), detach)}
         </li>
     }

@@ -6,7 +6,6 @@ use crate::ui::frame::page_title;
 use crate::ui::state::Chat;
 use leptos::ev;
 use leptos::prelude::*;
-use leptos::task::spawn_local;
 use protocol::{Activity, EventBody};
 
 const SPOKEN_CHARS: usize = 2000;
@@ -38,14 +37,9 @@ pub fn watch(chat: Chat) {
         let mark = mark.map(|mark| format!("({mark}) ")).unwrap_or_default();
         document().set_title(&(mark + &page_title(&title)));
     });
-    Effect::new(move |before: Option<Activity>| {
-        let (_, activity) = state.get();
+    Effect::new(move || {
+        state.track();
         chat.conversations.update_followed();
-        // A new turn moves the conversation to the top.
-        if before == Some(Activity::Idle) && activity != Activity::Idle {
-            spawn_local(chat.conversations.refresh());
-        }
-        activity
     });
 
     let request = Memo::new(move |_| {

@@ -144,7 +144,7 @@ pub fn Composer() -> impl IntoView {
         (false, Mode::Work) => "Ask about the code, or say what to change",
     };
     let on_key = move |event: web_sys::KeyboardEvent| {
-        if !mentions::take_key(choices, &event) && browser::is_enter(&event) {
+        if !mentions::take_key(choices, &event, move || draft.send()) && browser::sends_text(&event) {
             event.prevent_default();
             draft.send();
         }

@@ -1,5 +1,6 @@
 //! The settings that sit in the composer.
 
+use crate::browser::network::servers_value;
 use crate::ui::state::{Chat, Models};
 use crate::ui::widgets::{compact, icon};
 use leptos::prelude::*;
@@ -52,7 +53,7 @@ pub fn ModelPicker() -> impl IntoView {
             <select
                 class="picker"
                 aria-label="Model"
-                prop:value=move || chosen.get().unwrap_or_else(|| current.clone())
+                prop:value=servers_value(move || chosen.get().unwrap_or_else(|| current.clone()))
                 on:change=choose
             >
                 {options}

@@ -1,8 +1,9 @@
 //! Keeping up with the log through sleep, dead sockets and restarts: by a stream where this tab may
 //! hold one, else by asking.
 
-use crate::browser::{self, tabs};
+use crate::browser::{self, network, tabs};
 use crate::error::Result;
+use crate::transcript::Window;
 use crate::ui::state::{Chat, Connection};
 use crate::ui::widgets::{button, icon, seconds_until};
 use futures::channel::mpsc::{UnboundedReceiver, unbounded};
@@ -10,7 +11,7 @@ use futures::{StreamExt, future, stream};
 use gloo_net::eventsource::futures::EventSource;
 use gloo_timers::future::{IntervalStream, TimeoutFuture};
 use leptos::prelude::*;
-use protocol::{Heartbeat, Millis, limits};
+use protocol::{Heartbeat, Millis, Revisions, limits};
 
 /// Longer than two heartbeats.
 const SILENCE: Millis = limits::HEARTBEAT_SECONDS as Millis * 2400;
@@ -68,6 +69,7 @@ impl Follower {
         let jitter = 0.75 + js_sys::Math::random() / 2.0;
         let millis = (LONGEST_BACKOFF.min(400 << self.failures.min(8)) as f64 * jitter) as Millis;
         self.failures += 1;
+        network::note_contact(false);
         let connection = self.chat.connection;
         let lost = Connection::Lost(browser::now() + millis);
         connection.set(lost);
@@ -91,7 +93,7 @@ impl Follower {
     async fn listen(&mut self) -> bool {
         let chat = self.chat;
         let mut newest = chat.last_seq.get_value();
-        let url = browser::base().url(&chat.api().path(&format!("/events?after_seq={newest}")));
+        let url = browser::base().url(&chat.api().path(&format!("/events?revisions=true&after_seq={newest}")));
         let Ok(mut source) = EventSource::new(&url) else { return false };
         // Errors too, or the browser would try again by itself, unseen and at its own pace.
         let subscriptions = ["message", "heartbeat", "error"].map(|kind| source.subscribe(kind));
@@ -117,7 +119,7 @@ impl Follower {
             self.failures = 0;
             if kind == "heartbeat" {
                 if let Some(heartbeat) = browser::from_json::<Heartbeat>(&data) {
-                    check_build(chat, &heartbeat.build);
+                    take_news(chat, &heartbeat.build, heartbeat.revisions);
                 }
                 continue;
             }
@@ -139,8 +141,12 @@ fn may_stream(chat: Chat) -> bool {
     tabs::may_stream(is_at_work(chat))
 }
 
-/// An upgraded server may send what this page cannot read. The draft is in storage.
-fn check_build(chat: Chat, build: &str) {
+fn take_news(chat: Chat, build: &str, revisions: Option<Revisions>) {
+    network::note_contact(true);
+    if let Some(revisions) = revisions {
+        chat.news.take(revisions);
+    }
+    // An upgraded server may send what this page cannot read. The draft is in storage.
     if *chat.facts.build.read_value() != build {
         browser::reload();
     }
@@ -150,11 +156,11 @@ async fn catch_up(chat: Chat) -> Result<()> {
     loop {
         let page = match chat.api().poll(chat.last_seq.get_value()).await {
             Err(error) if matches!(error.code.as_str(), "ahead_of_log" | "unreadable") => {
-                return chat.reload(None).await;
+                return chat.reload(Window::Newest).await;
             }
             page => page?,
         };
-        check_build(chat, &page.build);
+        take_news(chat, &page.build, page.revisions);
         let has_gap = !page.events.into_iter().all(|event| chat.apply(event));
         if has_gap || chat.last_seq.get_value() >= page.last_seq {
             return Ok(());

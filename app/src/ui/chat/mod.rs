@@ -13,7 +13,7 @@ use super::approval::Approvals;
 use super::transcript::Transcript;
 use super::widgets::icon_button;
 use crate::api;
-use crate::browser;
+use crate::browser::{self, network};
 use crate::error::Result;
 use crate::transcript::{Snapshot, Window};
 use crate::ui::frame::{Header, placeholder};
@@ -21,7 +21,7 @@ use crate::ui::state::{Address, Chat, Conversations, Notices, OpenChat, Pane};
 use crate::ui::widgets::button;
 use leptos::prelude::*;
 use leptos::task::{spawn_local, spawn_local_scoped_with_cancellation};
-use protocol::{ConversationId, Route};
+use protocol::{ConversationId, Route, Topic};
 
 #[component]
 pub fn ConversationPage(id: ConversationId, preloaded: Option<Result<Snapshot>>) -> impl IntoView {
@@ -34,8 +34,12 @@ pub fn ConversationPage(id: ConversationId, preloaded: Option<Result<Snapshot>>)
         let window = address.turn.get_untracked().map_or(Window::Newest, Window::Turn);
         spawn_local(async move { loaded.set(Some(conversation.snapshot(&window).await)) });
     };
+    // Another tab may restore it.
+    let is_listed = Memo::new(move |_| conversations.summary(&conversation.read_value().0).is_some());
     Effect::new(move |has_run: Option<()>| {
         conversations.restored.track();
+        network::track_recovery();
+        is_listed.track();
         let is_wanted = match &*loaded.read_untracked() {
             None => true,
             Some(found) => found.is_err() && has_run.is_some(),
@@ -78,6 +82,15 @@ fn Conversation(snapshot: Snapshot, #[prop(into)] on_gone: Callback<()>) -> impl
         });
     });
     attention::watch(chat);
+    // Rules decide which files may be shown.
+    for topic in [Topic::Files, Topic::Rules] {
+        chat.news.follow(topic, move || async move {
+            chat.files_changed.notify();
+            Ok(())
+        });
+    }
+    let is_listed_as_shared = Memo::new(move |_| chat.conversations.summary(&chat.id()).map(|summary| summary.shared));
+    Effect::new(move |_| is_listed_as_shared.get().map(|is_shared| chat.is_shared.set(is_shared)));
     super::code::keep_citations_fresh(chat);
     let title = Memo::new(move |_| {
         let title = chat.status.read().title.clone();

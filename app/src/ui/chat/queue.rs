@@ -1,12 +1,14 @@
 //! Messages that wait for the running turn.
 
+use crate::browser;
 use crate::transcript::QueuedTurn;
+use crate::ui::draft;
 use crate::ui::each::Each;
 use crate::ui::state::Chat;
 use crate::ui::widgets::{TextEditor, button, icon, icon_button};
 use icondata_lu as icons;
 use leptos::prelude::*;
-use protocol::QueuedParams;
+use protocol::{QueuedParams, TurnId, TurnParams};
 
 #[component]
 pub fn Queue() -> impl IntoView {
@@ -14,61 +16,108 @@ pub fn Queue() -> impl IntoView {
     let queue = Memo::new(move |_| chat.status.read().queue.clone());
     view! {
         <ul class="queue" aria-label="Queued messages" hidden=move || queue.read().is_empty()>
-            <Each
-                each=move || queue.get()
-                key=|queued| (queued.turn_id.clone(), queued.message.text.clone(), queued.steer)
-                let:queued
-            >
-                <Queued queued />
+            <Each each=move || queue.get() key=|queued| queued.turn_id.clone() let:first>
+                <Queued first queue />
             </Each>
         </ul>
     }
 }
 
+/// `first` is the message as it was when it appeared.
 #[component]
-fn Queued(queued: QueuedTurn) -> impl IntoView {
+fn Queued(first: QueuedTurn, queue: Memo<Vec<QueuedTurn>>) -> impl IntoView {
     let chat = Chat::get();
+    let turn_id = StoredValue::new(first.turn_id.clone());
+    let queued =
+        Memo::new(move |_| queue.read().iter().find(|own| own.turn_id == first.turn_id).unwrap_or(&first).clone());
     let is_editing = RwSignal::new(false);
-    let QueuedTurn { turn_id, message, steer } = queued;
-    let names = message.attachments.iter().map(|attachment| format!("[{}] ", attachment.name));
-    let line = names.chain([message.text.chars().take(300).collect()]).collect::<String>();
-    let text = message.text;
-    let turn_id = StoredValue::new(turn_id);
+    let unsaved = StoredValue::new(None::<String>);
     let change = move |params: QueuedParams| {
-        crate::browser::focus_composer();
         let conversation = chat.api();
         let turn_id = turn_id.get_value();
         async move { conversation.change_queued(&turn_id, &params).await }
     };
-    let save = move |text: Option<String>| match text {
-        Some(text) => {
-            let saving = change(QueuedParams { text: Some(text), send_now: false });
-            chat.notices.attempt(async move { saving.await.map(|()| is_editing.set(false)) });
-        }
-        None => {
-            crate::browser::focus_composer();
-            is_editing.set(false);
+    let edit = move || {
+        is_editing.set(true);
+        // With no turn running, nothing would start it anyway.
+        if chat.status.read_untracked().active_turn_id.is_some() {
+            chat.notices.attempt(change(QueuedParams { hold: true, ..QueuedParams::default() }));
         }
     };
+    let finish = move |text: Option<String>| {
+        let typed = unsaved.write_value().take();
+        let saving = change(QueuedParams { text: text.clone(), ..QueuedParams::default() });
+        browser::focus_composer();
+        if text.is_none() {
+            is_editing.set(false);
+        }
+        chat.notices.attempt(async move {
+            let outcome = saving.await;
+            match (&outcome, text) {
+                (Ok(()), _) => is_editing.set(false),
+                // It was sent or withdrawn elsewhere, and its row goes.
+                (Err(error), Some(text)) if error.code == "not_queued" => draft::add(&text),
+                (Err(_), _) => unsaved.set_value(typed),
+            }
+            outcome
+        });
+    };
+    let conversation = chat.api();
+    on_cleanup(move || {
+        let Some((text, turn_id)) = unsaved.try_get_value().flatten().zip(turn_id.try_get_value()) else { return };
+        request_animation_frame(move || {
+            if chat.status.is_disposed() {
+                let params = QueuedParams { text: Some(text), hold: true, send_now: false };
+                chat.notices.attempt(async move { conversation.change_queued(&turn_id, &params).await });
+            } else {
+                draft::add(&text);
+            }
+        });
+    });
     let content = move || {
         if is_editing.get() {
-            return view! { <TextEditor label="Queued message" action="Save" value=text.clone() on_done=save /> }
-                .into_any();
+            let value = queued.get_untracked().message.text;
+            return view! { <TextEditor label="Queued message" action="Save" value on_done=finish /> }.into_any();
         }
-        let send_now = move || chat.notices.attempt(change(QueuedParams { text: None, send_now: true }));
+        let QueuedTurn { turn_id, message, steer, held } = queued.get();
+        let names = message.attachments.iter().map(|attachment| format!("[{}] ", attachment.name));
+        let line = names.chain([message.text.chars().take(300).collect()]).collect::<String>();
+        let send_now = move || {
+            browser::focus_composer();
+            chat.notices.attempt(change(QueuedParams { send_now: true, ..QueuedParams::default() }));
+        };
         let timing = if steer {
             view! { <span class="hint">"Goes in at the next step"</span> }.into_any()
         } else {
             button("quiet", "Send now", send_now)
         };
+        let attachments = message.attachments.into_iter().map(|attachment| attachment.id).collect();
+        let again = TurnParams { text: message.text, attachments, ..TurnParams::default() };
         view! {
             {icon(icons::LuClock)}
-            <span class="text">{line.clone()}</span>
+            <span class="text">{line}</span>
+            {held.then(|| view! { <span class="hint">"Waits until it is saved"</span> })}
             {timing}
-            {icon_button(icons::LuPencil, "Edit", move || is_editing.set(true))}
-            {icon_button(icons::LuX, "Withdraw", move || chat.cancel(turn_id.get_value()))}
+            {icon_button(icons::LuPencil, "Edit", edit)}
+            {icon_button(icons::LuX, "Withdraw", move || withdraw(chat, turn_id.clone(), again.clone()))}
         }
         .into_any()
     };
-    view! { <li>{content}</li> }
+    view! { <li on:input=move |event| unsaved.set_value(Some(event_target_value(&event)))>{content}</li> }
+}
+
+/// `again` is what sends the message anew.
+fn withdraw(chat: Chat, turn_id: TurnId, mut again: TurnParams) {
+    browser::focus_composer();
+    let conversation = chat.api();
+    again.idempotency_key = Some(format!("again-{turn_id}"));
+    chat.notices.attempt(async move {
+        conversation.cancel(&turn_id).await?;
+        chat.notices.removed("Message withdrawn.".to_owned(), move || {
+            let conversation = conversation.clone();
+            let again = again.clone();
+            async move { conversation.send(&again).await.map(drop) }
+        });
+        Ok(())
+    });
 }

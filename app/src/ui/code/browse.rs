@@ -3,14 +3,15 @@
 use crate::api;
 use crate::browser;
 use crate::ui::choices::{Choice, Choices, find_paths};
-use crate::ui::state::{Address, Notices, Pane};
-use crate::ui::widgets::icon;
+use crate::ui::each::Each;
+use crate::ui::state::{Address, Chat, Pane, Panels, report};
+use crate::ui::widgets::{icon, problem};
 use icondata_lu as icons;
 use leptos::prelude::*;
 use protocol::PathList;
 
 #[component]
-pub fn Browse() -> impl IntoView {
+pub fn Browse(chat: Chat) -> impl IntoView {
     let address = Address::get();
     let choices = Choices::new("found-files");
     let is_typing = RwSignal::new(false);
@@ -32,29 +33,47 @@ pub fn Browse() -> impl IntoView {
                 {move || (is_typing.get() && !choices.is_open()).then_some("No file fits.")}
             </p>
             <div class="tree" hidden=is_typing>
-                {folder(String::new())}
+                {folder(chat, String::new())}
             </div>
         </div>
     }
 }
 
-fn folder(path: String) -> AnyView {
-    let notices = Notices::get();
+fn folder(chat: Chat, path: String) -> AnyView {
+    let error = RwSignal::new(None);
     let list = RwSignal::new(PathList::default());
-    notices.attempt(async move { api::code::tree(path).await.map(|found| list.set(found)) });
-    let entries = move || list.get().paths.into_iter().map(entry).collect_view();
+    Effect::new(move || {
+        chat.files_changed.track();
+        let path = path.clone();
+        report(error, async move { api::code::tree(path).await.map(|found| list.set(found)) });
+    });
     let more = || view! { <li class="hint">"This folder holds more. Open those by name."</li> };
-    view! { <ul>{entries} {move || list.read().has_more.then(more)}</ul> }.into_any()
+    view! {
+        {problem(error)}
+        <ul>
+            <Each each=move || list.get().paths key=String::clone children=move |path| entry(chat, path) />
+            {move || list.read().has_more.then(more)}
+        </ul>
+    }
+    .into_any()
 }
 
-fn entry(path: String) -> AnyView {
+fn entry(chat: Chat, path: String) -> AnyView {
     let address = Address::get();
     let is_folder = path.ends_with('/');
-    let is_open = RwSignal::new(false);
-    let own = path.clone();
+    let open_folders = Panels::get().open_folders;
+    let own = StoredValue::new(path.clone());
+    let is_open = Memo::new(move |_| open_folders.read().contains(&own.read_value()));
     let name = path.trim_end_matches('/').rsplit('/').next().unwrap_or_default().to_owned();
     let press = move |_| {
-        if is_folder { is_open.update(|is_open| *is_open = !*is_open) } else { address.show(Some(Pane::file(&own))) }
+        let path = own.get_value();
+        if !is_folder {
+            address.show(Some(Pane::file(&path)));
+        } else if is_open.get_untracked() {
+            open_folders.write().retain(|open| *open != path);
+        } else {
+            open_folders.write().push(path);
+        }
     };
     view! {
         <li>
@@ -62,7 +81,7 @@ fn entry(path: String) -> AnyView {
                 {icon(if is_folder { icons::LuChevronRight } else { icons::LuFileText })}
                 {name}
             </button>
-            {move || is_open.get().then(|| folder(path.clone()))}
+            {move || is_open.get().then(|| folder(chat, path.clone()))}
         </li>
     }
     .into_any()

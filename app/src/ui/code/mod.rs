@@ -46,7 +46,7 @@ pub fn CodePane(chat: Chat) -> impl IntoView {
         }
     };
     let title = move || match address.pane.get() {
-        Some(Pane::Changes(_)) => "Changes".to_owned(),
+        Some(Pane::Changes { .. }) => "Changes".to_owned(),
         Some(Pane::File { path, .. }) if !path.is_empty() => path,
         _ => "Files".to_owned(),
     };
@@ -80,10 +80,11 @@ fn content(chat: Chat) -> impl IntoView {
     });
     move || {
         visit.get();
+        address.pane_again.track();
         browser::rescue_focus(".pane");
         Some(match address.pane.get_untracked()? {
-            Pane::Changes(turn_id) => view! { <changes::FullDiff chat turn_id /> }.into_any(),
-            Pane::File { path, .. } if path.is_empty() => view! { <browse::Browse /> }.into_any(),
+            Pane::Changes { turn_id, path } => view! { <changes::FullDiff chat turn_id wanted=path /> }.into_any(),
+            Pane::File { path, .. } if path.is_empty() => view! { <browse::Browse chat /> }.into_any(),
             Pane::File { path, lines, cited } => {
                 view! { <viewer::Viewer chat path lines cited on_choose /> }.into_any()
             }

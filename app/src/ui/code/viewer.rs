@@ -1,6 +1,7 @@
 //! A file of any length: only the pages of lines in view are fetched and drawn.
 
 use super::preview::verdict;
+use crate::browser;
 use crate::ui::draft;
 use crate::ui::each::Each;
 use crate::ui::state::{Chat, Pane, report};
@@ -55,7 +56,13 @@ impl File {
             self.chat.files_changed.track();
             let path = self.path.get_value();
             report(self.error, async move {
-                let FilePage { total_lines, lines, .. } = self.chat.api().file(&path, first).await?;
+                let page = self.chat.api().file(&path, first).await;
+                // It has been deleted, or may no longer be shown.
+                if page.as_ref().is_err_and(|error| (400..500).contains(&error.status)) {
+                    html.set(String::new());
+                    self.total_lines.set(0);
+                }
+                let FilePage { total_lines, lines, .. } = page?;
                 self.total_lines.maybe_update(|known| std::mem::replace(known, total_lines) != total_lines);
                 let numbered = |(number, line)| format!("<span data-line=\"{number}\">{line}\n</span>");
                 html.set((first..).zip(lines).map(numbered).collect());
@@ -69,7 +76,9 @@ impl File {
         let selection = window().get_selection().ok().flatten().filter(|selection| !selection.is_collapsed());
         let dragged =
             selection.and_then(|selection| line_of(selection.anchor_node()).zip(line_of(selection.focus_node())));
-        let from = self.chosen.get_untracked().filter(|_| event.shift_key()).map(|(from, _)| from);
+        // A finger has no Shift, so a second tap ends the range, and a third starts another.
+        let extends = |(from, to): &(usize, usize)| event.shift_key() || (browser::is_touched() && from == to);
+        let from = self.chosen.get_untracked().filter(extends).map(|(from, _)| from);
         let clicked =
             line_of(event.target().and_then(|target| target.dyn_into().ok())).map(|line| (from.unwrap_or(line), line));
         if let Some(chosen) = dragged.filter(|_| from.is_none()).or(clicked) {
@@ -172,6 +181,8 @@ pub fn Viewer(
         }
         request_animation_frame(move || draft::add(&format!("`{place}` ")));
     };
+    let how_to_choose =
+        if browser::is_touched() { "Tap a line, and then another" } else { "Click a line, and Shift-click another" };
     let can_ask = Memo::new(move |_| file.range().is_some() && !chat.read_only);
     let scrolled = move |event: web_sys::Event| {
         file.top_line.set(event_target::<web_sys::Element>(&event).scroll_top().max(0) as usize / LINE_HEIGHT)
@@ -197,7 +208,7 @@ pub fn Viewer(
         </div>
         <div class="pane-foot">
             <code role="status">
-                {move || place().unwrap_or_else(|| "Click a line, and Shift-click another".to_owned())}
+                {move || place().unwrap_or_else(|| how_to_choose.to_owned())}
             </code>
             {move || can_ask.get().then(|| button("", "Ask about these lines", ask))}
         </div>

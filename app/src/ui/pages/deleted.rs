@@ -5,10 +5,10 @@ use crate::api::conversation::Conversation;
 use crate::browser::storage;
 use crate::ui::each::Each;
 use crate::ui::frame::Header;
-use crate::ui::state::{Conversations, Notices, report};
+use crate::ui::state::{Conversations, News, Notices, report};
 use crate::ui::widgets::{button, confirmed, problem};
 use leptos::prelude::*;
-use protocol::{ConversationList, ConversationSummary};
+use protocol::{ConversationList, ConversationSummary, Topic};
 
 #[component]
 pub fn DeletedPage() -> impl IntoView {
@@ -16,21 +16,26 @@ pub fn DeletedPage() -> impl IntoView {
     let notices = Notices::get();
     let error = RwSignal::new(None);
     let list = RwSignal::new(None::<ConversationList>);
-    let load = move |cursor: Option<String>| {
-        report(error, async move {
-            let mut page = api::conversations::list(cursor.clone(), true).await?;
-            let earlier = cursor.and(list.try_get_untracked().flatten()).unwrap_or_default();
-            page.conversations.splice(..0, earlier.conversations);
-            list.set(Some(page));
-            Ok(())
-        });
+    let pages = StoredValue::new(1);
+    let load = move || async move {
+        let mut all = api::conversations::list(None, true, None).await?;
+        for _ in 1..pages.try_get_value().unwrap_or(1) {
+            let Some(cursor) = all.next_cursor.take() else { break };
+            let page = api::conversations::list(Some(cursor), true, None).await?;
+            all.conversations.extend(page.conversations);
+            all.next_cursor = page.next_cursor;
+        }
+        list.set(Some(all));
+        Ok(())
     };
-    // A conversation can be deleted from the sidebar while this is open.
+    News::get().load(Topic::Conversations, error, load);
+    // A conversation can be deleted from the sidebar while this is open, which shows at once.
     let live = Memo::new(move |_| conversations.list.read().conversations.len());
-    Effect::new(move || {
-        live.with(|_| ());
-        load(None);
-    });
+    Effect::watch(move || live.get(), move |_, _, _| report(error, load()), false);
+    let load_more = move || {
+        *pages.write_value() += 1;
+        report(error, load());
+    };
     let row = move |ConversationSummary { id, title, .. }| {
         let id = StoredValue::new(id);
         let act = move |erases: bool| {
@@ -69,9 +74,7 @@ pub fn DeletedPage() -> impl IntoView {
             </p>
         }
         .into_any(),
-        Some(ConversationList { next_cursor: Some(cursor), .. }) => {
-            button("quiet", "Show more", move || load(Some(cursor.clone())))
-        }
+        Some(list) if list.next_cursor.is_some() => button("quiet", "Show more", load_more),
         Some(list) => {
             list.conversations.is_empty().then(|| view! { <p class="hint">"Nothing has been deleted."</p> }).into_any()
         }

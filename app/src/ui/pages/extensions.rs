@@ -1,10 +1,11 @@
 //! Each plugin, its state, and its switch.
 
 use crate::api;
+use crate::browser::network::servers_value;
 use crate::ui::bundles;
 use crate::ui::each::Each;
 use crate::ui::frame::Header;
-use crate::ui::state::{Facts, Plugins, report};
+use crate::ui::state::{Facts, News, Plugins, report};
 use crate::ui::widgets::{button, problem};
 use leptos::prelude::*;
 use protocol::*;
@@ -22,8 +23,8 @@ pub fn ExtensionsPage() -> impl IntoView {
         );
         list.set(fresh.extensions);
     };
-    let load = move || report(error, async move { api::extensions::list().await.map(accept) });
-    Effect::new(load);
+    let load = move || async move { api::extensions::list().await.map(accept) };
+    News::get().load(Topic::Plugins, error, load);
     let card = move |id: String| {
         let own = Memo::new(move |_| list.read().iter().find(|extension| extension.plugin_id == id).cloned());
         let Extension { plugin_id, name, .. } = own.get_untracked()?;
@@ -39,7 +40,7 @@ pub fn ExtensionsPage() -> impl IntoView {
                         type="checkbox"
                         role="switch"
                         disabled=facts.role != Role::Owner
-                        prop:checked=move || own.get().is_some_and(|own| own.enabled)
+                        prop:checked=servers_value(move || own.get().is_some_and(|own| own.enabled))
                         on:change=switch
                     />
                     {name.clone()}
@@ -50,7 +51,7 @@ pub fn ExtensionsPage() -> impl IntoView {
     };
     let ids = move || list.get().into_iter().map(|extension| extension.plugin_id);
     view! {
-        <Header title="Extensions">{button("quiet", "Reload", load)}</Header>
+        <Header title="Extensions">{button("quiet", "Reload", move || report(error, load()))}</Header>
         <div class="page">
             <p class="hint">
                 "Plugins are folders under " <code>"plugins.dirs"</code> " or the config folder's "

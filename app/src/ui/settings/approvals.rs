@@ -3,9 +3,10 @@
 use super::rule_list::RuleList;
 use super::rule_transfer::RuleTransfer;
 use crate::api;
+use crate::browser::network::servers_value;
 use crate::error::Result;
 use crate::ui::each::Each;
-use crate::ui::state::{Chat, OpenChat, RuleBook, report};
+use crate::ui::state::{Chat, Facts, OpenChat, RuleBook, report};
 use crate::ui::widgets::{button, problem};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
@@ -19,21 +20,19 @@ pub fn ApprovalSettings() -> impl IntoView {
     Effect::new(move || report(error, rule_book.refresh()));
     let toggle = move |event: web_sys::Event| {
         let is_on = event_target_checked(&event);
-        report(error, async move {
-            rule_book.change(|rules| rules.auto_approve = is_on).await.inspect_err(|_| rule_book.permissions.notify())
-        });
+        report(error, rule_book.change(move |rules| rules.auto_approve = is_on));
     };
     view! {
         {problem(error)}
         {move || {
             rule_book.permissions.read().no_sandbox.clone().map(|reason| view! { <p class="caution">{reason}</p> })
         }}
-        <section>
+        <section hidden=Facts::get().role == Role::Reader>
             <label class="switch">
                 <input
                     type="checkbox"
                     role="switch"
-                    prop:checked=move || rule_book.permissions.read().rules.auto_approve
+                    prop:checked=servers_value(move || rule_book.permissions.read().rules.auto_approve)
                     on:change=toggle
                 />
                 "Auto-approve all tools"

@@ -2,19 +2,20 @@
 
 use crate::api;
 use crate::ui::each::Each;
-use crate::ui::state::{Address, report};
+use crate::ui::state::{Address, News, Notices, report};
 use crate::ui::widgets::{TextEditor, icon_button, problem};
 use icondata_lu as icons;
 use leptos::prelude::*;
-use protocol::{Memory, Route};
+use protocol::{Memory, Route, Topic};
 
 #[component]
 pub fn MemorySettings() -> impl IntoView {
     let address = Address::get();
+    let notices = Notices::get();
     let error = RwSignal::new(None);
     let list = RwSignal::new(None::<Vec<Memory>>);
     let load = move || async move { api::extensions::memories().await.map(|fresh| list.set(Some(fresh.memories))) };
-    Effect::new(move || report(error, load()));
+    News::get().load(Topic::Memories, error, load);
     let row = move |memory: Memory| {
         let is_editing = RwSignal::new(false);
         let id = memory.id;
@@ -26,9 +27,15 @@ pub fn MemorySettings() -> impl IntoView {
                 load().await
             });
         };
+        let whole = StoredValue::new(memory.clone());
         let forget = move || {
+            let memory = whole.get_value();
             report(error, async move {
                 api::extensions::forget(id).await?;
+                notices.removed("Memory deleted.".to_owned(), move || {
+                    let restoring = api::extensions::remember(memory.clone());
+                    async move { restoring.await.map(|fresh| list.set(Some(fresh.memories))) }
+                });
                 load().await
             });
         };

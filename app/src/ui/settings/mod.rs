@@ -12,7 +12,7 @@ mod users;
 
 pub use model_form::ModelForm;
 
-use super::widgets::Modal;
+use super::widgets::{Modal, Toasts};
 use crate::ui::state::{Facts, Panels, Tab};
 use leptos::prelude::*;
 
@@ -53,6 +53,8 @@ pub fn Settings() -> impl IntoView {
                 {tabs.map(tab).collect_view()}
             </div>
             <div class="modal-body">{panel}</div>
+            // The page's own are behind the dialog, where they cannot be pressed.
+            <Toasts />
         </Modal>
     }
 }

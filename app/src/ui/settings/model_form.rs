@@ -2,6 +2,7 @@
 
 use super::local_model::LocalModel;
 use crate::api;
+use crate::browser;
 use crate::error::Result;
 use crate::ui::state::{Models, report};
 use crate::ui::widgets::{compact, problem};
@@ -191,10 +192,16 @@ pub fn ModelForm(editing: Option<ModelInfo>, #[prop(into)] on_done: Callback<()>
             </button>
         }
     };
-    let save = move |_| {
+    let is_saving = RwSignal::new(false);
+    let save = move || {
+        if std::mem::replace(&mut *is_saving.write(), true) {
+            return;
+        }
         let params = form.params.get_untracked();
         report(form.error, async move {
-            let list = api::models::save(params).await?;
+            let saved = api::models::save(params).await;
+            is_saving.set(false);
+            let list = saved?;
             on_done.try_run(());
             models.list.set(list);
             Ok(())
@@ -203,6 +210,11 @@ pub fn ModelForm(editing: Option<ModelInfo>, #[prop(into)] on_done: Callback<()>
     let is_ready = RwSignal::new(false);
     let cannot_go = move || {
         form.params.with(|params| params.name.trim().is_empty() || (params.provider.is_local() && !is_ready.get()))
+    };
+    let save_by_key = move || {
+        if !untrack(|| cannot_go() || would_lose_key()) {
+            save();
+        }
     };
     let fields = move |position: usize| {
         let connection = if PRESETS[position].provider.is_local() {
@@ -224,10 +236,15 @@ pub fn ModelForm(editing: Option<ModelInfo>, #[prop(into)] on_done: Callback<()>
                 <button type="button" disabled=cannot_go on:click=move |_| form.test()>
                     "Test the connection"
                 </button>
-                <button type="button" hidden=move || !would_lose_key() disabled=cannot_go on:click=save>
+                <button type="button" hidden=move || !would_lose_key() disabled=cannot_go on:click=move |_| save()>
                     "Go without a key"
                 </button>
-                <button type="button" class="primary" disabled=move || cannot_go() || would_lose_key() on:click=save>
+                <button
+                    type="button"
+                    class="primary"
+                    disabled=move || cannot_go() || would_lose_key()
+                    on:click=move |_| save()
+                >
                     "Save"
                 </button>
             </div>
@@ -238,7 +255,7 @@ pub fn ModelForm(editing: Option<ModelInfo>, #[prop(into)] on_done: Callback<()>
         }
     };
     view! {
-        <div class="model-form">
+        <div class="model-form" on:keydown=browser::on_enter(save_by_key)>
             <div class="presets" role="group" aria-label="Where the model runs">
                 {PRESETS.iter().enumerate().map(preset).collect_view()}
             </div>

@@ -2,7 +2,7 @@
 
 use super::ModelForm;
 use crate::api;
-use crate::ui::state::{Facts, Models, report};
+use crate::ui::state::{Facts, Models, Notices, report};
 use crate::ui::widgets::{button, icon, icon_button, problem};
 use icondata_lu as icons;
 use leptos::prelude::*;
@@ -12,6 +12,7 @@ use protocol::{ModelInfo, Role};
 pub fn ModelSettings() -> impl IntoView {
     let facts = Facts::get();
     let models = Models::get();
+    let notices = Notices::get();
     let error = RwSignal::new(None);
     let is_owner = facts.role == Role::Owner;
     // The form, if it is open, and the model that it edits, if any.
@@ -21,7 +22,18 @@ pub fn ModelSettings() -> impl IntoView {
         let own = StoredValue::new(model.clone());
         let remove = move || {
             let id = own.read_value().id.clone();
-            report(error, async move { api::models::remove(id).await.map(|list| models.list.set(list)) });
+            report(error, async move {
+                models.list.set(api::models::remove(id.clone()).await?);
+                notices.removed(format!("Removed {id}."), move || {
+                    let restoring = api::models::restore(id.clone());
+                    async move { restoring.await.map(|list| models.list.set(list)) }
+                });
+                Ok(())
+            });
+        };
+        let make_default = move || {
+            let choosing = api::models::choose_default(own.read_value().id.clone());
+            report(error, async move { choosing.await.map(|list| models.list.set(list)) });
         };
         let controls = match (is_owner, model.locked) {
             (false, _) => ().into_any(),
@@ -44,6 +56,7 @@ pub fn ModelSettings() -> impl IntoView {
                     <p class="hint">{place}</p>
                 </div>
                 {(position == 0).then(|| view! { <span class="badge">"Default"</span> })}
+                {(position > 0 && is_owner).then(|| button("quiet", "Make default", make_default))}
                 {controls}
             </li>
         }

@@ -2,8 +2,9 @@
 
 use crate::api;
 use crate::browser;
+use crate::error::Result;
 use crate::ui::each::Each;
-use crate::ui::state::{RuleBook, report};
+use crate::ui::state::{Notices, RuleBook, report};
 use crate::ui::widgets::{icon, icon_button, problem};
 use icondata_lu as icons;
 use leptos::prelude::*;
@@ -15,9 +16,24 @@ fn list(rules: &mut RuleSettings, denies: bool) -> &mut Vec<String> {
     if denies { &mut rules.deny } else { &mut rules.allow }
 }
 
+async fn remove(rule_book: RuleBook, notices: Notices, denies: bool, rule: String) -> Result<()> {
+    let mut shown = rule_book.permissions.get_untracked().rules;
+    let position = list(&mut shown, denies).iter().position(|other| *other == rule).unwrap_or_default();
+    rule_book.change(|rules| list(rules, denies).retain(|other| *other != rule)).await?;
+    notices.removed(format!("Removed {rule}."), move || {
+        let rule = rule.clone();
+        rule_book.change(move |rules| {
+            let list = list(rules, denies);
+            list.insert(position.min(list.len()), rule.clone());
+        })
+    });
+    Ok(())
+}
+
 #[component]
 pub fn RuleList(denies: bool) -> impl IntoView {
     let rule_book = RuleBook::get();
+    let notices = Notices::get();
     let error = RwSignal::new(None);
     let typed = RwSignal::new(String::new());
     let tracked = RwSignal::new(Vec::<TrackedMatch>::new());
@@ -45,12 +61,9 @@ pub fn RuleList(denies: bool) -> impl IntoView {
     };
     let row = move |(rule, is_locked): (String, bool)| {
         let own = StoredValue::new(rule.clone());
-        let remove = move || {
+        let on_remove = move || {
             let rule = own.get_value();
-            report(
-                error,
-                async move { rule_book.change(|rules| list(rules, denies).retain(|other| *other != rule)).await },
-            );
+            report(error, remove(rule_book, notices, denies, rule));
         };
         let in_git = move || {
             let path = tracked.read().iter().find(|found| found.rule == *own.read_value())?.path.clone();
@@ -65,7 +78,7 @@ pub fn RuleList(denies: bool) -> impl IntoView {
                 </span>
             }
             .into_any(),
-            false => icon_button(icons::LuX, format!("Remove {rule}"), remove),
+            false => icon_button(icons::LuX, format!("Remove {rule}"), on_remove),
         };
         view! {
             <li>

@@ -1,9 +1,10 @@
 //! Users and API tokens, for the owner.
 
 use crate::api;
+use crate::browser::{network::servers_value, on_enter};
 use crate::error::Result;
 use crate::ui::each::Each;
-use crate::ui::state::{Facts, Notices, report};
+use crate::ui::state::{Facts, News, Notices, report};
 use crate::ui::widgets::{button, confirmed, problem};
 use leptos::prelude::*;
 use protocol::*;
@@ -58,7 +59,7 @@ fn chosen_role(event: &web_sys::Event) -> Role {
 #[component]
 pub fn UserSettings() -> impl IntoView {
     let admin = Admin { accounts: RwSignal::default(), error: RwSignal::default() };
-    Effect::new(move || report(admin.error, admin.load()));
+    News::get().load(Topic::Accounts, admin.error, move || admin.load());
     let name = RwSignal::new(String::new());
     let password = RwSignal::new(String::new());
     let role = StoredValue::new(Role::Member);
@@ -83,7 +84,7 @@ pub fn UserSettings() -> impl IntoView {
                     <UserRow user admin />
                 </Each>
             </ul>
-            <div class="buttons fields">
+            <div class="buttons fields" on:keydown=on_enter(add)>
                 {field("Name", "text", name)}
                 {field("Password", "password", password)}
                 <label class="field">
@@ -123,11 +124,15 @@ fn UserRow(user: User, admin: Admin) -> impl IntoView {
         let name = name.get_value();
         admin.change(async move { api::accounts::remove_user(&name).await });
     };
+    let role = move || {
+        let accounts = admin.accounts.read();
+        accounts.users.iter().find(|own| own.id == user.id).map_or(user.role, |own| own.role).word()
+    };
     let role_label = format!("Role of {}", user.name);
     let is_owner = user.role == Role::Owner;
     let controls = (!is_owner).then(|| {
         view! {
-            <select aria-label=role_label on:change=set_role>
+            <select aria-label=role_label prop:value=servers_value(role) on:change=set_role>
                 {roles(user.role)}
             </select>
             {confirmed(
@@ -138,7 +143,7 @@ fn UserRow(user: User, admin: Admin) -> impl IntoView {
         }
     });
     view! {
-        <li>
+        <li on:keydown=on_enter(save)>
             <div>
                 <strong>{user.name}</strong>
             </div>
@@ -174,8 +179,9 @@ fn Tokens(admin: Admin) -> impl IntoView {
         });
     };
     let row = move |ApiToken { id, user, label, .. }| {
+        let id = StoredValue::new(id);
         let revoke = move || {
-            let id = id.clone();
+            let id = id.get_value();
             admin.change(async move { api::accounts::revoke_token(&id).await.map(|()| secret.set(None)) });
         };
         view! {
@@ -185,7 +191,7 @@ fn Tokens(admin: Admin) -> impl IntoView {
                     " "
                     <span class="hint">{label}</span>
                 </div>
-                {button("quiet", "Revoke", revoke)}
+                {confirmed("Revoke", "Programs that use it stop working. This cannot be undone.", revoke)}
             </li>
         }
     };
@@ -205,7 +211,7 @@ fn Tokens(admin: Admin) -> impl IntoView {
                 <Each each=move || admin.accounts.get().tokens key=|token| token.id.clone() children=row />
             </ul>
             {move || secret.get().map(shown)}
-            <div class="buttons fields">
+            <div class="buttons fields" on:keydown=on_enter(create)>
                 {field("Label", "text", label)}
                 <label class="field">
                     <span>"For user"</span>

@@ -2,15 +2,15 @@
 
 use super::palette::Commands;
 use crate::browser::{self, tabs};
-use crate::ui::state::{Conversations, RuleBook};
+use crate::ui::state::{Address, RuleBook};
 use crate::ui::widgets::close_menu;
+use leptos::ev;
 use leptos::prelude::*;
-use leptos::{ev, task::spawn_local};
 use wasm_bindgen::prelude::{Closure, JsCast};
 
 pub fn start() {
     let commands = Commands::get();
-    let conversations = Conversations::get();
+    let address = Address::get();
     let rule_book = RuleBook::get();
     window_event_listener(ev::keydown, move |event| {
         if event.key() == "Escape" {
@@ -42,13 +42,8 @@ pub fn start() {
     });
     let _ = document().add_event_listener_with_callback("click", leave_to_browser.into_js_value().unchecked_ref());
     ignore_second_clicks();
-    window_event_listener(ev::focus, move |_| {
-        tabs::claim();
-        spawn_local(async move {
-            conversations.refresh().await;
-            let _ = rule_book.refresh().await;
-        });
-    });
+    window_event_listener(ev::focus, |_| tabs::claim());
+    window_event_listener(ev::popstate, move |_| address.note_return());
     if !rule_book.adopt_stored_copy() {
         rule_book.accept(rule_book.permissions.get_untracked());
     }

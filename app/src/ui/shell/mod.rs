@@ -1,14 +1,15 @@
 //! The frame around everything: the sidebar, and whatever the address names.
 
+mod following;
 mod listeners;
 mod page;
 mod palette;
 mod sidebar;
-mod toast;
 
 use super::code::CodePane;
 use super::settings::Settings;
 use super::state::{self, Address, Boot, Notices, OpenChat, Panels};
+use super::widgets::{Toasts, button};
 use leptos::prelude::*;
 use leptos_router::components::Router;
 
@@ -28,6 +29,7 @@ fn Layout(mut boot: Boot) -> impl IntoView {
     let now = boot.now;
     state::provide(boot);
     Effect::new(|| untrack(listeners::start));
+    following::start();
 
     let address = Address::get();
     let notices = Notices::get();
@@ -39,8 +41,14 @@ fn Layout(mut boot: Boot) -> impl IntoView {
         let chat = open_chat.chat.get()?;
         pane_is_open.get().then(|| view! { <CodePane chat /> })
     };
+    let skip = || {
+        let target = ["#message", ".transcript", "main button"].into_iter().find_map(crate::browser::select);
+        let _ = target.map(|target| target.focus());
+    };
     view! {
         <div class="app" class:drawer-open=move || panels.drawer_is_open.get()>
+            {button("skip", "Skip to the page", skip)}
+
             <sidebar::Sidebar now />
             <div class="scrim" on:click=move |_| panels.drawer_is_open.set(false)></div>
             <main>
@@ -49,7 +57,7 @@ fn Layout(mut boot: Boot) -> impl IntoView {
             {pane}
             <palette::Overlays />
             {move || settings_are_open.get().then(|| view! { <Settings /> })}
-            <toast::Toasts />
+            {move || (!settings_are_open.get()).then(|| view! { <Toasts /> })}
             <div class="visually-hidden" aria-live="polite" id="announcer">
                 {move || notices.announcement.get()}
             </div>

@@ -3,10 +3,10 @@
 use crate::api;
 use crate::markdown::escape;
 use crate::ui::choices::{Choice, Choices, find_paths};
-use crate::ui::state::{Address, Conversations, Facts, OpenChat, Overlay, Pane, Panels, THEMES, Tab};
+use crate::ui::state::{Address, Conversations, Facts, Found, OpenChat, Overlay, Pane, Panels, THEMES, Tab};
 use crate::ui::widgets::{Modal, close_dialog};
 use leptos::prelude::*;
-use protocol::{Route, SearchHit};
+use protocol::{Route, SearchHit, SearchResponse};
 
 const SHORTCUTS: [(&str, &str); 9] = [
     ("Ctrl+K", "Search, and all commands"),
@@ -94,15 +94,26 @@ impl Commands {
     }
 
     /// The commands that fit, then what was said, then files.
-    async fn search(self, typed: String, error: RwSignal<Option<String>>) -> Vec<Choice> {
+    async fn search(self, typed: String, note: RwSignal<Option<String>>) -> Vec<Choice> {
         let (found, paths) = futures::join!(api::conversations::search(typed.clone()), find_paths(&typed));
-        error.set(found.as_ref().err().map(|error| error.message.clone()));
+        let more = "These are the newest hits. Add a word to find older ones.";
+        note.set(match &found {
+            Ok(found) => found.has_more.then(|| more.to_owned()),
+            Err(error) => Some(error.message.clone()),
+        });
+        let SearchResponse { hits, titled, .. } = found.unwrap_or_default();
         let mut choices = self.fitting(&typed);
-        for SearchHit { conversation_id, turn_id, title, snippet, .. } in found.unwrap_or_default().hits {
-            let part = |index: usize| escape(snippet.get(index).map_or("", String::as_str));
-            let detail = format!("{}<mark>{}</mark>{}", part(0), part(1), part(2));
+        // A title is often the first words of a message, which is a hit already.
+        for summary in titled.iter().filter(|summary| hits.iter().all(|hit| hit.conversation_id != summary.id)) {
+            let route = Route::conversation(&summary.id);
+            choices.push(choice(&summary.title, "Conversation", move || self.address.go(route.clone())));
+        }
+        for SearchHit { conversation_id, turn_id, title, snippet, seq, .. } in hits {
+            let part = |index: usize| snippet.get(index).map_or("", String::as_str);
+            let detail = format!("{}<mark>{}</mark>{}", escape(part(0)), escape(part(1)), escape(part(2)));
             let route = Route::Conversation { id: conversation_id, turn: Some(turn_id) };
-            choices.push(choice(&title, &detail, move || self.address.go(route.clone())));
+            let found = Found { route, seq, words: part(1).to_owned() };
+            choices.push(choice(&title, &detail, move || self.address.go_to_hit(found.clone())));
         }
         if !self.has_chat() {
             return choices;
@@ -160,16 +171,17 @@ fn Shortcuts() -> impl IntoView {
 fn Palette() -> impl IntoView {
     let commands = Commands::get();
     let choices = Choices::new("palette");
-    let error = RwSignal::new(None);
+    let note = RwSignal::new(None);
     let is_searching = RwSignal::new(false);
     choices.set(commands.fitting(""));
 
     let on_input = move |typed: String| {
         choices.set(commands.fitting(&typed));
+        note.set(None);
         is_searching.set(!typed.trim().is_empty());
         if !typed.trim().is_empty() {
-            choices.fetch(async move {
-                let found = commands.search(typed, error).await;
+            choices.fetch_more(async move {
+                let found = commands.search(typed, note).await;
                 is_searching.set(false);
                 found
             });
@@ -177,7 +189,7 @@ fn Palette() -> impl IntoView {
     };
     let status = move || {
         let found_nothing = !choices.is_open() && !is_searching.get();
-        error.get().or_else(|| found_nothing.then(|| "Nothing found.".to_owned()))
+        note.get().or_else(|| found_nothing.then(|| "Nothing found.".to_owned()))
     };
     view! {
         <div class="modal-body">

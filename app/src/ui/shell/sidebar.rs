@@ -47,10 +47,12 @@ pub fn Sidebar(now: Millis) -> impl IntoView {
     let notices = Notices::get();
     let panels = Panels::get();
     let clock = RwSignal::new(Clock::at(now, 0));
-    Effect::new(move || spawn_local(keep_fresh(conversations, address, clock)));
+    Effect::new(move || spawn_local(keep_time(clock)));
     let lines = Memo::new(move |_| {
         let mut lines = Vec::new();
-        for summary in &conversations.list.read().conversations {
+        let list = conversations.list.read();
+        let from_a_later_page = list.also.iter().filter(|open| list.conversations.iter().all(|own| own.id != open.id));
+        for summary in list.conversations.iter().chain(from_a_later_page) {
             let day = Line::Day(clock.get().day_of(summary.updated_at));
             if !lines.contains(&day) {
                 lines.push(day);
@@ -122,18 +124,11 @@ pub fn Sidebar(now: Millis) -> impl IntoView {
     }
 }
 
-/// The marks of conversations other than the open one come from asking.
-async fn keep_fresh(conversations: Conversations, address: Address, clock: RwSignal<Clock>) {
-    for round in 1_u64.. {
-        clock.set(Clock::at(browser::now(), js_sys::Date::new_0().get_timezone_offset() as Millis * -60_000));
-        browser::sleep(3000).await;
-        let open = address.route.with_untracked(|route| route.conversation_id().cloned());
-        let is_busy =
-            |summary: &ConversationSummary| summary.activity != Activity::Idle && Some(&summary.id) != open.as_ref();
-        let is_due = round % 10 == 0 || conversations.list.read_untracked().conversations.iter().any(is_busy);
-        if is_due && !document().hidden() {
-            conversations.refresh().await;
-        }
+async fn keep_time(clock: RwSignal<Clock>) {
+    loop {
+        let now = Clock::at(browser::now(), js_sys::Date::new_0().get_timezone_offset() as Millis * -60_000);
+        clock.maybe_update(|shown| std::mem::replace(shown, now) != now);
+        browser::sleep(30_000).await;
     }
 }
 
@@ -145,12 +140,15 @@ fn Entry(id: ConversationId) -> impl IntoView {
     let route = Route::conversation(&id);
     let id = StoredValue::new(id);
     let is_renaming = RwSignal::new(false);
-    let shown = Memo::new(move |_| {
-        let list = conversations.list.read();
-        let summary = list.conversations.iter().find(|summary| summary.id == *id.read_value());
-        summary.map_or((String::new(), Activity::Idle), |summary| (summary.title.clone(), summary.activity))
-    });
-    let title = move || Some(shown.get().0).filter(|title| !title.is_empty()).unwrap_or_else(|| "Untitled".to_owned());
+    let shown = Memo::new(move |_| conversations.summary(&id.read_value()));
+    let own_title = move || shown.get().map(|summary| summary.title).unwrap_or_default();
+    let title = move || Some(own_title()).filter(|title| !title.is_empty()).unwrap_or_else(|| "Untitled".to_owned());
+    let sharing = move || {
+        let sign = || {
+            view! { <span class="shared" role="img" aria-label="Shared" title="Shared">{icon(icons::LuUsers)}</span> }
+        };
+        shown.get()?.shared.then(sign)
+    };
     let is_open = move || address.route.read().conversation_id() == Some(&*id.read_value());
     let rename = move |title: Option<String>| {
         is_renaming.set(false);
@@ -160,7 +158,7 @@ fn Entry(id: ConversationId) -> impl IntoView {
         }
     };
     let mark = move || {
-        let (class, label) = match shown.read().1 {
+        let (class, label) = match shown.get()?.activity {
             Activity::Idle => return None,
             Activity::Running => ("activity running", "Running"),
             Activity::Waiting => ("activity waiting", "Waiting for approval"),
@@ -169,7 +167,7 @@ fn Entry(id: ConversationId) -> impl IntoView {
     };
     let content = move || {
         if is_renaming.get() {
-            return view! { <InlineEdit label="Title" value=shown.get_untracked().0 on_done=rename /> }.into_any();
+            return view! { <InlineEdit label="Title" value=untrack(own_title) on_done=rename /> }.into_any();
         }
         view! {
             <a
@@ -178,6 +176,7 @@ fn Entry(id: ConversationId) -> impl IntoView {
                 on:click=address.follow(route.clone())
             >
                 <span>{title}</span>
+                {sharing}
                 {mark}
             </a>
             <span class="actions">

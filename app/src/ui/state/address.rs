@@ -8,8 +8,32 @@ use protocol::{Route, TurnId};
 use wasm_bindgen::JsValue;
 use web_sys::MouseEvent;
 
+/// The words that a search found in the item with this `seq`.
+#[derive(Clone)]
+pub struct Found {
+    pub route: Route,
+    pub seq: i64,
+    pub words: String,
+}
+
+/// How far below the top of the view a turn's message is, in pixels.
+#[derive(Clone)]
+pub struct Place {
+    pub turn: TurnId,
+    pub offset: i32,
+}
+
 #[derive(Clone, Copy)]
 pub struct Address {
+    /// These notify when the turn or the pane that is open already is asked for again.
+    pub turn_again: Trigger,
+    pub pane_again: Trigger,
+    /// The search hit that was chosen last.
+    pub found: RwSignal<Option<Found>>,
+    /// Where the reader last was at each address, unless that was its end.
+    places: StoredValue<Vec<(Route, Place)>>,
+    /// Whether Back or Forward led here.
+    has_returned: StoredValue<bool>,
     pub route: Memo<Route>,
     pub pane: Memo<Option<Pane>>,
     /// The turn that the address links to.
@@ -37,7 +61,19 @@ impl Address {
             navigate(&url, NavigateOptions { resolve: false, replace: true, scroll: false, ..Default::default() });
         });
         let pane = Memo::new(move |_| Pane::parse(&location.search.read()));
-        Self { route, pane, turn, replace_url, facts, panels: Panels::get() }
+        Self {
+            turn_again: Trigger::new(),
+            pane_again: Trigger::new(),
+            found: RwSignal::new(None),
+            places: StoredValue::default(),
+            has_returned: StoredValue::new(false),
+            route,
+            pane,
+            turn,
+            replace_url,
+            facts,
+            panels: Panels::get(),
+        }
     }
 
     pub fn get() -> Self {
@@ -49,10 +85,40 @@ impl Address {
     }
 
     pub fn go(self, route: Route) {
-        if self.route.get_untracked() != route {
+        self.found.set(None);
+        self.visit(route);
+    }
+
+    pub fn go_to_hit(self, found: Found) {
+        let route = found.route.clone();
+        self.found.set(Some(found));
+        self.visit(route);
+    }
+
+    fn visit(self, route: Route) {
+        self.has_returned.set_value(false);
+        if self.route.get_untracked() == route {
+            self.turn_again.notify();
+        } else {
             self.push(self.href(&route));
         }
         self.panels.drawer_is_open.set(false);
+    }
+
+    pub fn note_return(self) {
+        self.has_returned.set_value(true);
+    }
+
+    pub fn remember_place(self, route: Route, place: Option<Place>) {
+        let mut places = self.places.write_value();
+        places.retain(|(own, _)| *own != route);
+        places.extend(place.map(|place| (route, place)));
+    }
+
+    pub fn place_to_return_to(self) -> Option<Place> {
+        let route = self.route.get_untracked();
+        let places = self.places.read_value();
+        places.iter().find(|(own, _)| self.has_returned.get_value() && *own == route).map(|(_, place)| place.clone())
     }
 
     /// Goes there in place of the current page, so that Back does not return to this one.
@@ -62,7 +128,9 @@ impl Address {
 
     /// Opens the pane beside the conversation, or closes it.
     pub fn show(self, pane: Option<Pane>) {
-        if self.pane.get_untracked() != pane {
+        if self.pane.get_untracked() == pane {
+            self.pane_again.notify();
+        } else {
             self.push(self.url_with(pane.as_ref()));
         }
     }

@@ -1,13 +1,12 @@
 //! The open conversation as signals. An event touches the one item that it is about.
 
-use super::{Address, Conversations, Facts, Notices};
+use super::{Address, Conversations, Facts, News, Notices};
 use crate::api::conversation::Conversation;
 use crate::error::Result;
 use crate::transcript::{Effect, Item, ItemCell, Items, Snapshot, Status, Window};
 use leptos::prelude::*;
 use protocol::{
-    Citation, CitationDetail, ConversationId, ConversationParams, Event, EventBody, MessageId, Millis, Route, TurnId,
-    TurnParams,
+    Citation, CitationDetail, ConversationId, ConversationParams, Event, MessageId, Millis, Route, TurnId, TurnParams,
 };
 
 #[derive(Clone)]
@@ -41,6 +40,7 @@ pub struct Chat {
     pub address: Address,
     pub conversations: Conversations,
     pub facts: Facts,
+    pub news: News,
     pub notices: Notices,
     id: StoredValue<ConversationId>,
     pub status: RwSignal<Status>,
@@ -88,7 +88,9 @@ impl Chat {
             has_newer: RwSignal::new(snapshot.has_newer),
             last_seq: StoredValue::new(snapshot.last_seq),
             connection: RwSignal::new(Connection::Live),
-            is_following: RwSignal::new(address.turn.read_untracked().is_none()),
+            is_following: RwSignal::new(
+                address.turn.read_untracked().is_none() && address.place_to_return_to().is_none(),
+            ),
             ended: RwSignal::new(None),
             read_only: snapshot.read_only,
             is_shared: RwSignal::new(snapshot.shared),
@@ -99,6 +101,7 @@ impl Chat {
             is_sending: RwSignal::new(false),
             conversations: Conversations::get(),
             facts: Facts::get(),
+            news: News::get(),
             notices: Notices::get(),
             address,
         }
@@ -130,18 +133,16 @@ impl Chat {
             effect == Effect::Added
         });
         self.status.maybe_update(|status| status.apply(&event));
-        if matches!(event.body, EventBody::FilesChanged(_) | EventBody::TurnUndone { .. }) {
-            self.files_changed.notify();
-        }
+
         if event.body.ends_turn() {
             self.ended.set(Some(event));
         }
         true
     }
 
-    /// Starts over from a snapshot: of the end, or from a turn on.
-    pub async fn reload(self, turn: Option<TurnId>) -> Result<()> {
-        let snapshot = self.api().snapshot(&turn.map_or(Window::Newest, Window::Turn)).await?;
+    /// Starts over from a snapshot.
+    pub async fn reload(self, window: Window) -> Result<()> {
+        let snapshot = self.api().snapshot(&window).await?;
         self.generation.update_value(|generation| *generation += 1);
         self.items.set(items_of(snapshot.items, snapshot.has_newer));
         self.has_older.set(snapshot.has_older);
@@ -192,7 +193,7 @@ impl Chat {
 
     pub async fn show_end(self) -> Result<()> {
         if self.has_newer.try_get_untracked() == Some(true) {
-            self.reload(None).await?;
+            self.reload(Window::Newest).await?;
         }
         self.is_following.set(true);
         Ok(())
@@ -200,9 +201,12 @@ impl Chat {
 
     pub async fn send(self, params: &TurnParams) -> Result<()> {
         crate::browser::tabs::claim();
+        let is_queued = self.status.try_read_untracked().is_some_and(|status| status.active_turn_id.is_some());
         self.api().send(params).await?;
-        // The message is sent, whatever becomes of this.
-        let _ = self.show_end().await;
+        if !is_queued {
+            // The message is sent, whatever becomes of this.
+            let _ = self.show_end().await;
+        }
         Ok(())
     }
 
@@ -227,7 +231,6 @@ impl Chat {
             let fork = self.api().fork(&turn_id, text).await.inspect_err(|_| self.is_forking.set_value(false))?;
             self.address.go(Route::conversation(&fork.id));
             self.notices.say("This is a fork. The original is kept, and no file was changed.");
-            self.conversations.refresh().await;
             Ok(())
         });
     }

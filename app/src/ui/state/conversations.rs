@@ -1,6 +1,6 @@
 //! The user's conversations, as far as they have been listed.
 
-use super::{Address, Notices, Panels, Toast};
+use super::{Address, Notices, Panels};
 use crate::api::{self, conversation::Conversation};
 use crate::browser::{self, storage};
 use crate::error::Result;
@@ -17,6 +17,10 @@ pub struct Conversations {
     pub restored: Trigger,
     /// The one whose events the page follows, and so knows better than any list does.
     followed: StoredValue<Option<(ConversationId, RwSignal<Status>)>>,
+    /// How many pages of the list have been asked for.
+    pages: StoredValue<usize>,
+    /// Counts changes to the list, so that a slow answer cannot replace a later one.
+    round: StoredValue<u32>,
     address: Address,
     notices: Notices,
     panels: Panels,
@@ -28,6 +32,8 @@ impl Conversations {
             list: RwSignal::new(list),
             restored: Trigger::new(),
             followed: StoredValue::new(None),
+            pages: StoredValue::new(1),
+            round: StoredValue::new(0),
             address: Address::get(),
             notices: Notices::get(),
             panels: Panels::get(),
@@ -41,7 +47,15 @@ impl Conversations {
     /// Lasts until `status` is disposed of, as it is when its conversation is left.
     pub fn follow(self, id: ConversationId, status: RwSignal<Status>) {
         storage::set(LAST_OPENED, id.as_str());
+        let is_listed = find(&self.list.read_untracked(), &id).is_some();
         self.followed.set_value(Some((id, status)));
+        if !is_listed {
+            leptos::task::spawn_local(async move { drop(self.refresh().await) });
+        }
+    }
+
+    pub fn summary(self, id: &ConversationId) -> Option<ConversationSummary> {
+        find(&self.list.read(), id).cloned()
     }
 
     /// Brings the followed conversation's line up to date.
@@ -52,7 +66,7 @@ impl Conversations {
     fn describe_followed(self, list: &mut ConversationList) {
         let Some((id, status)) = self.followed.get_value() else { return };
         let Some(status) = status.try_read_untracked() else { return };
-        if let Some(summary) = list.conversations.iter_mut().find(|summary| summary.id == id) {
+        for summary in list.conversations.iter_mut().chain(&mut list.also).filter(|summary| summary.id == id) {
             summary.title.clone_from(&status.title);
             summary.activity = status.activity();
         }
@@ -93,36 +107,43 @@ impl Conversations {
         Ok(id)
     }
 
-    /// Fetches the first page again, and keeps what has been loaded beyond it.
-    pub async fn refresh(self) {
-        let Ok(mut fresh) = api::conversations::list(None, false).await else { return };
+    /// Fetches every page that is shown again, and the open conversation's line wherever that is.
+    pub async fn refresh(self) -> Result<()> {
+        let round = self.next_round();
+        let open = self.address.route.get_untracked().conversation_id().cloned();
+        let mut fresh = api::conversations::list(None, false, open).await?;
+        let mut pages = 1;
+        while pages < self.pages.get_value() && fresh.next_cursor.is_some() {
+            let page = api::conversations::list(fresh.next_cursor.clone(), false, None).await?;
+            append(&mut fresh, page);
+            pages += 1;
+        }
         // The open conversation's stream may have overtaken this answer.
         self.describe_followed(&mut fresh);
-        let known = self.list.get_untracked();
-        let beyond = beyond_first_page(&known, &fresh);
-        if !beyond.is_empty() {
-            fresh.conversations.extend(beyond);
-            fresh.next_cursor.clone_from(&known.next_cursor);
-        }
-        if fresh != known {
+        if self.round.get_value() == round && fresh != *self.list.read_untracked() {
             self.list.set(fresh);
         }
+        Ok(())
+    }
+
+    fn next_round(self) -> u32 {
+        *self.round.write_value() += 1;
+        self.round.get_value()
     }
 
     pub async fn load_more(self) -> Result<()> {
         let cursor = self.list.read_untracked().next_cursor.clone();
-        let mut page = api::conversations::list(cursor, false).await?;
-        self.list.update(|list| {
-            page.conversations.retain(|new| list.conversations.iter().all(|known| known.id != new.id));
-            list.conversations.append(&mut page.conversations);
-            list.next_cursor = page.next_cursor;
-        });
+        let page = api::conversations::list(cursor.clone(), false, None).await?;
+        if self.list.read_untracked().next_cursor == cursor {
+            *self.pages.write_value() += 1;
+            self.list.update(|list| append(list, page));
+        }
         Ok(())
     }
 
     pub async fn rename(self, id: ConversationId, title: String) -> Result<()> {
         Conversation(id).configure(&ConversationParams { title: Some(title), ..ConversationParams::default() }).await?;
-        self.refresh().await;
+        let _ = self.refresh().await;
         Ok(())
     }
 
@@ -134,26 +155,32 @@ impl Conversations {
             self.address.redirect(next.map_or(Route::Home, |next| Route::conversation(&next.id)));
         }
         Conversation(id.clone()).delete().await?;
-        self.list.update(|list| list.conversations.retain(|summary| summary.id != id));
-        let toast = Toast { text: "Conversation deleted.".to_owned(), is_problem: false, restores: Some(id) };
-        self.notices.toast.set(Some(toast));
+        self.list.update(|list| {
+            list.conversations.retain(|summary| summary.id != id);
+            list.also.take_if(|summary| summary.id == id);
+        });
+        self.notices.removed("Conversation deleted.".to_owned(), move || {
+            let id = id.clone();
+            async move { self.restore(&id).await.map(|()| self.address.go(Route::conversation(&id))) }
+        });
         Ok(())
     }
 
     pub async fn restore(self, id: &ConversationId) -> Result<()> {
         Conversation(id.clone()).restore().await?;
         self.restored.notify();
-        self.refresh().await;
+        let _ = self.refresh().await;
         Ok(())
     }
 }
 
-fn beyond_first_page(known: &ConversationList, first_page: &ConversationList) -> Vec<ConversationSummary> {
-    let Some(last) = first_page.conversations.last().filter(|_| first_page.next_cursor.is_some()) else {
-        return Vec::new();
-    };
-    let is_beyond = |old: &&ConversationSummary| {
-        old.updated_at <= last.updated_at && first_page.conversations.iter().all(|new| new.id != old.id)
-    };
-    known.conversations.iter().filter(is_beyond).cloned().collect()
+fn find<'a>(list: &'a ConversationList, id: &ConversationId) -> Option<&'a ConversationSummary> {
+    list.conversations.iter().chain(&list.also).find(|summary| summary.id == *id)
+}
+
+/// One that has moved down meanwhile is on both pages.
+fn append(list: &mut ConversationList, mut page: ConversationList) {
+    page.conversations.retain(|new| list.conversations.iter().all(|known| known.id != new.id));
+    list.conversations.append(&mut page.conversations);
+    list.next_cursor = page.next_cursor;
 }

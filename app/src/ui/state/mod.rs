@@ -4,16 +4,18 @@ mod address;
 mod chat;
 mod conversations;
 mod facts;
+mod news;
 mod notices;
 mod pane;
 mod panels;
 mod rule_book;
 mod trays;
 
-pub use address::Address;
+pub use address::{Address, Found, Place};
 pub use chat::{Cell, Chat, Connection, OpenChat};
 pub use conversations::Conversations;
 pub use facts::{Facts, THEMES, theme_key};
+pub use news::News;
 pub use notices::{Notices, Toast, report};
 pub use pane::Pane;
 pub use panels::{Overlay, Panels, Tab};
@@ -22,7 +24,7 @@ pub use trays::{Tray, Trays, Upload};
 
 use crate::transcript::Snapshot;
 use leptos::prelude::*;
-use protocol::{BasePath, ConversationList, Millis, ModelList, Permissions, User};
+use protocol::{BasePath, ConversationList, Millis, ModelList, Permissions, Revisions, User};
 use serde::{Deserialize, Serialize};
 
 /// All that the server needed to render the page, which the browser needs to take it over.
@@ -38,6 +40,7 @@ pub struct Boot {
     pub permissions: Permissions,
     pub models: ModelList,
     pub can_attach: bool,
+    pub revisions: Revisions,
     /// Of the conversation in the address, if there is one and the user may read it.
     pub snapshot: Option<Snapshot>,
 }
@@ -77,6 +80,7 @@ pub fn provide(boot: Boot) {
         role: boot.user.role,
     });
     provide_context(Notices::default());
+    provide_context(News::new(boot.revisions));
     provide_context(Panels::default());
     provide_context(Address::new());
     provide_context(Conversations::new(boot.conversations));

@@ -4,14 +4,14 @@ use crate::browser::clipboard;
 use crate::error::Result;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use protocol::ConversationId;
+use std::sync::Arc;
 
 #[derive(Clone)]
 pub struct Toast {
     pub text: String,
     pub is_problem: bool,
-    /// The deleted conversation that Undo brings back.
-    pub restores: Option<ConversationId>,
+    /// What takes a removal back.
+    pub undo: Option<Arc<dyn Fn() + Send + Sync>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -27,11 +27,20 @@ impl Notices {
     }
 
     pub fn say(self, text: &str) {
-        self.toast.set(Some(Toast { text: text.to_owned(), is_problem: false, restores: None }));
+        self.toast.set(Some(Toast { text: text.to_owned(), is_problem: false, undo: None }));
+    }
+
+    /// Says that something was removed, and offers to take that back. `undo` may outlive the component that gives it.
+    pub fn removed<Work: Future<Output = Result<()>> + 'static>(
+        self,
+        text: String,
+        undo: impl Fn() -> Work + Send + Sync + 'static,
+    ) {
+        self.toast.set(Some(Toast { text, is_problem: false, undo: Some(Arc::new(move || self.attempt(undo()))) }));
     }
 
     pub fn complain(self, text: String) {
-        self.toast.set(Some(Toast { text, is_problem: true, restores: None }));
+        self.toast.set(Some(Toast { text, is_problem: true, undo: None }));
     }
 
     /// Runs a request in the background, and shows its error if it has one.

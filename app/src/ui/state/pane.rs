@@ -11,7 +11,11 @@ pub enum Pane {
         /// The answer's id and the citation's label.
         cited: Option<(MessageId, String)>,
     },
-    Changes(TurnId),
+    Changes {
+        turn_id: TurnId,
+        /// The file to go to.
+        path: Option<String>,
+    },
 }
 
 impl Pane {
@@ -27,7 +31,10 @@ impl Pane {
     /// With its question mark.
     pub fn query(&self) -> String {
         match self {
-            Self::Changes(turn_id) => format!("?changes={}", encode(turn_id.as_str())),
+            Self::Changes { turn_id, path } => {
+                let file = path.as_ref().map(|path| format!("&file={}", encode(path))).unwrap_or_default();
+                format!("?changes={}{file}", encode(turn_id.as_str()))
+            }
             Self::File { path, lines, cited } => {
                 let mut query = format!("?file={}", encode(path));
                 if let Some((start, end)) = lines {
@@ -48,7 +55,7 @@ impl Pane {
             Some(value.into_owned())
         };
         if let Some(turn_id) = value("changes") {
-            return Some(Self::Changes(turn_id.into()));
+            return Some(Self::Changes { turn_id: turn_id.into(), path: value("file") });
         }
         Some(Self::File {
             path: value("file")?,

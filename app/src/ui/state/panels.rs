@@ -22,6 +22,8 @@ pub struct Panels {
     pub settings: RwSignal<Option<Tab>>,
     pub overlay: RwSignal<Option<Overlay>>,
     pub drawer_is_open: RwSignal<bool>,
+    /// In the tree of files.
+    pub open_folders: RwSignal<Vec<String>>,
 }
 
 impl Panels {

@@ -66,6 +66,7 @@ pub fn AnswerRow(cell: Cell) -> impl IntoView {
     view! {
         <article
             class="answer"
+            data-seq=item.read_untracked().seq
             node_ref=article
             aria-label="Answer"
             aria-busy=move || (state.get() == AnswerState::Streaming).to_string()

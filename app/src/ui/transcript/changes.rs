@@ -49,9 +49,12 @@ pub fn ChangesCard(cell: Cell) -> impl IntoView {
         }
     };
     let can_undo = !chat.read_only && chat.facts.role != Role::Reader;
+    let show_diff =
+        Callback::new(move |path| chat.address.show(Some(Pane::Changes { turn_id: turn_id.get_value(), path })));
     let buttons = move || {
-        let show_diff = move || chat.address.show(Some(Pane::Changes(turn_id.get_value())));
-        has_files.get().then(|| view! { {button("quiet", "View diff", show_diff)} {can_undo.then(actions)} })
+        has_files
+            .get()
+            .then(|| view! { {button("quiet", "View diff", move || show_diff.run(None))} {can_undo.then(actions)} })
     };
     let dialog = move || {
         let action = asked.get()?;
@@ -66,7 +69,7 @@ pub fn ChangesCard(cell: Cell) -> impl IntoView {
                 <span class="spacer"></span>
                 {buttons}
             </div>
-            {move || state.with(|(summary, undone)| lists(summary, undone.as_ref()))}
+            {move || state.with(|(summary, undone)| lists(summary, undone.as_ref(), show_diff))}
             {dialog}
         </section>
     }
@@ -76,7 +79,7 @@ fn left_nothing(outcome: &UndoOutcome) -> bool {
     outcome.conflicts.is_empty() && outcome.unknown.is_empty()
 }
 
-fn lists(summary: &ChangeSummary, undone: Option<&UndoOutcome>) -> AnyView {
+fn lists(summary: &ChangeSummary, undone: Option<&UndoOutcome>, show_diff: Callback<Option<String>>) -> AnyView {
     let line = |file: &ChangedFile| {
         let is_undone = undone.is_some_and(|undone| !left_nothing(undone) && undone.reverted.contains(&file.path));
         let mark = match file.author {
@@ -86,7 +89,16 @@ fn lists(summary: &ChangeSummary, undone: Option<&UndoOutcome>) -> AnyView {
             Author::Shared => Some("someone else wrote too"),
         };
         let mark = mark.map(|mark| view! { <span class="hint">{mark}</span> });
-        view! { <li><code>{file.path.clone()}</code> {mark} {counts(file.added, file.removed)}</li> }
+        let path = file.path.clone();
+        view! {
+            <li>
+                <button type="button" class="path" on:click=move |_| show_diff.run(Some(path.clone()))>
+                    <code>{file.path.clone()}</code>
+                </button>
+                {mark}
+                {counts(file.added, file.removed)}
+            </li>
+        }
     };
     let listed = summary.files.iter().take(LISTED_FILES).map(line).collect_view();
     let unlisted = summary.files.len().saturating_sub(LISTED_FILES);

@@ -2,6 +2,7 @@
 
 mod answer;
 mod changes;
+mod landing;
 mod plugin;
 mod rows;
 mod scroll;

@@ -3,6 +3,7 @@
 use super::answer::AnswerRow;
 use super::tool::ToolCard;
 use crate::browser;
+use crate::markdown::escape;
 use crate::transcript::ItemBody;
 use crate::ui::attachments::sent_pill;
 use crate::ui::state::{Address, Cell, Chat, Notices, Panels, Tab};
@@ -20,7 +21,8 @@ pub fn item(cell: Cell) -> AnyView {
     let turn = item.turn_id.clone().unwrap_or_default();
     match &item.body {
         ItemBody::User { text, steered, attachments } => {
-            view! { <UserMessage turn text=text.clone() steered=*steered attachments=attachments.clone() /> }.into_any()
+            view! { <UserMessage seq turn text=text.clone() steered=*steered attachments=attachments.clone() /> }
+                .into_any()
         }
         ItemBody::Plugin(_) => view! { <super::plugin::PluginCard cell=cell.clone() /> }.into_any(),
         ItemBody::Changes { .. } => view! { <super::changes::ChangesCard cell=cell.clone() /> }.into_any(),
@@ -43,7 +45,7 @@ fn notice(text: String) -> AnyView {
 }
 
 #[component]
-fn UserMessage(turn: TurnId, text: String, steered: bool, attachments: Vec<Attachment>) -> impl IntoView {
+fn UserMessage(seq: i64, turn: TurnId, text: String, steered: bool, attachments: Vec<Attachment>) -> impl IntoView {
     let chat = Chat::get();
     let address = Address::get();
     let notices = Notices::get();
@@ -61,6 +63,12 @@ fn UserMessage(turn: TurnId, text: String, steered: bool, attachments: Vec<Attac
     }
     let is_long = text.len() > SHOWN_BYTES;
     let is_whole = RwSignal::new(false);
+    if is_long {
+        // The words may be in the part that is left out.
+        Effect::new(move |_| {
+            address.found.read().as_ref().filter(|found| found.seq == seq).map(|_| is_whole.set(true))
+        });
+    }
     let is_editing = RwSignal::new(false);
     let text = StoredValue::new(text);
     let turn_id = StoredValue::new(turn.clone());
@@ -89,7 +97,7 @@ fn UserMessage(turn: TurnId, text: String, steered: bool, attachments: Vec<Attac
         }
         view! {
             <div class="bubble" hidden=text.read_value().is_empty()>
-                <p>{shown}</p>
+                <p inner_html=move || escape(&shown())></p>
                 {move || (is_long && !is_whole.get()).then(|| button("quiet", "Show all", move || is_whole.set(true)))}
             </div>
         }
@@ -113,7 +121,7 @@ fn UserMessage(turn: TurnId, text: String, steered: bool, attachments: Vec<Attac
         }
     });
     view! {
-        <article class="user" class:marked=is_marked data-turn=turn.to_string() aria-label="You">
+        <article class="user" class:marked=is_marked data-seq=seq data-turn=turn.to_string() aria-label="You">
             {pills}
             {content}
             <div class="actions">

@@ -1,14 +1,15 @@
 //! Keeping to the end while the reader is there, and holding still while they are not.
 
-use crate::browser;
+use super::landing::{self, Landing};
 use crate::ui::state::Chat;
 use leptos::html::Div;
 use leptos::prelude::*;
-use protocol::TurnId;
+use std::time::Duration;
 use wasm_bindgen::prelude::*;
 use web_sys::ResizeObserver;
 
 const NEAR_END: i32 = 48;
+const AT_REST: Duration = Duration::from_millis(60);
 
 #[derive(Clone, Copy)]
 pub struct Scroller {
@@ -16,6 +17,7 @@ pub struct Scroller {
     pub element: NodeRef<Div>,
     last_view: StoredValue<Viewport>,
     is_loading: StoredValue<bool>,
+    resting: StoredValue<Option<TimeoutHandle>>,
 }
 
 impl Scroller {
@@ -25,18 +27,20 @@ impl Scroller {
             element: NodeRef::new(),
             last_view: StoredValue::default(),
             is_loading: StoredValue::new(false),
+            resting: StoredValue::new(None),
         };
         Effect::new(move |_| scroller.element.get().map(|element| scroller.observe(&element)));
         Effect::new(move |_| chat.is_following.get().then(|| scroller.keep_to_end()));
         Effect::new(move |was_linked: Option<bool>| {
+            chat.address.turn_again.track();
             let turn = chat.address.turn.get();
             let is_linked = turn.is_some();
-            match turn {
-                Some(turn) => untrack(|| scroller.show_turn(turn)),
+            untrack(|| match Landing::of(chat, turn) {
+                Some(landing) => scroller.land(landing),
                 // Back has led from a turn to the conversation's own address, which stands for its end.
                 None if was_linked == Some(true) => chat.notices.attempt(chat.show_end()),
                 None => {}
-            }
+            });
             is_linked
         });
         scroller
@@ -86,6 +90,9 @@ impl Scroller {
         if follows != was_following {
             self.chat.is_following.set(follows);
         }
+        if !(follows && was_following) {
+            self.remember_place();
+        }
         if view.top < last.top && view.top < 400 && self.chat.has_older.get_untracked() {
             self.load_older();
         }
@@ -108,23 +115,36 @@ impl Scroller {
         });
     }
 
-    fn show_turn(self, turn: TurnId) {
+    fn land(self, landing: Landing) {
         self.chat.is_following.set(false);
         self.chat.notices.attempt(async move {
-            leptos::task::tick().await;
-            let has_more =
-                [self.chat.has_older, self.chat.has_newer].iter().any(|has| has.try_get_untracked() == Some(true));
-            if has_more && browser::select(".marked").is_none() {
-                self.chat.reload(Some(turn)).await?;
-                leptos::task::tick().await;
+            let has_landed = landing.go(self.chat).await?;
+            match self.element.try_get_untracked().flatten() {
+                Some(element) if has_landed => {
+                    self.last_view.set_value(Viewport::of(&element));
+                    self.chat.is_following.set(distance_to_end(&element) <= 2 && !self.chat.has_newer.get_untracked());
+                    Ok(())
+                }
+                _ => self.chat.show_end().await,
             }
-            let Some(marked) = browser::select(".marked") else { return self.chat.show_end().await };
-            marked.scroll_into_view();
-            if let Some(element) = self.element.try_get_untracked().flatten() {
-                self.chat.is_following.set(distance_to_end(&element) <= 2 && !self.chat.has_newer.get_untracked());
-            }
-            Ok(())
         });
+    }
+
+    /// Once the view has come to rest, as finding the place means measuring the rows.
+    fn remember_place(self) {
+        let route = self.chat.address.route.get_untracked();
+        let remember = move || {
+            if let Some(element) = self.element.try_get_untracked().flatten()
+                && self.chat.address.route.get_untracked() == route
+            {
+                let place = (!self.chat.is_following.get_untracked()).then(|| landing::place_in(&element)).flatten();
+                self.chat.address.remember_place(route, place);
+            }
+        };
+        let timer = set_timeout_with_handle(remember, AT_REST).ok();
+        if let Some(earlier) = std::mem::replace(&mut *self.resting.write_value(), timer) {
+            earlier.clear();
+        }
     }
 }
 

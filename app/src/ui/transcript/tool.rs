@@ -195,7 +195,12 @@ fn blocked(block: SandboxBlock, call_id: &CallId) -> AnyView {
 /// Consecutive reads, as one line.
 #[component]
 pub fn Reads(cells: Vec<Cell>) -> impl IntoView {
-    let count = cells.len();
+    let target = |cell: &Cell| Some(cell.0.read_untracked().tool()?.arguments["path"].to_string());
+    let mut different = cells.clone();
+    let mut known = std::collections::BTreeSet::new();
+    different.retain(|cell| known.insert(target(cell)));
+    let what =
+        if different.len() == 1 { format!("{} parts of", cells.len()) } else { format!("{} files", different.len()) };
     let cells = StoredValue::new(cells);
     let chosen = RwSignal::new(None::<bool>);
     let needs_a_look = move || {
@@ -207,7 +212,7 @@ pub fn Reads(cells: Vec<Cell>) -> impl IntoView {
         let item = cell.0.read_untracked();
         Some(item.tool()?.heading.target.rsplit('/').next()?.to_owned())
     };
-    let names = cells.read_value().iter().take(6).filter_map(name).collect::<Vec<_>>().join(", ");
+    let names = different.iter().take(6).filter_map(name).collect::<Vec<_>>().join(", ");
     let cards = move || {
         let cards = cells.get_value().into_iter().map(|cell| view! { <ToolCard cell /> }).collect_view();
         view! { <div class="nested">{cards}</div> }
@@ -221,7 +226,7 @@ pub fn Reads(cells: Vec<Cell>) -> impl IntoView {
                 on:click=move |_| chosen.set(Some(!is_open.get()))
             >
                 {icon(icons::LuFiles)}
-                <span class="verb">{format!("Read {count} files")}</span>
+                <span class="verb">{format!("Read {what}")}</span>
                 <code class="target" inner_html=revealed(&names)></code>
             </button>
             {move || is_open.get().then(cards)}

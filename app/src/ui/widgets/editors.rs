@@ -56,7 +56,7 @@ pub fn TextEditor(
     });
     let save = move || on_done.run(field.get_untracked().map(|field| field.value()));
     let on_key = move |event: web_sys::KeyboardEvent| {
-        if browser::is_enter(&event) {
+        if browser::sends_text(&event) {
             event.prevent_default();
             save();
         } else if event.key() == "Escape" && !browser::is_composing(&event) {

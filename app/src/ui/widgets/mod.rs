@@ -5,15 +5,16 @@ mod editors;
 mod modal;
 mod numbers;
 mod revealed;
+mod toast;
 
 pub use diff::Diff;
 pub use editors::{InlineEdit, TextEditor};
 pub use modal::{Modal, close_dialog};
 pub use numbers::{byte_size, compact, files, seconds_until, tenths};
 pub use revealed::revealed;
+pub use toast::Toasts;
 
-use crate::browser;
-
+use crate::browser::{self, network};
 use icondata_core::Icon;
 use leptos::prelude::*;
 
@@ -103,16 +104,24 @@ pub fn close_menu(takes_focus: bool) {
     }
 }
 
-/// An error that stays beside what caused it.
+/// An error that stays beside what caused it, and is brought into view.
 pub fn problem(text: RwSignal<Option<String>>) -> AnyView {
-    (move || {
-        text.get().map(|text| {
-            view! {
-                <p class="problem" role="alert">
-                    {text}
-                </p>
+    let shown = move |message: String| {
+        let element = NodeRef::<leptos::html::P>::new();
+        let is_about_the_network = message == network::UNREACHABLE;
+        Effect::new(move |_| element.get().map(|element| browser::reveal(&element)));
+        Effect::new(move |has_run: Option<()>| {
+            network::track_recovery();
+            if has_run.is_some() && is_about_the_network {
+                text.set(None);
             }
-        })
-    })
-    .into_any()
+        });
+        view! {
+            <p class="problem" role="alert" node_ref=element>
+                {message}
+            </p>
+        }
+        .into_any()
+    };
+    (move || text.get().map(shown)).into_any()
 }

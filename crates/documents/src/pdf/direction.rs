@@ -12,7 +12,9 @@ pub fn in_reading_order(text: &str) -> String {
     let signs: Vec<char> = text.chars().collect();
     let is_forwards = |c: &char| c.is_alphanumeric() && !is_backwards(*c);
     let backwards_count = signs.iter().filter(|c| is_backwards(**c)).count();
-    let is_mostly_backwards = backwards_count > signs.iter().filter(|c| is_forwards(c) && c.is_alphabetic()).count();
+    let letters: Vec<char> = signs.iter().copied().filter(|c| c.is_alphabetic()).collect();
+    let is_enclosed = [letters.first(), letters.last()].into_iter().flatten().all(|c| is_backwards(*c));
+    let is_mostly_backwards = is_enclosed || backwards_count > letters.iter().filter(|c| is_forwards(c)).count();
     // Each stretch of the rarer direction is turned by itself, with the spaces and stops inside it.
     let is_rare = |c: &char| if is_mostly_backwards { is_forwards(c) } else { is_backwards(*c) };
     let is_usual = |c: &char| if is_mostly_backwards { is_backwards(*c) } else { is_forwards(c) };

@@ -47,7 +47,11 @@ pub struct Journal {
 }
 
 /// A command whose changes are being recorded.
-pub struct Watch(Method);
+pub struct Watch {
+    method: Method,
+    /// The one that was checked out when it started.
+    branch: Option<String>,
+}
 
 enum Method {
     Heard(Hearing),
@@ -79,20 +83,22 @@ impl Journal {
         command: Command,
         guard: Guard,
     ) -> io::Result<(Supervised, Watch)> {
+        let branch = self.workspace.branch();
         let spool = Spool::create(&self.spools, turn)?;
         let (process, hearing) = Hearing::start(self.workspace.clone(), spool, guard, command).await?;
-        Ok((process, Watch(Method::Heard(hearing))))
+        Ok((process, Watch { method: Method::Heard(hearing), branch }))
     }
 
     pub(super) async fn start_compared(&self, command: Command, guard: Guard) -> io::Result<(Supervised, Watch)> {
         let comparison = self.mirroring.lock().await.begin().await.map_err(io::Error::other)?;
+        let branch = self.workspace.branch();
         let process = guard.start_unheard(command)?;
-        Ok((process, Watch(Method::Compared(comparison, guard))))
+        Ok((process, Watch { method: Method::Compared(comparison, guard), branch }))
     }
 
     /// Stores what a command that has ended changed. Gives its guard back, which knows what it was refused.
     pub(super) async fn finish(&self, watch: Watch, turn: &TurnLog) -> Guard {
-        let (stored, guard) = match watch.0 {
+        let (stored, guard) = match watch.method {
             Method::Heard(hearing) => hearing.finish(turn).await,
             Method::Compared(comparison, mut guard) => {
                 let mut recording = self.mirroring.lock().await.end(comparison).await;
@@ -101,7 +107,22 @@ impl Journal {
             }
         };
         warn_if_lost(stored);
+        warn_if_lost(self.note_switch(watch.branch, turn).await);
         guard
+    }
+
+    /// What a switch of branch does to the files would otherwise look like work that was thrown away.
+    async fn note_switch(&self, before: Option<String>, turn: &TurnLog) -> Result<()> {
+        let Some((before, now)) = before.zip(self.workspace.branch()).filter(|(before, now)| before != now) else {
+            return Ok(());
+        };
+        if !turn.log.status().await?.has_changes {
+            return Ok(());
+        }
+        let mut recording = Recording::new(0);
+        let why = "the files listed include those that differ between the two, and Undo does not switch back";
+        recording.unsaved(&format!("The switch from {before} to {now}"), why);
+        recording.store(turn).await
     }
 
     /// Keeps other conversations from writing, so that a file which has been checked stays as it is.

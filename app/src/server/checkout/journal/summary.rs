@@ -73,7 +73,11 @@ fn diff_of(sides: [Option<Entry>; 2]) -> String {
             diff += &format!("\\ Mode {old_mode:o} became {new_mode:o}\n");
         }
     }
+    let has_new_bytes = matches!(&sides, [Some(old), Some(new)] if old.bytes != new.bytes);
     match sides.map(|side| text::TextFile::decode(side.map(|entry| entry.bytes).unwrap_or_default())) {
+        [Some(old), Some(new)] if old.text() == new.text() && has_new_bytes => {
+            diff + "\\ Only its line ends or its encoding changed\n"
+        }
         [Some(old), Some(new)] => diff + &text::diff(&old.text(), &new.text()),
         _ => diff + "\\ A binary file\n",
     }

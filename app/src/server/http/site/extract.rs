@@ -147,3 +147,13 @@ impl FromRequestParts<Arc<Site>> for Own {
         Ok(Self(log))
     }
 }
+
+/// A memory's words on one line.
+pub fn memory_text(typed: &str) -> Result<String> {
+    use crate::server::agent::memory::MAX_CHARS;
+    let text = typed.split_whitespace().collect::<Vec<_>>().join(" ");
+    if !(1..=MAX_CHARS).contains(&text.chars().count()) {
+        return Err(ApiError::invalid(format!("A memory has from 1 to {MAX_CHARS} characters.")));
+    }
+    Ok(text)
+}

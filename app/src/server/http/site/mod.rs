@@ -11,6 +11,7 @@ mod views;
 
 pub use assets::{Asset, Assets};
 pub use error::{file_not_found, route_not_found};
+pub use extract::memory_text;
 
 use crate::server::App;
 use crate::server::accounts::Throttle;

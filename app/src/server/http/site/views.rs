@@ -8,7 +8,10 @@ use crate::server::files::Files;
 use crate::server::store::{Log, StoreError};
 use crate::transcript::{Snapshot, Status, Window};
 use approvals::Policy;
-use protocol::{Citation, CitationDetail, ConversationId, ModelList, Permissions, Role, RuleSettings, User};
+use protocol::{
+    Citation, CitationDetail, ConversationId, ConversationList, ModelList, Permissions, Revisions, Role, RuleSettings,
+    User,
+};
 use std::sync::Arc;
 
 impl Site {
@@ -28,6 +31,24 @@ impl Site {
         privacy::screen_status(user, log, &mut snapshot.status);
         snapshot.read_only = user.id != log.user();
         Ok(snapshot)
+    }
+
+    pub fn revisions(&self, user: &User) -> Revisions {
+        Revisions { topics: self.app.store.watch_changes().borrow().for_user(user.id), role: user.role }
+    }
+
+    pub async fn conversations(
+        &self,
+        user: &User,
+        deleted: bool,
+        cursor: Option<&str>,
+        also: Option<&ConversationId>,
+    ) -> Result<ConversationList> {
+        let mut list = self.app.store.conversations(user.id, deleted, cursor).await?;
+        if let Some(id) = also {
+            list.also = self.app.store.summary(user.id, id).await?;
+        }
+        Ok(list)
     }
 
     pub async fn viewing_policy(&self, user: &User, log: &Log) -> Result<Arc<Policy>> {
