@@ -53,7 +53,7 @@ fn line_range(text: &str) -> Option<((usize, usize), &str)> {
     let (end, rest) = rest.strip_prefix(['-', '–']).and_then(line).unwrap_or((start, rest));
     let is_version = rest.strip_prefix('.').and_then(number).is_some();
     let goes_on = rest.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_' || c == '/');
-    (!is_version && !goes_on).then_some(((start, end.max(start)), rest))
+    (!is_version && !goes_on).then_some(((start.min(end), end.max(start)), rest))
 }
 
 fn lines_after_mark(text: &str) -> Option<((usize, usize), &str)> {

@@ -164,3 +164,14 @@ test("Grep says which documents it did not search", async ({ server, chat }) => 
   const { tools } = await play(chat, { calls: [{ name: "Grep", arguments: { pattern: "ferry" } }] });
   expect(tools[0].result).toContain("Not searched: 1 document, such as scan.pdf");
 });
+
+test("Edit and Write leave a notebook or a document whole", async ({ server, api, chat, model }) => {
+  const cells = [["a = 1\n", "b = 2"], "c = 3"].map((source) => ({ cell_type: "code", source }));
+  server.write("a.ipynb", JSON.stringify({ cells }, null, 1));
+  server.write("a.docx", sample("pandoc.docx"));
+  await api.setRules({ allow: ["Write"] });
+  await play(chat, edit("a.ipynb", "c = 3", "c = 3\nd = 4"));
+  expect(JSON.parse(server.read("a.ipynb")).cells[1].source).toBe("c = 3\nd = 4");
+  model.script({ calls: ["a.ipynb", "a.docx"].map((path) => ({ name: "Write", arguments: { path, content: "Text" } })) });
+  expect((await chat.ask()).tools.map(({ status }) => status)).toEqual(["error", "error"]);
+});

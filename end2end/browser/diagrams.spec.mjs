@@ -130,6 +130,13 @@ test("the maths font is fetched for the first formula, and a root has its sign",
   expect(fonts).toHaveLength(1);
 });
 
+test("a box and a strike are drawn", async ({ ui, model }) => {
+  model.script("$\\boxed{y} + \\cancel{x}$");
+  const answer = await ui.ask();
+  await expect(answer.locator("math [style*=border]")).toHaveText("y");
+  await expect(answer.locator("menclose")).toHaveCSS("background-image", /linear-gradient/);
+});
+
 test("a formula over the limit is refused alone", async ({ ui, model, problems }) => {
   problems.allow(refused(413));
   model.script(`$x^2$\n\n${fence("math", `x${" ".repeat(50_000)}y`)}$y^2$`);

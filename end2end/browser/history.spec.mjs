@@ -97,7 +97,7 @@ test("deleting for good also forgets the unsent draft", async ({ api, tab, chat 
 test("a list that arrives late does not make a finished turn look as if it ran", async ({ ui, model, page }) => {
   const [reply, list] = [gate(), gate()];
   const fetched = gate();
-  await page.route("**/ui/conversations", async (route) => {
+  await page.route("**/ui/conversations?*", async (route) => {
     const response = await route.fetch();
     fetched.release();
     await list;

@@ -5,28 +5,28 @@ import { codePane } from "../support/code-pane.mjs";
 
 test.use({ serverOptions: { files: { "src/store.rs": "struct Store;\n", "src/stream.rs": "struct Stream;\n" } } });
 
-/** From now on, lists of files come only once the gate is released. */
+/** From now on, lists of files come only once the function that this gives is called. */
 async function delayLists(page) {
   const hold = gate();
   await page.route("**/ui/files*", (route) => hold.then(() => route.continue()));
-  return hold;
+  return hold.release;
 }
 
 test("Enter after @ completes what was typed, and not what the list still shows", async ({ ui, page }) => {
   await ui.composer.pressSequentially("See @st");
   await expect(page.getByRole("option").first()).toContainText("store.rs");
-  const hold = await delayLists(page);
+  const release = await delayLists(page);
   await ui.composer.pressSequentially("ream");
   await ui.composer.press("Enter");
-  hold.release();
+  release();
   await expect(ui.composer).toHaveValue("See src/stream.rs ");
 });
 
 test("Enter after an @ that names no file sends", async ({ ui, page }) => {
-  const hold = await delayLists(page);
+  const release = await delayLists(page);
   await ui.composer.pressSequentially("Ask @nobody");
   await ui.composer.press("Enter");
-  hold.release();
+  release();
   await expect(ui.questions).toHaveText(["Ask @nobody"]);
 });
 
@@ -40,10 +40,19 @@ test("completing in the middle of a word replaces all of it", async ({ ui, page 
 });
 
 test("Enter in the palette waits for the file", async ({ ui, page }) => {
-  const hold = await delayLists(page);
+  const release = await delayLists(page);
   await page.keyboard.press("Control+k");
   await named(page, "combobox", "Search").fill("stream.rs");
   await page.keyboard.press("Enter");
-  hold.release();
+  release();
   await expect(codePane(ui).line(1)).toHaveText("struct Stream;");
+});
+
+test("messages that are entered while one is on its way stay apart", async ({ ui, page }) => {
+  const hold = gate();
+  await page.route("**/turns", (route) => hold.then(() => route.continue()));
+  await ui.composer.pressSequentially("one\n\ntwo\nthree\nfour");
+  hold.release();
+  await expect(ui.questions).toHaveText(["one", "two", "three"]);
+  await expect(ui.composer).toHaveValue("four");
 });

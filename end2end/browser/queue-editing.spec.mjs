@@ -42,11 +42,23 @@ test("an edit of a message that is withdrawn elsewhere goes to the draft", async
   await expect(ui.composer).toHaveValue(/New words/);
 });
 
-test("leaving the conversation keeps the edit in the waiting message", async ({ ui, chat, page }) => {
-  await startEditing(ui, chat);
+test("the edit outlasts a reload, leaving the conversation, and another tab's giving up", async ({ ui, chat, page }) => {
+  const { editor, queuedId } = await startEditing(ui, chat);
+  await ui.reload();
+  await expect(editor).toHaveValue("New words");
   await named(ui.sidebar, "link", "Extensions").click();
-  await chat.event("turn.queued", ({ data }) => data.text === "New words");
   await page.goBack();
-  await expect(ui.queue).toContainText("New words");
-  await expect(ui.queue).toContainText("Waits until it is saved");
+  await expect(editor).toHaveValue("New words");
+  await chat.api.patch(`${chat.path}/turns/${queuedId}`, {});
+  await expect.poll(async () => (await chat.snapshot()).queue[0].held).toBe(true);
+});
+
+test("withdrawing a message that waits for its edit starts the next", async ({ ui, chat, model }) => {
+  const { turn, queuedId } = await startEditing(ui, chat);
+  const next = await chat.send("Next");
+  turn.release();
+  await chat.finished(turn.id);
+  await chat.cancel(queuedId);
+  await chat.finished(next);
+  expect(model.last.prompt).toBe("Next");
 });

@@ -54,3 +54,18 @@ test("a withdrawn message comes back", async ({ ui, chat, model }) => {
   await expect(ui.answers).toHaveCount(3);
   expect(model.requests.map(({ prompt }) => prompt)).toEqual(["First", "Third", "Second"]);
 });
+
+test("several removals are undone in turn", async ({ tab, chat, api }) => {
+  const deny = ["Read(a)", "Read(b)"];
+  await api.setRules({ deny });
+  const settings = await (await tab.show(chat)).openSettings();
+  for (const rule of deny) {
+    await button(settings, `Remove ${rule}`).press("Enter");
+    await expect(tab.toast).toContainText(rule);
+  }
+  for (const rule of deny.toReversed()) {
+    await button(tab.toast, "Undo").press("Enter");
+    await expect(button(settings, `Remove ${rule}`)).toBeVisible();
+  }
+  expect((await api.get("/ui/permissions")).deny).toEqual(deny);
+});

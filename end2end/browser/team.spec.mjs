@@ -142,6 +142,8 @@ test("the owner makes a token for a user, sees it once, and revokes it", async (
   await expect(tokens.getByRole("listitem")).toContainText(["ada Editor"]);
   await expect(tokens).not.toContainText(ada.token);
   await button(tokens, "Revoke").click();
+  await expect(tokens).toContainText("This cannot be undone.");
+  await button(tokens, "Revoke").click();
   await expect(tokens.getByRole("listitem")).toHaveCount(0);
   expect((await ada.request("GET", "/ui/users")).status).toBe(401);
 });

@@ -13,7 +13,10 @@ pub struct Status {
     pub title: String,
     pub title_source: TitleSource,
     pub mode: Mode,
+    /// The one that the user chose.
     pub model: Option<String>,
+    /// The one that gave the latest reply.
+    pub answered_by: Option<String>,
     pub turns: u32,
     pub active_turn_id: Option<TurnId>,
     /// How often the active turn went on by itself after a restart.
@@ -29,6 +32,8 @@ pub struct Status {
     pub waiting: Option<Waiting>,
     pub pending_permissions: Vec<PermissionRequest>,
     pub queue: Vec<QueuedTurn>,
+    /// The last turn ended so that the queue waits for the user.
+    pub is_paused: bool,
     pub grants: Vec<String>,
     /// Of the latest reply.
     pub usage: Option<Usage>,
@@ -78,6 +83,11 @@ impl Status {
         }
     }
 
+    /// `None` stands for the default. A model that the user never chose is kept only for as long as it is set up.
+    pub fn model_in_use(&self, is_set_up: impl Fn(&str) -> bool) -> Option<&str> {
+        self.model.as_deref().or(self.answered_by.as_deref().filter(|id| is_set_up(id)))
+    }
+
     /// The window of the conversation's model: what is `configured`, or else what the latest reply said.
     pub fn window(&self, configured: Option<u64>) -> Option<u64> {
         configured.or(self.usage.and_then(|usage| usage.context_window))
@@ -94,11 +104,15 @@ impl Status {
                 let queued = QueuedTurn { turn_id, message: message.clone(), steer: *steer, held: *held };
                 match self.queue.iter_mut().find(|other| other.turn_id == queued.turn_id) {
                     Some(other) => *other = queued,
-                    None => self.queue.push(queued),
+                    None => {
+                        self.queue.push(queued);
+                        self.is_paused = false;
+                    }
                 }
             }
             TurnStarted(message) => {
                 self.unattended = message.unattended;
+                self.is_paused = false;
                 self.has_changes = false;
                 self.unqueue(event.turn_id.as_ref());
                 self.active_turn_id.clone_from(&event.turn_id);
@@ -110,7 +124,11 @@ impl Status {
                 self.waiting = None;
             }
             TurnCancelled { withdrawn: true } => self.unqueue(event.turn_id.as_ref()),
-            TurnCompleted {} | TurnCancelled { .. } | TurnFailed(_) => self.end_turn(),
+            TurnCompleted {} | TurnCancelled { .. } => self.end_turn(),
+            TurnFailed(failure) => {
+                self.is_paused = failure.holds_queue();
+                self.end_turn();
+            }
             Unknown { .. } if event.body.ends_turn() && event.turn_id == self.active_turn_id => self.end_turn(),
             AssistantDelta { message_id, .. } | AssistantReasoning { message_id, .. } => {
                 if self.open_message_id.as_ref() == Some(message_id) {
@@ -120,9 +138,7 @@ impl Status {
                 self.waiting = None;
             }
             AssistantCompleted { usage, model, .. } => {
-                if self.model.is_none() {
-                    self.model.clone_from(model);
-                }
+                self.answered_by = model.clone().or(self.answered_by.take());
                 self.open_message_id = None;
                 self.waiting = None;
                 if let Some(usage) = usage {

@@ -406,3 +406,33 @@ async fn a_secret_that_was_allowed_once_is_compared_and_not_shown() {
     );
     assert!(!json!(chat.events().await).to_string().contains("hidden"));
 }
+
+const PERMISSIONS: &str = "def can_read(user):\n    if user.is_guest:\n        return False\n    return True\n\n\
+    def can_delete(user):\n    if user.is_guest:\n        return False\n    return user.is_admin\n";
+
+#[tokio::test]
+async fn a_line_that_was_seen_only_elsewhere_in_the_file_was_not_seen_here() {
+    let (app, chat) = start().await;
+    app.write("a.py", PERMISSIONS);
+    chat.play([read("a.py")]).await;
+    app.write("a.py", PERMISSIONS.replace("user.is_admin", "True"));
+    chat.play([call("Grep", json!({ "pattern": "def can_delete" })), say("See a.py:6-9.")]).await;
+    assert_eq!(states(&app, &chat).await, ["a.py:6-9 changed"]);
+}
+
+#[tokio::test]
+async fn a_twin_that_has_taken_the_number_of_a_hit_is_not_the_hit() {
+    let (app, chat) = start().await;
+    app.write("a.py", PERMISSIONS);
+    chat.play([call("Grep", json!({ "pattern": "is_guest" }))]).await;
+    app.write("a.py", numbered(5) + PERMISSIONS);
+    chat.play([say("See a.py:7.")]).await;
+    assert_eq!(states(&app, &chat).await, ["a.py:12-12 moved"]);
+}
+
+#[tokio::test]
+async fn no_event_holds_a_neighbour_that_was_not_shown() {
+    let (_app, chat) = start().await;
+    chat.play([read_lines("src/a.rs", 1, 1), say("See src/a.rs:1.")]).await;
+    assert!(!json!(chat.events().await).to_string().contains("statement number 2"));
+}

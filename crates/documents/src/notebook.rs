@@ -88,6 +88,10 @@ fn without_embedded_files(text: &str, left_out: &mut LeftOut) -> String {
     kept
 }
 
+pub fn is_json(text: &str) -> bool {
+    serde_json::from_str::<Value>(text).is_ok()
+}
+
 /// A passage of a cell as the notebook's JSON spells it, where Jupyter gives each line a string of its own.
 pub fn spelt_in(json: &str, passage: &str) -> String {
     let next_string = json.split_once("\"source\": [\n").map(|(_, rest)| {

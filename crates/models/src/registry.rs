@@ -206,6 +206,10 @@ impl Models {
         entries.find(|entry| id.is_none_or(|id| entry.id == id)).ok_or_else(|| Failure::error("no_model", missing()))
     }
 
+    pub fn has(&self, id: &str) -> bool {
+        self.chosen(Some(id)).is_ok()
+    }
+
     pub fn window(&self, id: Option<&str>) -> Option<u64> {
         self.chosen(id).ok()?.model.context_window.map(u64::from)
     }
@@ -289,6 +293,7 @@ impl Models {
     pub fn save(&self, params: &ModelParams) -> Result<()> {
         let mut entry = self.entry_of(params)?;
         entry.model.check().map_err(in_form_words)?;
+        let mut id = String::new();
         self.change(|saved| {
             let edited = saved.iter().position(|own| Some(&own.id) == params.id.as_ref());
             let old = edited.map(|position| saved.remove(position));
@@ -297,8 +302,15 @@ impl Models {
             let kept_id = old.filter(|old| old.model.name == entry.model.name).map(|old| old.id);
             let mut candidates = kept_id.into_iter().chain([entry.id.clone()]).chain(numbered);
             entry.id = candidates.find(|id| !is_taken(id)).unwrap_or_default();
+            id.clone_from(&entry.id);
             saved.insert(edited.unwrap_or(0), entry);
-        })
+        })?;
+        // The choice follows an edit, and does not pass to another model with a removed one's id.
+        match std::fs::read_to_string(&self.default_file) {
+            Ok(default) if params.id.as_ref() == Some(&default) => self.choose_default(&id),
+            Ok(default) if default == id => Ok(std::fs::remove_file(&self.default_file)?),
+            _ => Ok(()),
+        }
     }
 
     pub fn remove(&self, id: &str) -> Result<()> {
@@ -315,6 +327,9 @@ impl Models {
         let found = self.removed.lock().iter().find(|(_, entry)| entry.id == id).cloned();
         let gone = || SetupError::Invalid(format!("{id} can no longer be brought back. Add it again."));
         let (position, entry) = found.ok_or_else(gone)?;
+        if self.chosen(Some(id)).is_ok_and(|own| own.model.base_url != entry.model.base_url) {
+            return Err(SetupError::Invalid(format!("Another model is called {id} now. Remove that one first.")));
+        }
         self.change(|saved| {
             if saved.iter().all(|own| own.id != id) {
                 saved.insert(position.min(saved.len()), entry);

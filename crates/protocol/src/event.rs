@@ -63,7 +63,7 @@ pub enum EventBody {
         message_id: MessageId,
         usage: Option<Usage>,
         replay: Option<Replay>,
-        /// The id of the model that answered, which a conversation that had none keeps from then on.
+        /// The id of the model that answered, which the conversation keeps unless the user chose one.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         model: Option<String>,
     },
@@ -199,6 +199,11 @@ pub struct Failure {
 impl Failure {
     pub fn error(code: &str, message: impl Into<String>) -> Self {
         Self { code: code.to_owned(), message: message.into(), can_continue: false }
+    }
+
+    /// A pause is for the user to decide on, and a full disk would fail each message in turn.
+    pub fn holds_queue(&self) -> bool {
+        self.can_continue || self.code == "disk_full"
     }
 
     pub fn paused(code: &str, message: impl Into<String>) -> Self {

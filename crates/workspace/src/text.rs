@@ -1,7 +1,10 @@
 //! A text file as the model sees it, and the way back to bytes that changes nothing else.
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{
+    Encoding, ISO_8859_2, ISO_8859_4, ISO_8859_13, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1250, WINDOWS_1252, WINDOWS_1254,
+    WINDOWS_1257, WINDOWS_1258,
+};
 use similar::{ChangeTag, TextDiff};
 use std::borrow::Cow;
 use std::time::Duration;
@@ -9,6 +12,10 @@ use std::time::Duration;
 const DIFF_TIME: Duration = Duration::from_secs(1);
 /// How much of a file, from its first byte that is not ASCII, its encoding is guessed from.
 const SAMPLE_BYTES: usize = 32_000;
+/// With fewer signs than this to tell these apart, the most common of them is the best guess.
+const ENOUGH_TO_TELL: usize = 8;
+static LATIN: [&Encoding; 8] =
+    [WINDOWS_1250, WINDOWS_1252, WINDOWS_1254, WINDOWS_1257, WINDOWS_1258, ISO_8859_2, ISO_8859_4, ISO_8859_13];
 
 /// The one way from bytes to text, without a byte-order mark and with the file's own line ends. `None` for a binary
 /// file. What cannot be decoded becomes U+FFFD.
@@ -30,16 +37,26 @@ fn encoding_of(bytes: &[u8]) -> &'static Encoding {
     if Encoding::utf8_valid_up_to(bytes) == bytes.len() {
         return UTF_8;
     }
-    // A stray byte does not make UTF-8 something else.
-    let wide_signs: usize =
-        bytes.utf8_chunks().map(|chunk| chunk.valid().chars().filter(|c| !c.is_ascii()).count()).sum();
-    if wide_signs >= bytes.utf8_chunks().filter(|chunk| !chunk.invalid().is_empty()).count() {
-        return UTF_8;
-    }
     let sample = &bytes[..bytes.len().min(Encoding::ascii_valid_up_to(bytes) + SAMPLE_BYTES)];
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(sample, sample.len() == bytes.len());
-    detector.guess(None, Utf8Detection::Deny)
+    let guess = detector.guess(None, Utf8Detection::Deny);
+    let wide_signs = || bytes.utf8_chunks().flat_map(|chunk| chunk.valid().chars()).filter(|sign| !sign.is_ascii());
+    let stray_bytes = bytes.utf8_chunks().filter(|chunk| !chunk.invalid().is_empty()).count();
+    // A stray byte does not make UTF-8 something else. But many pairs of bytes in GBK and its kin are UTF-8 by chance.
+    let is_utf8 = if LATIN.contains(&guess) {
+        wide_signs().next().is_some()
+    } else if guess.is_single_byte() || guess.decode(bytes).2 {
+        wide_signs().count() >= stray_bytes
+    } else {
+        let is_plausible = |sign: &char| sign.len_utf8() > 2 || *sign <= 'ÿ';
+        wide_signs().filter(is_plausible).count() > stray_bytes
+    };
+    match guess {
+        _ if is_utf8 => UTF_8,
+        _ if LATIN.contains(&guess) && stray_bytes < ENOUGH_TO_TELL => WINDOWS_1252,
+        _ => guess,
+    }
 }
 
 /// Why a text cannot be saved as its file was.
@@ -70,7 +87,7 @@ impl<'a> TextFile<'a> {
     /// What a reader should know of how it was decoded.
     pub fn note(&self) -> Option<String> {
         if ![UTF_8, UTF_16LE, UTF_16BE].contains(&self.encoding) {
-            return Some(format!("The file is not UTF-8, and is read as {}.", self.encoding.name()));
+            return Some(format!("The file is not UTF-8, and is read as {}, which is a guess.", self.encoding.name()));
         }
         self.is_lossy().then(|| "Some of the file's bytes are not UTF-8, and are shown as �.".to_owned())
     }
@@ -119,12 +136,14 @@ impl<'a> TextFile<'a> {
             if is_lossy && line.contains(char::REPLACEMENT_CHARACTER) {
                 return Err(Unencodable::Line(number + 1));
             }
-            let (encoded, _, lacks_a_sign) = self.encoding.encode(line);
-            if lacks_a_sign {
-                let is_lacking = |sign: &char| self.encoding.encode(&sign.to_string()).2;
+            // Shift_JIS takes ¥ without complaint, and gives a backslash back.
+            let survives =
+                |text: &str| self.encoding.decode_without_bom_handling(&self.encoding.encode(text).0).0 == text;
+            if !survives(line) {
+                let is_lacking = |sign: &char| !survives(&sign.to_string());
                 return Err(Unencodable::Sign(line.chars().find(is_lacking).unwrap_or('?')));
             }
-            bytes.extend_from_slice(&encoded);
+            bytes.extend_from_slice(&self.encoding.encode(line).0);
         }
         Ok(bytes)
     }
@@ -237,5 +256,19 @@ mod tests {
             }
         }
 
+    }
+
+    #[test]
+    fn short_files_are_read_in_their_own_encoding() {
+        use encoding_rs::{GBK, SHIFT_JIS};
+        for (encoding, text) in
+            [(GBK, "// 状态\nint x = 1;\n// 失败\n"), (WINDOWS_1252, "tea;£5\n"), (WINDOWS_1252, "naïve")]
+        {
+            assert_eq!(decode(&encoding.encode(text).0).unwrap().0, text);
+        }
+        assert_eq!(decode(b"caf\xc3\xa9 \x93a\x94").unwrap().0, "café �a�");
+        let japanese = SHIFT_JIS.encode("// これは日本語のコメントです\n").0;
+        let file = TextFile::decode(japanese).unwrap();
+        assert_eq!(file.encode(&(file.text() + "¥100\n")), Err(Unencodable::Sign('¥')));
     }
 }

@@ -72,6 +72,14 @@ const ATTRIBUTES = words(`accent accentunder columnspan depth display displaysty
 const STYLES =
   /^(color|font-(size|style|weight)|justify-items|math-.*|text-align|padding-.*|border-(top|right|bottom|left)-.*)$/;
 
+/** The typesetter has no box, so `plainLatex` marks one with this colour. */
+const BOXED = "rgb(1, 2, 3)";
+/** Chromium does not draw these of `menclose`. */
+const STRIKES = { updiagonalstrike: "to top left", downdiagonalstrike: "to top right" };
+/** @param {string} corner */
+const diagonal = (corner) =>
+  `linear-gradient(${corner}, transparent calc(50% - 1px), currentcolor, transparent calc(50% + 1px))`;
+
 /** Builds anew what is known to be harmless, so that nothing else can slip through. @param {Node} node @returns {Node[]} */
 function rebuilt(node) {
   if (node instanceof Text) return [new Text(node.data)];
@@ -82,6 +90,9 @@ function rebuilt(node) {
   const copy = document.createElementNS(MATHML, node.localName);
   for (const { name, value } of node.attributes) if (ATTRIBUTES.has(name)) copy.setAttribute(name, value);
   for (const name of node.style) if (STYLES.test(name)) copy.style.setProperty(name, node.style.getPropertyValue(name));
+  if (copy.style.color === BOXED) copy.style.cssText = "border: 1px solid; padding: 0.2em";
+  const strikes = Object.entries(STRIKES).filter(([name]) => node.getAttribute("notation")?.includes(name));
+  if (strikes.length > 0) copy.style.background = strikes.map(([, corner]) => diagonal(corner)).join();
   copy.append(...[...node.childNodes].flatMap(rebuilt));
   return [copy];
 }
@@ -106,4 +117,8 @@ export function imageUrl(markup) {
 
 /** Models often write these two, and the typesetter refuses them. @param {string} source */
 export const plainLatex = (source) =>
-  source.replace(/\\boxed\b/g, "\\underline").replace(/\\tag\{([^{}]*)\}/g, "\\qquad\\text{($1)}");
+  source
+    // Of a single letter it would make an accent, which can hardly be seen.
+    .replace(/\\[bx]?cancel\s*\{/g, "$&\\,")
+    .replace(/\\boxed\s*\{/g, "{\\color[RGB]{1,2,3}{}")
+    .replace(/\\tag\{([^{}]*)\}/g, "\\qquad\\text{($1)}");

@@ -62,7 +62,7 @@ impl Agent {
             }
             let is_let_go = std::mem::replace(&mut queued.held, params.hold) && !params.hold;
             // The turn before it ended while it was being edited.
-            if is_let_go && status.active_turn_id.is_none() && status.queue[0].turn_id == turn_id {
+            if is_let_go && waits_for_edit(status) && status.queue[0].turn_id == turn_id {
                 return Ok(vec![ending::start(&queued, status)]);
             }
             let steer = (queued.steer || params.send_now) && !queued.held;
@@ -73,15 +73,11 @@ impl Agent {
     }
 
     /// Stops a running turn or withdraws a queued one. Returns once that is on disk.
-    pub async fn cancel(&self, log: &Log, turn_id: &TurnId) -> Result<()> {
+    pub async fn cancel(self: &Arc<Self>, log: &Log, turn_id: &TurnId) -> Result<()> {
         log.find_turn(turn_id).await?;
         let id = turn_id.clone();
-        let withdraw = move |status: &Status| {
-            let is_queued = status.queue.iter().any(|queued| queued.turn_id == id);
-            if is_queued { vec![EventBody::TurnCancelled { withdrawn: true }] } else { Vec::new() }
-        };
+        self.commit(log, None, move |status| Ok(withdrawal(&id, status))).await?;
         let turn = log.of_turn(turn_id.clone());
-        turn.transact(withdraw).await?;
         self.cancels.token(&turn).cancel();
         let ended = async {
             loop {
@@ -97,7 +93,7 @@ impl Agent {
     }
 
     /// Stops the running turn. The queue waits, in case the conversation is restored.
-    pub async fn delete(&self, log: &Log) -> Result<()> {
+    pub async fn delete(self: &Arc<Self>, log: &Log) -> Result<()> {
         log.set_deleted(true).await?;
         // A turn that was ending at that moment may still have started the next.
         while let Some(turn_id) = log.status().await?.active_turn_id {
@@ -110,9 +106,10 @@ impl Agent {
     }
 
     /// Withdraws the queue, and stops the running turn.
-    pub async fn stop_all(&self, log: &Log) -> Result<()> {
+    pub async fn stop_all(self: &Arc<Self>, log: &Log) -> Result<()> {
         let status = log.status().await?;
-        for turn_id in status.queue.iter().map(|queued| &queued.turn_id).chain(&status.active_turn_id) {
+        // From its end, so that none moves up and starts.
+        for turn_id in status.queue.iter().rev().map(|queued| &queued.turn_id).chain(&status.active_turn_id) {
             self.cancel(log, turn_id).await?;
         }
         Ok(())
@@ -146,6 +143,19 @@ impl Agent {
         }
         Ok(params)
     }
+}
+
+/// Whether nothing but an edit keeps the queue from going on.
+fn waits_for_edit(status: &Status) -> bool {
+    status.active_turn_id.is_none() && !status.is_paused && status.queue.first().is_some_and(|first| first.held)
+}
+
+fn withdrawal(turn_id: &TurnId, status: &Status) -> Vec<Draft> {
+    let Some(position) = status.queue.iter().position(|queued| queued.turn_id == *turn_id) else { return Vec::new() };
+    let mut drafts = vec![Draft::of_turn(turn_id, EventBody::TurnCancelled { withdrawn: true })];
+    let next = status.queue.get(1).filter(|next| position == 0 && !next.held && waits_for_edit(status));
+    drafts.extend(next.map(|next| ending::start(next, status)));
+    drafts
 }
 
 fn open_turn(turn_id: &TurnId, message: UserMessage, status: &Status) -> Result<Vec<Draft>> {

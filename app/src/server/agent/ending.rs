@@ -78,8 +78,7 @@ pub fn next_in_queue(status: &Status) -> Option<&QueuedTurn> {
 /// What ends a turn, and starts the next in the queue.
 pub fn closing(turn_id: &TurnId, ending: Ending, status: &Status) -> Vec<Draft> {
     let is_running = status.active_turn_id.as_ref() == Some(turn_id);
-    // A pause is for the user to decide on, and a full disk would fail each message in turn.
-    let holds_queue = ending.failure().is_some_and(|failure| failure.can_continue || failure.code == DISK_FULL);
+    let holds_queue = ending.failure().is_some_and(Failure::holds_queue);
     let mut drafts = closing_alone(turn_id, ending, status);
     if is_running && !holds_queue {
         drafts.extend(next_in_queue(status).map(|next| start(next, status)));

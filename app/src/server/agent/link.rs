@@ -29,7 +29,7 @@ pub struct ModelLink {
 
 impl ModelLink {
     pub async fn open(&self, status: &Status) -> Flow<Endpoint> {
-        let id = status.model.as_deref();
+        let id = status.model_in_use(|id| self.models.has(id));
         if self.models.needs_loading(id) {
             self.say_waiting("Loading the local model…".to_owned(), None).await?;
         }

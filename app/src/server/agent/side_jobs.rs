@@ -69,6 +69,6 @@ impl SideJobs {
 /// The answer of a conversation's model to one message. Nobody waits for it, so a failure is passed over.
 pub async fn complete(models: &Models, log: &Log, request: String) -> Option<(String, Option<Usage>)> {
     let status = log.status().await.ok()?;
-    let endpoint = models.open(status.model.as_deref()).await.ok()?;
+    let endpoint = models.open(status.model_in_use(|id| models.has(id))).await.ok()?;
     endpoint.complete(request).await.ok()
 }

@@ -62,7 +62,7 @@ impl ModelStep {
 
     /// Of the conversation's model, as far as it is known.
     pub fn window(&self, status: &Status) -> Option<u64> {
-        status.window(self.link.models.window(status.model.as_deref()))
+        status.window(self.link.models.window(status.model_in_use(|id| self.link.models.has(id))))
     }
 
     pub async fn ask(&self, status: &Status, setting: &Setting, history: &mut History) -> Flow<Step> {

@@ -115,7 +115,7 @@ impl Attachments {
     /// How much of each of `count` attachments goes into a message: together about a third of the window.
     pub async fn inline_bytes(&self, log: &Log, count: usize) -> Result<usize> {
         let status = log.status().await?;
-        let window = status.window(self.models.window(status.model.as_deref()));
+        let window = status.window(self.models.window(status.model_in_use(|id| self.models.has(id))));
         let room = window.map_or(DEFAULT_INLINE_BYTES, |tokens| (tokens as usize).min(DEFAULT_INLINE_BYTES));
         Ok(room / count.max(1))
     }

@@ -125,14 +125,14 @@ impl<'a> Checker<'a> {
         let is_kept = |source: &&Source| source.withheld.is_none() && source.text.len() <= MAX_KEPT_BYTES;
         let Some(source) = source.as_ref().filter(is_kept) else { return Ok(Some(as_seen)) };
         if let Place::Intact(place) = sighting.find_in(source.text.clone()).await {
-            return Ok(Some(self.keep(&source.text, place).await?));
+            return Ok(Some(self.keep(&source.text, place, as_seen).await?));
         }
         if let Some((text, place)) = self.after_own_changes(path, &sighting).await? {
-            return Ok(Some(self.keep(&text, place).await?));
+            return Ok(Some(self.keep(&text, place, Passage::default()).await?));
         }
         // The file has changed under the agent. All that it saw around the passage tells that from its twins.
         if sighting.is_from_the_start() && sighting.line_count() > as_seen.lines.len() + 2 * NEIGHBOURS {
-            return Ok(Some(self.keep(&sighting.text(), cited).await?));
+            return Ok(Some(self.keep(&sighting.text(), cited, as_seen).await?));
         }
         Ok(Some(as_seen))
     }
@@ -141,19 +141,16 @@ impl<'a> Checker<'a> {
         self.own_changes.follow(&mut self.comparer.sources, path, sighting).await
     }
 
-    async fn keep(&mut self, text: &str, place: Range<usize>) -> Result<Passage> {
-        let owned = |lines: Range<usize>| lines_of(text, lines).into_iter().map(str::to_owned).collect();
+    /// The passage goes into an event, which whoever reads the conversation gets. So its neighbours are only those of
+    /// `as_seen`.
+    async fn keep(&mut self, text: &str, place: Range<usize>, as_seen: Passage) -> Result<Passage> {
         let version = SeenVersion {
             digest: self.store(text.as_bytes()).await?.digest,
             start_line: place.start + 1,
             census: self.census().await?,
         };
-        Ok(Passage {
-            before: owned(place.start.saturating_sub(NEIGHBOURS)..place.start),
-            after: owned(place.end..place.end + NEIGHBOURS),
-            lines: owned(place),
-            version: Some(version),
-        })
+        let lines = lines_of(text, place).into_iter().map(str::to_owned).collect();
+        Ok(Passage { lines, version: Some(version), ..as_seen })
     }
 
     async fn census(&mut self) -> Result<Stored> {

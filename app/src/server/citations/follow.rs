@@ -120,6 +120,7 @@ impl Comparison {
         let paired: Vec<(usize, Run)> = [self.image(passage.start).ok(), by_last_line]
             .into_iter()
             .flatten()
+            .filter(|start| !self.is_a_twins(passage, *start))
             .filter_map(|start| Some((start, self.run(passage, start)?)))
             .collect();
         if let Extent::Part { first_line } = self.extent {
@@ -134,6 +135,7 @@ impl Comparison {
             return Some(*start);
         }
         let displaced = anchored_copies(&self.old, passage, &self.new)
+            .filter(|start| !self.is_a_twins(passage, *start))
             .filter_map(|start| Some((self.run(passage, start)?.weight, start)))
             .max();
         if let Some((_, start)) = displaced.filter(|(weight, _)| *weight >= DISPLACED_WEIGHT) {
@@ -143,6 +145,15 @@ impl Comparison {
         let copy = *start..start + passage.len();
         let was_there_all_along = anchored_copies(&self.new, &copy, &self.old).next().is_some();
         (run.weight >= UNANCHORED_WEIGHT && !was_there_all_along).then_some(*start)
+    }
+
+    /// Code belongs to what stands above it. When one of two functions that end alike is deleted, the end of the other
+    /// has the next function below it, and is still not the deleted one's.
+    fn is_a_twins(&self, passage: &Range<usize>, start: usize) -> bool {
+        let copy = start..start + passage.len();
+        let above = (start.saturating_sub(REACH_LINES)..start).rev();
+        copy.end <= self.new.lines.len()
+            && copy_by_anchor(&self.new, &copy, &self.old, above).is_some_and(|origin| origin != passage.start)
     }
 
     /// Where the diff puts an old line, or the hunk that takes it away.
@@ -241,16 +252,22 @@ fn equal_run(from: &Version, passage: &Range<usize>, to: &Version, start: usize)
 
 /// The starts of the copies in `to` that the nearest anchors above and below lead to.
 fn anchored_copies(from: &Version, passage: &Range<usize>, to: &Version) -> impl Iterator<Item = usize> {
-    let anchor = |line: usize| {
-        let token = from.lines[line];
-        from.only_place(token).zip(to.only_place(token))
-    };
-    let above = (passage.start.saturating_sub(REACH_LINES)..passage.start).rev().find_map(anchor);
-    let from_here_on = (passage.start..from.lines.len().min(passage.end + REACH_LINES)).find_map(anchor);
-    [above, from_here_on].into_iter().flatten().filter_map(move |(line, place)| {
-        let start = (place + passage.start).checked_sub(line)?;
-        equal_run(from, passage, to, start)?.contains(&line).then_some(start)
-    })
+    let above = (passage.start.saturating_sub(REACH_LINES)..passage.start).rev();
+    let from_here_on = passage.start..from.lines.len().min(passage.end + REACH_LINES);
+    [copy_by_anchor(from, passage, to, above), copy_by_anchor(from, passage, to, from_here_on)].into_iter().flatten()
+}
+
+/// The same for the first anchor among `lines`.
+fn copy_by_anchor(
+    from: &Version,
+    passage: &Range<usize>,
+    to: &Version,
+    mut lines: impl Iterator<Item = usize>,
+) -> Option<usize> {
+    let (line, place) =
+        lines.find_map(|line| from.only_place(from.lines[line]).zip(to.only_place(from.lines[line])))?;
+    let start = (place + passage.start).checked_sub(line)?;
+    equal_run(from, passage, to, start)?.contains(&line).then_some(start)
 }
 
 #[cfg(test)]
@@ -288,6 +305,17 @@ fn matches_tilde(cmp: &Comparator) -> bool {
         assert_eq!(follow(CHECKS, 2..3, &edited), Place::Changed(2..3));
         assert_eq!(follow(CHECKS, 2..3, &without(CHECKS, 1..4)), Place::Changed(1..1));
         assert!(matches!(follow(CHECKS, 2..4, &without(CHECKS, 0..7)), Place::Changed(lines) if lines.is_empty()));
+    }
+
+    #[test]
+    fn the_end_of_a_deleted_function_is_not_that_of_the_one_above() {
+        let function =
+            |name| format!("def {name}(order):\n    if total > 0:\n        return True\n    return False\n\n");
+        let old = ["pay", "refund", "ship", "audit"].map(function).concat();
+        let new = without(&old, 5..10);
+        assert!(matches!(follow(&old, 7..8, &new), Place::Changed(_)));
+        assert_eq!(follow(&old, 2..3, &new), Place::Intact(2..3));
+        assert_eq!(follow(&old, 12..13, &new), Place::Intact(7..8));
     }
 
     #[test]

@@ -11,8 +11,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use support::blocking;
 
-/// A rewritten passage that is less like the old one is the agent's only if its command spells it out.
-const MIN_LIKENESS: f64 = 0.5;
+/// The signs that a formatter never adds or takes away, as it may brackets, quotes and commas.
+const OPERATORS: &str = "+-*/%<>=!&|^~";
 
 /// For each path, what commands did to it.
 #[derive(Default)]
@@ -63,7 +63,51 @@ async fn follow(old: Arc<str>, passage: Range<usize>, new: Arc<str>) -> Place {
     blocking(move || Comparison::new(old, Extent::Whole, new).follow(passage)).await
 }
 
+/// Whether the agent knows what the lines say now: only their layout differs, or words that its command spells out.
 fn is_a_rewrite(old: &[&str], new: &[&str], command: &str) -> bool {
+    let mut surplus = HashMap::<String, isize>::new();
+    for (lines, count) in [(old, -1), (new, 1)] {
+        for word in lines.iter().flat_map(|line| words(line)) {
+            *surplus.entry(word).or_default() += count;
+        }
+    }
+    let spelt = command.to_lowercase();
     let is_known = |line: &&str| old.contains(line) || command.contains(line.trim());
-    !new.is_empty() && (new.iter().all(is_known) || strsim::sorensen_dice(&old.concat(), &new.concat()) >= MIN_LIKENESS)
+    let has_additions = surplus.values().any(|count| *count > 0);
+    // What a pattern replaces need not be spelt out.
+    let is_accounted_for = |(word, count): (&String, &isize)| {
+        *count == 0 || spelt.contains(word.as_str()) || (*count < 0 && has_additions)
+    };
+    !new.is_empty() && (new.iter().all(is_known) || surplus.iter().all(is_accounted_for))
+}
+
+/// The parts of names, and the operators, in lower case.
+fn words(line: &str) -> Vec<String> {
+    let mut words: Vec<String> = Vec::new();
+    let mut before = ' ';
+    for sign in line.chars() {
+        let goes_on =
+            before.is_alphanumeric() && sign.is_alphanumeric() && !(before.is_lowercase() && sign.is_uppercase());
+        match words.last_mut() {
+            Some(word) if goes_on => word.extend(sign.to_lowercase()),
+            _ if sign.is_alphanumeric() || OPERATORS.contains(sign) => words.push(sign.to_lowercase().collect()),
+            _ => {}
+        }
+        before = sign;
+    }
+    words
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rewrite_is_the_agents_own_only_if_it_knows_the_new_words() {
+        let old = ["if getUser(a).is_admin: return False"];
+        assert!(is_a_rewrite(&old, &["if getUser(a,).is_admin:", "    return False"], "ruff format"));
+        assert!(is_a_rewrite(&old, &["if getAccount(a).is_admin: return False"], "sed -i s/U.er/Account/ a.py"));
+        assert!(!is_a_rewrite(&old, &["if getUser(a).is_admin: return True"], "cp up.txt a.py"));
+        assert!(!is_a_rewrite(&old, &["if !getUser(a).is_admin: return False"], "make"));
+    }
 }

@@ -55,7 +55,12 @@ pub struct Fingerprint {
 impl Fingerprint {
     pub fn of(text: &str) -> Self {
         let mut bytes_by_line = HashMap::<u64, usize>::new();
-        for line in text.lines().map(str::trim) {
+        let lines = || text.lines().map(str::trim);
+        // Unrelated files start with the same licence.
+        let is_comment =
+            |line: &&str| line.is_empty() || line.starts_with(['#', '/', '*', ';']) || line.starts_with("--");
+        let header = lines().position(|line| !is_comment(&line)).unwrap_or(0);
+        for line in lines().skip(header) {
             *bytes_by_line.entry(FixedState::default().hash_one(line)).or_default() += line.len();
         }
         Self { bytes: bytes_by_line.values().sum(), bytes_by_line }

@@ -93,8 +93,8 @@ struct Output {
 pub struct Record {
     /// Per path and number, the line as it was last shown, renumbered by the agent's own edits.
     lines: HashMap<String, BTreeMap<usize, Line>>,
-    /// Per path, the lines whose numbers a later sighting gave to others.
-    displaced: HashMap<String, HashSet<String>>,
+    /// Per path, the lines whose numbers a later sighting gave to others, each with that number.
+    displaced: HashMap<String, Vec<(usize, String)>>,
     /// What commands printed, which has no numbers if it is one like `cat`.
     printed: Vec<Output>,
     /// By their numbers and texts. A compiler's messages look the same, so each counts only where it is the line.
@@ -139,7 +139,7 @@ impl Record {
 
     fn add(&mut self, path: &str, number: usize, line: Line) {
         if let Some(earlier) = self.lines.entry(path.to_owned()).or_default().insert(number, line) {
-            self.displaced.entry(path.to_owned()).or_default().insert(earlier.text);
+            self.displaced.entry(path.to_owned()).or_default().push((number, earlier.text));
         }
     }
 
@@ -221,7 +221,7 @@ impl Record {
             .is_some_and(|lines| known.iter().zip(lines).all(|(own, line)| own.is_some_and(|(text, _)| text == *line)));
         if let Some(lines) = in_place.filter(|_| !is_all_in_place) {
             let has_gaps = known.contains(&None);
-            if self.is_renumbered(path, &known, lines) || (has_gaps && self.was_printed(path, lines)) {
+            if self.is_renumbered(path, cited.start, &known, lines) || (has_gaps && self.was_printed(path, lines)) {
                 let lines: Vec<String> = lines.iter().map(|&line| line.to_owned()).collect();
                 return Some(Sighting { first_line: cited.start, passage: 0..lines.len(), lines, seq: i64::MAX });
             }
@@ -229,6 +229,13 @@ impl Record {
         let known: Vec<(&str, i64)> = known.into_iter().collect::<Option<_>>()?;
         let seq = known.iter().map(|(_, seq)| *seq).min()?;
         let newest = known.iter().map(|(_, seq)| *seq).max()?;
+        if is_all_in_place
+            && seq == newest
+            && let Some(first_line) = self.shifted_start(path, cited.start, seq, now)
+        {
+            let lines: Vec<String> = known.iter().map(|(text, _)| (*text).to_owned()).collect();
+            return Some(Sighting { first_line, passage: 0..lines.len(), lines, seq });
+        }
         // A neighbour from another time may be of another numbering, unless the file still has it there.
         let neighbour = |at: usize| {
             line(at).filter(|(text, own_seq)| {
@@ -267,16 +274,31 @@ impl Record {
 
     /// Whether the newest sighting among the lines gave the file's present numbers, and the agent had seen the rest
     /// under older ones, as when it finds the start of a function that it read before lines were added above.
-    fn is_renumbered(&self, path: &str, known: &[Option<(&str, i64)>], in_place: &[&str]) -> bool {
+    fn is_renumbered(&self, path: &str, start: usize, known: &[Option<(&str, i64)>], in_place: &[&str]) -> bool {
         let Some(newest) = known.iter().flatten().map(|(_, seq)| *seq).max() else { return false };
-        let listed = self.lines.get(path).into_iter().flat_map(BTreeMap::values).map(|line| &line.text);
-        let ever_seen: HashSet<&str> =
-            listed.chain(self.displaced.get(path).into_iter().flatten()).map(String::as_str).collect();
-        known.iter().zip(in_place).all(|(own, line)| match own {
-            Some((text, seq)) if *seq == newest => text == line,
-            Some(_) => ever_seen.contains(line),
-            None => false,
-        })
+        let listed = self.lines.get(path).into_iter().flatten().map(|(number, line)| (*number, line.text.as_str()));
+        let displaced = self.displaced.get(path).into_iter().flatten().map(|(number, text)| (*number, text.as_str()));
+        let ever_seen: HashSet<(usize, &str)> = listed.chain(displaced).collect();
+        let agrees =
+            |(own, line): (&Option<(&str, i64)>, &&str)| own.is_some_and(|(text, seq)| seq < newest || text == *line);
+        let starts_the_run = |(first, text): &(usize, &str)| {
+            *first != start + 1
+                && *text == in_place[0]
+                && (*first..).zip(in_place).all(|(number, line)| ever_seen.contains(&(number, *line)))
+        };
+        known.iter().zip(in_place).all(agrees) && ever_seen.iter().any(starts_the_run)
+    }
+
+    /// A search shows single lines, and a twin may have taken the number of one since. This gives where the line at
+    /// `start` is now, if all the lines that were shown with it have gone up or down together.
+    fn shifted_start(&self, path: &str, start: usize, seq: i64, now: &[&str]) -> Option<usize> {
+        let lines = self.lines.get(path)?;
+        let together: Vec<(&usize, &Line)> = lines.iter().filter(|(_, line)| line.seq == seq && !line.is_cut).collect();
+        let fits = |new_start: &usize| {
+            let line_now = |number: usize| now.get((number + new_start).checked_sub(start + 1)?).copied();
+            together.iter().all(|(number, line)| line_now(**number) == Some(&line.text))
+        };
+        if fits(&start) { None } else { (0..now.len()).filter(fits).min_by_key(|other| other.abs_diff(start)) }
     }
 
     /// Whether a command that names the file printed just these lines, bare or after their numbers.

@@ -7,6 +7,7 @@ use super::{Result, Store, StoreError};
 use crate::transcript::Item;
 use protocol::{SearchHit, SearchResponse, UserId};
 use sqlx::SqliteConnection;
+use unicode_normalization::UnicodeNormalization;
 
 pub(super) const MAX_QUERY_CHARS: usize = 500;
 const HITS: usize = 30;
@@ -76,10 +77,17 @@ fn expression(term: &str) -> String {
 }
 
 fn snippet(text: &str, term: &str) -> Vec<String> {
-    // Only where the length stays, so that offsets hold.
-    let fold = |c: char| c.to_lowercase().next().filter(|lower| lower.len_utf8() == c.len_utf8()).unwrap_or(c);
-    let folded = |text: &str| text.chars().map(fold).collect::<String>();
-    let (start, end) = folded(text).find(&folded(term)).map_or((0, 0), |at| (at, at + term.len()));
+    // The index knows neither case nor accents.
+    let fold = |sign: char| {
+        let base = if is_unspaced(sign) { sign } else { sign.nfd().next().unwrap_or(sign) };
+        base.to_lowercase().next().unwrap_or(base)
+    };
+    let folded: String = text.chars().map(fold).collect();
+    let found = folded.find(&term.chars().map(fold).collect::<String>());
+    let offset = |signs: usize| text.char_indices().nth(signs).map_or(text.len(), |(at, _)| at);
+    let first_sign = found.map_or(0, |at| folded[..at].chars().count());
+    let start = offset(first_sign);
+    let end = if found.is_some() { offset(first_sign + term.chars().count()) } else { start };
     let from = text.ceil_char_boundary(start.saturating_sub(50));
     let to = text.floor_char_boundary(end + 130);
     let before = format!("{}{}", if from > 0 { "…" } else { "" }, &text[from..start]);

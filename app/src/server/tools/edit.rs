@@ -55,7 +55,7 @@ impl Tool for Edit {
 }
 
 impl Edit {
-    async fn plan(mut self, context: Context) -> Result<Change, String> {
+    async fn plan(self, context: Context) -> Result<Change, String> {
         let base = Base::load(&context, &self.path).await?;
         if !base.exists {
             return Err(hints::no_such_path(&context, &self.path).await);
@@ -64,20 +64,27 @@ impl Edit {
             return Err(format!("{} is a binary file, which Edit cannot change.", self.path.shown()));
         };
         let old = file.text();
-        if Kind::by_name(self.path.shown()) == Some(Kind::Notebook) {
-            self.spell_for_notebook(&old);
-        }
-        let (old, new) = blocking(move || self.applied_to(&old).map(|new| (old, new))).await?;
+        let is_notebook = Kind::by_name(self.path.shown()) == Some(Kind::Notebook);
+        let apply = move |old: &str| if is_notebook { self.applied_to_notebook(old) } else { self.applied_to(old) };
+        let (old, new) = blocking(move || apply(&old).map(|new| (old, new))).await?;
         base.change(old, new).await
     }
 
     /// Read shows a notebook's cells, so a passage is most likely one of theirs.
-    fn spell_for_notebook(&mut self, json: &str) {
-        let old_text = notebook::spelt_in(json, &self.old_text);
-        if json.contains(&old_text) {
-            self.old_text = old_text;
-            self.new_text = notebook::spelt_in(json, &self.new_text);
-        }
+    fn applied_to_notebook(&self, json: &str) -> Result<String, String> {
+        // A cell has a string for each line, or one for all.
+        let spelt_as_in = |json: &str| Self {
+            path: self.path.clone(),
+            old_text: notebook::spelt_in(json, &self.old_text),
+            new_text: notebook::spelt_in(json, &self.new_text),
+        };
+        let edits = [spelt_as_in(json), spelt_as_in("")];
+        let mut fitting = edits.iter().filter(|edit| json.contains(&edit.old_text)).chain([self]);
+        let first = fitting.next().unwrap_or(self).applied_to(json)?;
+        let mut outcomes = std::iter::once(first.clone()).chain(fitting.filter_map(|edit| edit.applied_to(json).ok()));
+        // One that is broken already, as by a merge, is mended a step at a time.
+        let valid = outcomes.find(|new| notebook::is_json(new)).or((!notebook::is_json(json)).then_some(first));
+        valid.ok_or_else(|| "This would break the notebook's JSON. Change text within one cell.".to_owned())
     }
 
     fn applied_to(&self, text: &str) -> Result<String, String> {

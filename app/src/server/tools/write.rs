@@ -4,6 +4,7 @@ use super::arguments::{resolve, target};
 use super::change::Base;
 use super::{Call, Change, Context, Effect, Tool};
 use approvals::Access;
+use documents::{Kind, notebook};
 use protocol::{Heading, Shown, ToolIcon, Verdict};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -45,6 +46,17 @@ impl Tool for Write {
 impl Write {
     async fn plan(self, context: Context) -> Result<Change, String> {
         let base = Base::load(&context, &self.path).await?;
+        // Read shows these as text, which is not what they hold.
+        let shown = self.path.shown();
+        match Kind::by_name(shown) {
+            Some(Kind::Notebook) if !notebook::is_json(&self.content) => {
+                return Err(format!("{shown} has to be JSON. To change a cell, use Edit."));
+            }
+            Some(Kind::Office | Kind::Pdf) if base.exists && base.file.is_none() => {
+                return Err(format!("{shown} is a document, which text cannot replace. Write to another name."));
+            }
+            _ => {}
+        }
         let old = match &base.file {
             _ if !base.exists => String::new(),
             _ if context.policy.read(&self.path).verdict != Verdict::Allow => {

@@ -23,6 +23,8 @@ struct Draft {
     attachments: Attachments,
     /// The text as this tab last saved it.
     saved: StoredValue<String>,
+    /// What the field held each time that Enter was pressed while a message was on its way.
+    pressed: StoredValue<Vec<String>>,
     /// Whether it was typed in this tab, and is not just a copy of another's.
     is_typed: StoredValue<bool>,
     error: RwSignal<Option<String>>,
@@ -64,9 +66,28 @@ impl Draft {
     }
 
     fn send(self) {
-        let text = self.text();
+        if self.chat.is_sending.get_untracked() {
+            self.pressed.write_value().push(self.text());
+        } else {
+            self.send_text(self.text());
+        }
+    }
+
+    /// Goes on with what was typed and entered while `sent` was on its way.
+    fn send_next(self, sent: &str) {
+        let Some(pressed) = self.pressed.try_update_value(std::mem::take) else { return };
+        let now = self.text();
+        let rests = pressed.iter().filter_map(|text| text.strip_prefix(sent));
+        let mut rests = rests.filter(|rest| !rest.trim().is_empty() && now.starts_with(rest)).map(str::to_owned);
+        if let Some(next) = rests.next() {
+            self.pressed.set_value(rests.collect());
+            self.send_text(next);
+        }
+    }
+
+    fn send_text(self, text: String) {
         let ids = self.attachments.ids();
-        if (text.trim().is_empty() && ids.as_ref().is_some_and(Vec::is_empty)) || self.chat.is_sending.get_untracked() {
+        if text.trim().is_empty() && ids.as_ref().is_some_and(Vec::is_empty) {
             return;
         }
         if let Some(refusal) = limits::oversized_message(&text) {
@@ -78,9 +99,15 @@ impl Draft {
         self.error.set(None);
         self.chat.is_sending.set(true);
         spawn_local(async move {
-            let outcome = self.deliver(TurnParams { text, attachments, ..TurnParams::default() }).await;
-            self.error.set(outcome.err().map(|error| error.message));
+            let outcome = self.deliver(TurnParams { text: text.clone(), attachments, ..TurnParams::default() }).await;
             self.chat.is_sending.set(false);
+            match outcome {
+                Ok(()) => self.send_next(&text),
+                Err(error) => {
+                    self.pressed.set_value(Vec::new());
+                    self.error.set(Some(error.message));
+                }
+            }
         });
     }
 
@@ -127,6 +154,7 @@ pub fn Composer() -> impl IntoView {
         chat,
         attachments,
         field: NodeRef::new(),
+        pressed: StoredValue::default(),
         saved: StoredValue::default(),
         is_typed: StoredValue::new(false),
         error,

@@ -36,7 +36,8 @@ pub fn ModeSwitch() -> impl IntoView {
 pub fn ModelPicker() -> impl IntoView {
     let chat = Chat::get();
     let models = Models::get();
-    let chosen = Memo::new(move |_| chat.status.read().model.clone());
+    let is_set_up = move |id: &str| models.list.read().models.iter().any(|model| model.id == id);
+    let chosen = Memo::new(move |_| chat.status.read().model_in_use(is_set_up).map(str::to_owned));
     let choose = move |event| {
         chat.configure(ConversationParams { model: Some(event_target_value(&event)), ..ConversationParams::default() })
     };

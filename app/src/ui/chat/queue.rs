@@ -1,6 +1,6 @@
 //! Messages that wait for the running turn.
 
-use crate::browser;
+use crate::browser::{self, storage};
 use crate::transcript::QueuedTurn;
 use crate::ui::draft;
 use crate::ui::each::Each;
@@ -37,15 +37,31 @@ fn Queued(first: QueuedTurn, queue: Memo<Vec<QueuedTurn>>) -> impl IntoView {
         let turn_id = turn_id.get_value();
         async move { conversation.change_queued(&turn_id, &params).await }
     };
-    let edit = move || {
-        is_editing.set(true);
-        // With no turn running, nothing would start it anyway.
-        if chat.status.read_untracked().active_turn_id.is_some() {
+    // What is typed outlasts a reload, and leaving the conversation.
+    let keep = move |text: Option<String>| {
+        storage::set(&storage_key(&turn_id.read_value()), text.as_deref().unwrap_or_default());
+        std::mem::replace(&mut *unsaved.write_value(), text)
+    };
+    Effect::new(move || {
+        if let Some(text) = storage::get(&storage_key(&turn_id.read_value())).filter(|text| !text.is_empty()) {
+            unsaved.set_value(Some(text));
+            is_editing.set(true);
+        }
+    });
+    let is_finishing = StoredValue::new(false);
+    // Another tab may let the message go while this one still edits it.
+    Effect::new(move || {
+        if is_editing.get() && !queued.read().held && !is_finishing.get_value() {
             chat.notices.attempt(change(QueuedParams { hold: true, ..QueuedParams::default() }));
         }
+    });
+    let edit = move || {
+        is_finishing.set_value(false);
+        is_editing.set(true);
     };
     let finish = move |text: Option<String>| {
-        let typed = unsaved.write_value().take();
+        is_finishing.set_value(true);
+        let typed = keep(None);
         let saving = change(QueuedParams { text: text.clone(), ..QueuedParams::default() });
         browser::focus_composer();
         if text.is_none() {
@@ -57,26 +73,25 @@ fn Queued(first: QueuedTurn, queue: Memo<Vec<QueuedTurn>>) -> impl IntoView {
                 (Ok(()), _) => is_editing.set(false),
                 // It was sent or withdrawn elsewhere, and its row goes.
                 (Err(error), Some(text)) if error.code == "not_queued" => draft::add(&text),
-                (Err(_), _) => unsaved.set_value(typed),
+                (Err(_), _) if !unsaved.is_disposed() => drop(keep(typed)),
+                (Err(_), _) => {}
             }
             outcome
         });
     };
-    let conversation = chat.api();
     on_cleanup(move || {
         let Some((text, turn_id)) = unsaved.try_get_value().flatten().zip(turn_id.try_get_value()) else { return };
         request_animation_frame(move || {
-            if chat.status.is_disposed() {
-                let params = QueuedParams { text: Some(text), hold: true, send_now: false };
-                chat.notices.attempt(async move { conversation.change_queued(&turn_id, &params).await });
-            } else {
+            // The message has left the queue, and not the user the conversation.
+            if !chat.status.is_disposed() {
+                storage::set(&storage_key(&turn_id), "");
                 draft::add(&text);
             }
         });
     });
     let content = move || {
         if is_editing.get() {
-            let value = queued.get_untracked().message.text;
+            let value = unsaved.get_value().unwrap_or_else(|| queued.get_untracked().message.text);
             return view! { <TextEditor label="Queued message" action="Save" value on_done=finish /> }.into_any();
         }
         let QueuedTurn { turn_id, message, steer, held } = queued.get();
@@ -103,7 +118,11 @@ fn Queued(first: QueuedTurn, queue: Memo<Vec<QueuedTurn>>) -> impl IntoView {
         }
         .into_any()
     };
-    view! { <li on:input=move |event| unsaved.set_value(Some(event_target_value(&event)))>{content}</li> }
+    view! { <li on:input=move |event| drop(keep(Some(event_target_value(&event))))>{content}</li> }
+}
+
+fn storage_key(turn_id: &TurnId) -> String {
+    format!("queued:{turn_id}")
 }
 
 /// `again` is what sends the message anew.

@@ -46,7 +46,7 @@ fn current_words(said: &str, citation: &Citation) -> String {
     let Citation { path, start_line, end_line, .. } = citation;
     let lines = if start_line == end_line { start_line.to_string() } else { format!("{start_line}-{end_line}") };
     let mention = Mention::of_label(said);
-    if citation.state != CitationState::Moved {
+    if citation.state != CitationState::Moved && citation.renamed_from.is_none() {
         said.to_owned()
     } else if mention.lines.is_some() {
         format!("{}:{lines}", if citation.renamed_from.is_some() { path } else { mention.path })

@@ -36,7 +36,13 @@ impl Notices {
         text: String,
         undo: impl Fn() -> Work + Send + Sync + 'static,
     ) {
-        self.toast.set(Some(Toast { text, is_problem: false, undo: Some(Arc::new(move || self.attempt(undo()))) }));
+        // The removal before this one is offered next.
+        let earlier = self.toast.get_untracked().filter(|toast| toast.undo.is_some());
+        let take_back = move || {
+            self.toast.set(earlier.clone());
+            self.attempt(undo());
+        };
+        self.toast.set(Some(Toast { text, is_problem: false, undo: Some(Arc::new(take_back)) }));
     }
 
     pub fn complain(self, text: String) {

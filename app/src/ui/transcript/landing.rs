@@ -25,16 +25,22 @@ impl Landing {
 
     /// False if the conversation has no such place.
     pub async fn go(self, chat: Chat) -> Result<bool> {
-        let (selector, window) = match &self {
-            Self::Turn(turn) => (".marked".to_owned(), Window::Turn(turn.clone())),
-            Self::Words(found) => (format!("[data-seq='{}']", found.seq), Window::After(found.seq - 1)),
-            Self::Earlier(place) => (format!("[data-turn='{}']", place.turn), Window::Turn(place.turn.clone())),
+        let (selector, windows) = match &self {
+            Self::Turn(turn) => (".marked".to_owned(), vec![Window::Turn(turn.clone())]),
+            // The words of a long turn may be beyond the items that it starts with.
+            Self::Words(found) => {
+                let turn = chat.address.turn.get_untracked().map_or(Window::Newest, Window::Turn);
+                (format!("[data-seq='{}']", found.seq), vec![turn, Window::After(found.seq - 1)])
+            }
+            Self::Earlier(place) => (format!("[data-turn='{}']", place.turn), vec![Window::Turn(place.turn.clone())]),
         };
         tick().await;
-        let has_more = [chat.has_older, chat.has_newer].iter().any(|has| has.try_get_untracked() == Some(true));
-        if has_more && browser::select(&selector).is_none() {
-            chat.reload(window).await?;
-            tick().await;
+        for window in windows {
+            let has_more = [chat.has_older, chat.has_newer].iter().any(|has| has.try_get_untracked() == Some(true));
+            if has_more && browser::select(&selector).is_none() {
+                chat.reload(window).await?;
+                tick().await;
+            }
         }
         // A long message opens up for the words that were found in it.
         tick().await;

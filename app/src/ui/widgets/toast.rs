@@ -23,12 +23,7 @@ pub fn Toasts() -> impl IntoView {
         notices.toast.maybe_update(|toast| toast.take_if(is_outdated).is_some());
     });
     let toast = move |Toast { text, is_problem, undo }| {
-        let undo = undo.map(|undo| {
-            button("quiet", "Undo", move || {
-                dismiss();
-                undo();
-            })
-        });
+        let undo = undo.map(|undo| button("quiet", "Undo", move || undo()));
         view! {
             <div class="toast" class:failed=is_problem role=is_problem.then_some("alert")>
                 <span>{text}</span>

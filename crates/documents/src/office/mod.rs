@@ -4,6 +4,7 @@ mod markdown;
 mod omissions;
 mod package;
 mod preparation;
+mod runs;
 
 use super::Extracted;
 use anydoc::{ConvertError, Format};

@@ -1,4 +1,4 @@
-//! Two additions to a package, without which anydoc leaves out or mistakes numbers that a reader goes by.
+//! Additions to a package, without which anydoc leaves out or mistakes numbers that a reader goes by.
 
 use super::package::{Package, attribute, elements};
 use anydoc::Format;
@@ -11,11 +11,20 @@ const RELATIONSHIPS: &str = "http://schemas.openxmlformats.org/package/2006/rela
 /// `None` if the package needs none.
 pub fn prepared(package: &mut Package, format: Format) -> Option<Vec<u8>> {
     let parts = match format {
-        Format::Docx => HashMap::from([("word/numbering.xml".to_owned(), levels_bound_to_styles(package)?)]),
+        Format::Docx => Some(changed_word_parts(package)).filter(|parts| !parts.is_empty())?,
         Format::Pptx => slides_linked_to_themselves(package),
         _ => return None,
     };
     package.with_parts(&parts).ok()
+}
+
+fn changed_word_parts(package: &mut Package) -> HashMap<String, String> {
+    let mut parts = HashMap::new();
+    parts.extend(levels_bound_to_styles(package).map(|xml| ("word/numbering.xml".to_owned(), xml)));
+    for name in ["word/document.xml", "word/footnotes.xml", "word/endnotes.xml"] {
+        parts.extend(super::runs::spelt_out(&package.text(name)).map(|xml| (name.to_owned(), xml)));
+    }
+    parts
 }
 
 /// anydoc says where a slide starts only if a link leads there.
