@@ -66,6 +66,9 @@ impl Place {
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    if let Some(code) = sandbox::helper_main(&arguments) {
+        return code;
+    }
     match &arguments[..] {
         [first, rest @ ..] if first == process::SUPERVISE => return process::supervise(rest),
         [first, job] if first == documents::WORK => return documents::work(job),

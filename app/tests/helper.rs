@@ -4,6 +4,9 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    if let Some(code) = sandbox::helper_main(&arguments) {
+        return code;
+    }
     match &arguments[..] {
         [first, rest @ ..] if first == process::SUPERVISE => process::supervise(rest),
         [first, job] if first == documents::WORK => documents::work(job),

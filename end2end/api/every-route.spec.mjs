@@ -2,8 +2,8 @@
 
 import { readFileSync, readdirSync } from "node:fs";
 import { PIXEL, attach } from "../support/attachments.mjs";
-import { askingCall } from "../support/calls.mjs";
-import { expect, test } from "../support/fixtures.mjs";
+import { askingCall, runCall } from "../support/calls.mjs";
+import { expect, shell, test } from "../support/fixtures.mjs";
 import { memorise } from "../support/plugins.mjs";
 import { write } from "../support/steps.mjs";
 import { addUser, share } from "../support/team.mjs";
@@ -75,6 +75,9 @@ const TABLE = {
     [`GET ${C}/citation`]: { query: "message_id={message_id}&label=a.txt:1" },
     [`GET ${C}/file`]: { query: "path=a.txt" },
     [`GET ${C}/turns/{turn_id}/changes`]: {},
+    [`GET ${C}/turns/{turn_id}/diff`]: { query: "path=a.txt" },
+    [`GET ${C}/jobs`]: {},
+    [`GET ${C}/jobs/{job_id}/output`]: {},
     [`GET ${C}/attachments/{attachment_id}`]: {},
     [`GET ${C}/attachments/{attachment_id}/image`]: {},
   },
@@ -92,6 +95,7 @@ const TABLE = {
     [`POST ${C}/turns/{turn_id}/fork`]: {},
     [`POST ${C}/permissions/{request_id}`]: { body: { decision: "allow_once" } },
     [`POST ${C}/calls/{call_id}/permit`]: {},
+    [`POST ${C}/jobs/{job_id}/stop`]: {},
     [`DELETE ${C}/grants`]: { body: { rule: "Write" } },
     [`POST ${C}/attachments`]: {},
     [`DELETE ${C}/attachments/{attachment_id}`]: {},
@@ -133,8 +137,9 @@ test("the table has every route, and no other", async ({ prepare }) => {
 /** A member with one of everything, and the ids that fill in the routes. */
 async function furnish(server, model) {
   const ada = await addUser(server, "ada");
-  await ada.setRules({ deny: [`Read(${MARK})`] });
+  await ada.setRules({ allow: ["Shell"], deny: [`Read(${MARK})`] });
   const chat = await ada.chat({ title: MARK });
+  await runCall(chat, shell(`echo ${MARK}; sleep 600`, { background: true }));
   await memorise(chat, `The build needs a ${MARK}.`);
   const image = await attach(chat, `${MARK}.png`, Buffer.from(PIXEL, "base64"));
   model.script("See a.txt:1.");
@@ -148,7 +153,7 @@ async function furnish(server, model) {
     attachment_id: image.id,
     memory_id: (await ada.get("/ui/memories")).memories[0].id,
     token_id: (await server.api.get("/ui/users")).tokens[0].id,
-    ...{ name: "ada", plugin_id: "diagrams", path: "index.js", key: "key", job_id: "job" },
+    ...{ name: "ada", plugin_id: "diagrams", path: "index.js", key: "key", job_id: 1 },
   };
   const state = async () => {
     const { last_seq, pending_permissions } = await chat.snapshot();

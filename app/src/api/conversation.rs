@@ -86,6 +86,22 @@ impl Conversation {
         self.turn_request(Method::GET, turn_id, "/changes").send().await
     }
 
+    pub async fn diff(&self, turn_id: &TurnId, path: &str) -> Result<DiffLines> {
+        self.turn_request(Method::GET, turn_id, "/diff").query(&json!({ "path": path })).send().await
+    }
+
+    pub async fn jobs(&self) -> Result<JobList> {
+        self.request(Method::GET, "/jobs").send().await
+    }
+
+    pub async fn job_output(&self, id: u32, from: usize) -> Result<JobOutput> {
+        self.request(Method::GET, &format!("/jobs/{id}/output?from={from}")).send().await
+    }
+
+    pub async fn stop_job(&self, id: u32) -> Result<()> {
+        self.request(Method::POST, &format!("/jobs/{id}/stop")).patience(Patience::Long).run().await
+    }
+
     pub async fn undo(&self, turn_id: &TurnId, params: &UndoParams) -> Result<UndoOutcome> {
         self.turn_request(Method::POST, turn_id, "/undo").json(params).send().await
     }

@@ -5,7 +5,10 @@ use super::transport::Context;
 use super::transport::{Api, Get, Post, Put};
 use crate::error::{ApiError, Result};
 #[cfg(feature = "ssr")]
-use crate::server::{agent::CommandError, tools::Toolbox};
+use crate::server::{
+    agent::CommandError,
+    tools::{Places, Toolbox},
+};
 use leptos::prelude::server;
 use protocol::{Permissions, RuleSettings, TrackedMatch, TryParams, TryResponse};
 
@@ -50,7 +53,9 @@ pub async fn try_call(#[server(flatten)] params: TryParams) -> Result<TryRespons
         status = log.status().await?;
     }
     let toolbox = Toolbox { servers: site.app.plugins.servers() };
-    let access = toolbox.call(&params.tool, &params.arguments, checkout.workspace()).map_err(ApiError::invalid)?.access;
+    let scratch = params.conversation_id.as_ref().and_then(|id| checkout.tmp_of(id));
+    let places = Places { workspace: checkout.workspace(), scratch };
+    let access = toolbox.call(&params.tool, &params.arguments, &places).map_err(ApiError::invalid)?.access;
     let policy = site.app.policies.load(&checkout, user.id, &status).await?;
     let judgement = support::blocking(move || policy.judge(&access)).await;
     Ok(TryResponse { verdict: judgement.verdict(), reasons: judgement.concerns() })

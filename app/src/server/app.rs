@@ -34,6 +34,7 @@ pub struct App {
     pub store: Store,
     pub tasks: Tasks,
     pub(crate) host: Host,
+    pub(crate) preview_url: Option<String>,
     pub(crate) checkouts: Checkouts,
     pub(crate) policies: Policies,
     pub(crate) models: Arc<Models>,
@@ -51,7 +52,7 @@ impl App {
 
         let policies = Policies::new(store.clone(), config.deny.clone());
         let models = Arc::new(Models::new(config.models.clone(), data.shared(), host.helper.clone()));
-        let checkouts = Checkouts::new(in_place_checkout(config, &data, &host, models.clone())?);
+        let checkouts = Checkouts::new(in_place_checkout(config, &data, &host, models.clone(), &tasks)?);
         let launcher = Launcher { helper: host.helper.clone(), models: models.clone(), tasks: tasks.clone() };
         let plugins = Arc::new(Plugins::new(config, store.clone(), launcher));
         let attachments = Arc::new(Attachments::new(data.path(), host.helper.clone(), models.clone(), plugins.clone()));
@@ -83,6 +84,7 @@ impl App {
             }
         });
         Ok(Arc::new(Self {
+            preview_url: config.preview_url.clone(),
             data,
             store,
             tasks,
@@ -104,7 +106,13 @@ impl App {
     }
 }
 
-fn in_place_checkout(config: &Config, data: &DataDir, host: &Host, models: Arc<Models>) -> std::io::Result<Checkout> {
+fn in_place_checkout(
+    config: &Config,
+    data: &DataDir,
+    host: &Host,
+    models: Arc<Models>,
+    tasks: &Tasks,
+) -> std::io::Result<Checkout> {
     let mut private = vec![data.path().to_owned(), data.shared().to_owned(), config.folder.clone()];
     private.extend(config.file.clone());
     private.extend(data_dir::default_root());
@@ -113,6 +121,9 @@ fn in_place_checkout(config: &Config, data: &DataDir, host: &Host, models: Arc<M
         enabled: config.sandbox_enabled,
         journal: config.journal,
         pass_env: config.pass_env.clone(),
+        writable: config.writable.clone(),
+        tasks: tasks.clone(),
+        clock: host.clock.clone(),
         models,
     };
     Checkout::open(workspace, data.path(), settings, host.helper.clone())

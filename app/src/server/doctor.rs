@@ -66,6 +66,9 @@ async fn sandbox(config: &Config, helper: &process::Helper, models: &Arc<Models>
         enabled: config.sandbox_enabled,
         journal: config.journal,
         pass_env: Vec::new(),
+        writable: Vec::new(),
+        tasks: Default::default(),
+        clock: Default::default(),
         models: models.clone(),
     };
     let checkout =
@@ -73,9 +76,14 @@ async fn sandbox(config: &Config, helper: &process::Helper, models: &Arc<Models>
     if let Some(reason) = checkout.missing_sandbox().await {
         return Err(reason);
     }
-    let state = if config.sandbox_enabled { "starts" } else { "switched off in the config" };
+    let mut state = if config.sandbox_enabled { "starts" } else { "switched off in the config" }.to_owned();
+    if config.sandbox_enabled
+        && let Some(reason) = checkout.try_localhost().await
+    {
+        state += &format!("; commands get no shared localhost, proxy or preview ({reason})");
+    }
     Ok(match checkout.missing_journal().await {
-        None => state.to_owned(),
+        None => state,
         Some(reason) => format!("{state}; Undo has no journal ({reason})"),
     })
 }

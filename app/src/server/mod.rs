@@ -9,6 +9,7 @@ pub(crate) mod checkout;
 mod citations;
 pub mod config;
 pub mod data_dir;
+mod diff_lines;
 pub mod doctor;
 mod export;
 pub(crate) mod files;

@@ -1,10 +1,11 @@
 //! Gathering what the judge needs, which is pure, from the store and the config.
 
-use super::checkout::Checkout;
+use super::checkout::{Checkout, LivePolicy};
 use super::store::{Log, Result, Store, StoreError};
 use crate::transcript::Status;
 use approvals::{Policy, PolicyInputs};
-use protocol::{RuleSettings, UserId};
+use futures::FutureExt;
+use protocol::{Mode, RuleSettings, UserId};
 use std::sync::Arc;
 use tokio::sync::watch;
 
@@ -26,6 +27,24 @@ impl Policies {
         Ok(Arc::new(Policy::new(checkout.workspace().clone(), inputs)))
     }
 
+    /// For a command that `known` let start. It keeps to Work mode, as a switch to Ask is about the next message.
+    pub fn live(
+        &self,
+        checkout: Arc<Checkout>,
+        log: Log,
+        known: Arc<Policy>,
+        changes: watch::Receiver<()>,
+    ) -> LivePolicy {
+        let policies = self.clone();
+        let load = move || {
+            let policies = policies.clone();
+            let checkout = checkout.clone();
+            let log = log.clone();
+            async move { policies.load(&checkout, log.user(), &Status { mode: Mode::Work, ..log.status().await? }).await }.boxed()
+        };
+        LivePolicy::new(known, changes, Arc::new(load))
+    }
+
     /// For looking at a conversation, whose grants and local folder count for its own user alone.
     pub async fn for_viewer(&self, checkout: &Checkout, viewer: UserId, log: &Log) -> Result<Arc<Policy>> {
         if viewer == log.user() {
@@ -41,7 +60,7 @@ impl Policies {
         Ok([&self.locked[..], &self.owners_rules(user).await?.deny].concat())
     }
 
-    /// Tells of each change to anyone's rules or role.
+    /// Tells of each change to anyone's rules, grants or role.
     pub fn watch(&self) -> watch::Receiver<()> {
         self.store.watch_rules()
     }
@@ -54,6 +73,8 @@ impl Policies {
         Ok(PolicyInputs {
             role: account.role,
             mode: status.mode,
+            approval: status.approval,
+            containment: checkout.containment().await,
             own: own?,
             grants: status.grants.clone(),
             binding: [&self.locked[..], &owners.deny].concat(),

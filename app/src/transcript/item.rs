@@ -84,6 +84,8 @@ pub struct ToolCall {
     pub output: String,
     pub summary: String,
     pub blocked: Option<SandboxBlock>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hidden_path: Option<String>,
 }
 
 fn still_undone(before: Option<UndoOutcome>, redo: bool, latest: &UndoOutcome) -> Option<UndoOutcome> {
@@ -127,6 +129,7 @@ impl Item {
             | TurnFailed(_)
             | TurnCancelled { withdrawn: false }
             | ContextCompacted(_)
+            | JobExited(JobExit { unexpected: true, .. })
             | Notice { .. } => of_its_own(),
             Titled { .. }
             | Configured { .. }
@@ -138,6 +141,8 @@ impl Item {
             | ContextAdded { .. }
             | HistoryImported { .. }
             | FolderSet { .. }
+            | JobStarted { .. }
+            | JobExited(_)
             | FilesChanged(_)
             | Granted { .. }
             | GrantRevoked { .. }
@@ -168,6 +173,7 @@ impl Item {
                 ..ToolCall::default()
             })),
             ContextCompacted(compaction) => ItemBody::Compacted(compaction.clone()),
+            JobExited(exit) => ItemBody::Notice { text: format!("Job {} {}.", exit.job_id, exit.outcome) },
             Notice { text } => ItemBody::Notice { text: text.clone() },
             _ => return None,
         };
@@ -231,6 +237,9 @@ impl Answer {
 impl ToolCall {
     fn apply(&mut self, event: &Event) {
         match &event.body {
+            // What a running command asks has no bearing on why it runs.
+            EventBody::PermissionRequested(_) | EventBody::PermissionResolved { .. }
+                if self.running_since.is_some() => {}
             EventBody::PermissionRequested(request) => {
                 self.awaits_approval = true;
                 self.diff.clone_from(&request.diff);
@@ -252,6 +261,7 @@ impl ToolCall {
                 self.status = Some(completion.status);
                 self.summary.clone_from(&completion.summary);
                 self.blocked = completion.blocked;
+                self.hidden_path.clone_from(&completion.hidden_path);
                 self.file.clone_from(&completion.file);
                 if completion.status == ToolStatus::Interrupted {
                     // What it printed before the crash is all there is to go by.

@@ -1,8 +1,8 @@
 //! Everything about a conversation but its items: what runs, what waits, what was granted.
 
 use protocol::{
-    Activity, CallId, Decision, Event, EventBody, MessageId, Mode, PermissionRequest, RequestId, TitleSource, TurnId,
-    Usage, UserMessage, Waiting,
+    Activity, Approval, CallId, Decision, Event, EventBody, Job, MessageId, Mode, PermissionRequest, RequestId,
+    TitleSource, TurnId, Usage, UserMessage, Waiting, limits,
 };
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +13,7 @@ pub struct Status {
     pub title: String,
     pub title_source: TitleSource,
     pub mode: Mode,
+    pub approval: Approval,
     /// The one that the user chose.
     pub model: Option<String>,
     /// The one that gave the latest reply.
@@ -35,6 +36,8 @@ pub struct Status {
     /// The last turn ended so that the queue waits for the user.
     pub is_paused: bool,
     pub grants: Vec<String>,
+    /// Those that run, and the latest that have ended.
+    pub jobs: Vec<Job>,
     /// Of the latest reply.
     pub usage: Option<Usage>,
     pub total_usage: Usage,
@@ -77,9 +80,9 @@ pub struct QueuedTurn {
 impl Status {
     pub fn activity(&self) -> Activity {
         match (&self.active_turn_id, self.pending_permissions.is_empty()) {
-            (None, _) => Activity::Idle,
+            (None, true) => Activity::Idle,
             (Some(_), true) => Activity::Running,
-            (Some(_), false) => Activity::Waiting,
+            (_, false) => Activity::Waiting,
         }
     }
 
@@ -98,7 +101,28 @@ impl Status {
         use EventBody::*;
         match &event.body {
             Titled { title, source } => (self.title, self.title_source) = (title.clone(), *source),
-            Configured { mode, model } => (self.mode, self.model) = (*mode, model.clone()),
+            Configured { mode, model, approval } => {
+                self.mode = *mode;
+                self.model.clone_from(model);
+                self.approval = *approval;
+            }
+            JobStarted { job_id, command } => {
+                self.jobs.retain(|job| job.running || job.job_id + limits::LISTED_JOBS as u32 > *job_id);
+                let turn_id = event.turn_id.clone();
+                self.jobs.push(Job {
+                    job_id: *job_id,
+                    command: command.clone(),
+                    running: true,
+                    turn_id,
+                    outcome: None,
+                });
+            }
+            JobExited(exit) => {
+                if let Some(job) = self.jobs.iter_mut().find(|job| job.job_id == exit.job_id) {
+                    job.running = false;
+                    job.outcome = Some(exit.outcome.clone());
+                }
+            }
             TurnQueued { message, steer, held } => {
                 let turn_id = event.turn_id.clone().unwrap_or_default();
                 let queued = QueuedTurn { turn_id, message: message.clone(), steer: *steer, held: *held };
@@ -150,7 +174,8 @@ impl Status {
             ModelWaiting(waiting) => self.waiting = Some(waiting.clone()),
             ContextCompacted(_) => self.waiting = None,
             ModelUsed(usage) => self.total_usage.add(*usage),
-            FilesChanged(_) => self.has_changes = true,
+            // A job's changes belong to the turn that started it.
+            FilesChanged(_) => self.has_changes |= event.turn_id == self.active_turn_id,
             FolderSet { name } => self.folder.clone_from(name),
             ToolStarted { call_id, parent, .. } => {
                 self.open_calls.push(OpenCall {
@@ -168,7 +193,8 @@ impl Status {
             ToolCompleted(completion) => {
                 self.waiting = None;
                 self.open_calls.retain(|call| call.call_id != completion.call_id);
-                self.pending_permissions.retain(|request| request.call_id != completion.call_id);
+                self.pending_permissions
+                    .retain(|request| request.call_id != completion.call_id || !request.holds_a_call());
             }
             PermissionRequested(request) => self.ask((**request).clone()),
             PermissionResolved { request_id, decision, why, note, .. } => {
@@ -196,7 +222,7 @@ impl Status {
         self.resumes = 0;
         self.open_message_id = None;
         self.open_calls.clear();
-        self.pending_permissions.clear();
+        self.pending_permissions.retain(|request| !request.holds_a_call());
     }
 
     fn unqueue(&mut self, turn_id: Option<&TurnId>) {
@@ -231,7 +257,7 @@ impl Status {
         if decision == Decision::AllowConversation {
             self.grant(&request.similar);
         }
-        if let Some(call) = self.open_call(&request.call_id) {
+        if let Some(call) = self.open_call(&request.call_id).filter(|_| request.holds_a_call()) {
             call.answer =
                 Some(CallAnswer { decision, why, note, target: request.target, base_digest: request.base_digest });
         }

@@ -7,6 +7,8 @@ use serde_json::json;
 
 fn request(n: u8) -> Box<PermissionRequest> {
     Box::new(PermissionRequest {
+        offers_sandboxed: false,
+        running_command: None,
         request_id: format!("r{n}").into(),
         call_id: format!("c{n}").into(),
         permission_type: PermissionType::FileWrite,
@@ -65,7 +67,7 @@ fn body(kind: u8, n: u8, text: String) -> EventBody {
         18 => ContextCompacted(Compaction::Summary { before_seq: 1, summary: text }),
         19 => ModelWaiting(Waiting { message: text, retry_at: Some(5) }),
         20 => Titled { title: text, source: TitleSource::User },
-        21 => Configured { mode: Mode::Ask, model: Some(text) },
+        21 => Configured { approval: Default::default(), mode: Mode::Ask, model: Some(text) },
         22 => Notice { text },
         _ => AssistantDelta { message_id, text },
     }

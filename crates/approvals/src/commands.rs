@@ -2,7 +2,7 @@
 
 use super::script::{self, Command, Redirect, Span, Word};
 use super::unwrap::Unwrapped;
-use super::{Finding, Judgement, Policy, ShellAccess, input, suggest};
+use super::{Containment, Finding, Judgement, Policy, ShellAccess, input, suggest};
 use protocol::Verdict;
 use rules::RuleKind;
 use std::path::{Path, PathBuf};
@@ -22,9 +22,14 @@ impl Policy {
             kinds: std::iter::once(RuleKind::Shell).chain(extras).collect(),
             folders: vec![self.workspace.root().to_owned()],
             folder_is_unknown: false,
+            is_confined: !shell.unsandboxed && self.containment > Containment::None,
             judgement: Judgement::default(),
         };
         judge.script();
+        if (shell.network || shell.unsandboxed) && self.deny.of_kind(RuleKind::Host).next().is_some() {
+            let reason = "It would not go through the proxy, so the deny rules on hosts cannot be checked";
+            judge.judgement.findings.push(Finding::new(Verdict::Ask, reason));
+        }
         let leaves_sandbox = shell.unsandboxed || self.no_sandbox.is_some();
         judge.judgement.findings.extend(self.owner_only("It would run outside the sandbox").filter(|_| leaves_sandbox));
         judge.judgement
@@ -38,6 +43,7 @@ struct ShellJudge<'a> {
     /// Everywhere the command may be by now: a `cd` can fail, or end with its subshell.
     folders: Vec<PathBuf>,
     folder_is_unknown: bool,
+    is_confined: bool,
     judgement: Judgement,
 }
 
@@ -114,7 +120,11 @@ impl ShellJudge<'_> {
         let is_allowed = self.allowing(RuleKind::Shell, words).is_some();
         if is_cd && command.words.iter().all(|word| word.is_literal) && !is_allowed {
             let reason = format!("{} leaves the workspace", self.quote(span));
-            let finding = self.policy.owner_only(&reason).unwrap_or_else(|| Finding::new(Verdict::Ask, reason));
+            let asking = || match self.undecided(reason.clone()) {
+                contained if contained.is_contained => contained,
+                _ => Finding::new(Verdict::Ask, reason.clone()),
+            };
+            let finding = self.policy.owner_only(&reason).unwrap_or_else(asking);
             return self.add(finding.suggesting(suggest::for_command(RuleKind::Shell, words)), span);
         }
         self.permission(&self.kinds.clone(), words, span);
@@ -170,10 +180,25 @@ impl ShellJudge<'_> {
                 (None, _) if self.policy.no_sandbox.is_some() => {
                     Finding::new(Verdict::Ask, format!("No rule allows {part}"))
                 }
-                (None, _) => self.policy.undecided(format!("No rule allows {part}")),
+                (None, _) => self.undecided(format!("No rule allows {part}")),
             };
             self.add(finding.suggesting(suggest::for_command(kind, words)), span);
         }
+    }
+
+    fn undecided(&self, reason: String) -> Finding {
+        if self.is_confined { self.policy.undecided_within(reason) } else { self.policy.undecided(reason) }
+    }
+
+    /// In the sandbox, all else under /tmp is the conversation's own, read-only, or not there.
+    fn is_own_tmp(&self, place: &WorkspacePath) -> bool {
+        let is_beside_the_workspace = self
+            .policy
+            .workspace
+            .root()
+            .ancestors()
+            .any(|above| above.parent() == Some(Path::new("/tmp")) && place.named().starts_with(above));
+        self.is_confined && cfg!(target_os = "linux") && place.named().starts_with("/tmp") && !is_beside_the_workspace
     }
 
     fn unknowable(&mut self, span: Span, reason: &str) {
@@ -189,7 +214,8 @@ impl ShellJudge<'_> {
         };
         let mut folders: Vec<PathBuf> = target.iter().map(|place| place.real().to_owned()).collect();
         self.folder_is_unknown |= folders.is_empty() || self.folders.len() + folders.len() > MAX_FOLDERS;
-        let stays_inside = !self.folder_is_unknown && target.iter().all(|place| !self.policy.is_outside(place));
+        let stays_inside = !self.folder_is_unknown
+            && target.iter().all(|place| !self.policy.is_outside(place) || self.is_own_tmp(place));
         folders.retain(|folder| !self.folders.contains(folder));
         self.folders.extend(folders);
         self.folders.truncate(MAX_FOLDERS);
@@ -212,8 +238,10 @@ impl ShellJudge<'_> {
         if places.is_empty() || !file.is_literal || (self.folder_is_unknown && !file.text.starts_with('/')) {
             let reason = format!("The file of {} is known only when it runs", self.quote(span));
             let has_denials = self.policy.deny.of_kind(kind).next().is_some();
+            // The sandbox sees to the deny rules on files by itself.
+            let finding = self.undecided(reason.clone());
             self.add(
-                if has_denials { Finding::new(Verdict::Ask, reason) } else { self.policy.undecided(reason) },
+                if has_denials && !finding.is_contained { Finding::new(Verdict::Ask, reason) } else { finding },
                 span,
             );
             for place in &places {
@@ -224,6 +252,12 @@ impl ShellJudge<'_> {
             return;
         }
         for place in places {
+            if self.is_own_tmp(&place) {
+                continue;
+            }
+            if !*writes && self.policy.is_outside(&place) && place.real().is_file() {
+                self.judgement.named_secrets.push(place.real().to_owned());
+            }
             self.add(if *writes { self.policy.write(&place) } else { self.policy.read(&place) }, span);
             self.note_secret(&place);
         }
@@ -266,7 +300,7 @@ impl ShellJudge<'_> {
     }
 }
 
-/// `head`, `tail` or `wc` with nothing to read but a pipe.
+/// `head`, `tail` or `wc` with nothing to read but a pipe, or `cat` of its input.
 fn is_filter(command: &Command) -> bool {
     let Some((program, options)) = command.words.split_first() else { return false };
     let is_count = |word: &Word| word.text.trim_start_matches(['+', '-']).parse::<u64>().is_ok();
@@ -279,7 +313,9 @@ fn is_filter(command: &Command) -> bool {
             .is_some_and(|letters| letters.chars().all(|c| "nclwmLq+".contains(c) || c.is_ascii_digit()));
         word.is_literal && (is_flag || (takes_count(at) && is_count(word)))
     };
-    command.reads_pipe
-        && ["head", "tail", "wc"].contains(&program.text.as_str())
-        && options.iter().enumerate().all(is_harmless)
+    match program.text.as_str() {
+        "cat" => command.has_input && options.is_empty(),
+        "head" | "tail" | "wc" => command.reads_pipe && options.iter().enumerate().all(is_harmless),
+        _ => false,
+    }
 }

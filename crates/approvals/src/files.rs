@@ -4,8 +4,10 @@ use super::path_rules::{PathRules, is_anchored};
 use super::{Finding, GRANT, Policy, RuleSet, suggest};
 use protocol::{LOCAL_ROOT, Role, TrackedMatch, Verdict};
 use rules::{Rule, RuleKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use workspace::{Origin, WorkspacePath, is_template, looks_secret};
+
+pub(super) const OWN_TMP: &str = "It is in the conversation's own /tmp";
 
 /// What a sandboxed command may do with a file.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,6 +50,9 @@ impl Policy {
         if let Some(denial) = self.denial(RuleKind::Read, path) {
             return denial;
         }
+        if path.is_scratch() {
+            return Finding::new(Verdict::Allow, OWN_TMP);
+        }
         let is_outside = self.is_outside(path);
         let is_secret = self.workspace.is_secret(path.real());
         if !is_outside && !is_secret {
@@ -68,6 +73,9 @@ impl Policy {
         if let Some(denial) = self.denial(RuleKind::Write, path) {
             return denial;
         }
+        if path.is_scratch() {
+            return Finding::new(Verdict::Allow, OWN_TMP);
+        }
         let protected = self.protected_name(path);
         let special = match &protected {
             Some(_) => Some("decides what runs outside the sandbox"),
@@ -79,11 +87,12 @@ impl Policy {
         let refusal = special.as_ref().or(secret.as_ref()).and_then(|reason| self.owner_only(reason));
         let finding =
             refusal.or_else(|| self.allowance(RuleKind::Write, path, protected.as_deref())).unwrap_or_else(|| {
-                match special {
-                    Some(reason) => Finding::new(Verdict::Ask, reason),
-                    None => self.undecided(
-                        secret.clone().unwrap_or_else(|| format!("No rule allows writing {}", path.shown())),
-                    ),
+                let plain = || format!("No rule allows writing {}", path.shown());
+                match (special, &secret) {
+                    (Some(reason), _) => Finding::new(Verdict::Ask, reason),
+                    (None, Some(reason)) => self.undecided(reason.clone()),
+                    (None, None) if *path.origin() == Origin::Disk => self.undecided_within(plain()),
+                    (None, None) => self.undecided(plain()),
                 }
             });
         finding.suggesting(suggest::for_path(RuleKind::Write, path, protected.is_some() || secret.is_some()))
@@ -106,11 +115,25 @@ impl Policy {
         if is_denied(RuleKind::Read) && !(is_template(path) && self.workspace.tracks(path)) {
             return Exposure::Denied;
         }
-        let is_allowed = || self.auto_approve || self.allow.on_path(RuleKind::Read, root, path).next().is_some();
+        let is_allowed = || {
+            let is_covered = self.auto_approve && path.starts_with(root);
+            is_covered || self.allowance(RuleKind::Read, &self.workspace.found(path.to_owned()), None).is_some()
+        };
         if !is_folder && self.workspace.is_secret(path) && !(self.role == Role::Owner && is_allowed()) {
             return Exposure::Secret;
         }
         if is_denied(RuleKind::Write) { Exposure::ReadOnly } else { Exposure::Open }
+    }
+
+    /// What the owner's rules let a command read outside the workspace, where they name a whole file or folder.
+    pub fn readable_paths(&self) -> Vec<PathBuf> {
+        let whole = |(rule, _): &(Rule, String)| {
+            let pattern = rule.specifier().filter(|pattern| pattern.starts_with('/') || pattern.starts_with("~/"))?;
+            let plain =
+                suggest::unescaped(pattern.strip_suffix("**").filter(|rest| rest.ends_with('/')).unwrap_or(pattern))?;
+            Some(support::expand_home(Path::new(&plain)))
+        };
+        self.allow.of_kind(RuleKind::Read).filter(|_| self.role == Role::Owner).filter_map(whole).collect()
     }
 
     /// The words for the deny rule that keeps a command from writing a file, if one does.
@@ -139,7 +162,7 @@ impl Policy {
     }
 
     pub(super) fn denial(&self, kind: RuleKind, path: &WorkspacePath) -> Option<Finding> {
-        if self.workspace.is_private(path.real()) {
+        if self.workspace.is_private(path.real()) && !path.is_scratch() {
             return Some(Finding::new(Verdict::Deny, format!("{} is Codumentor's own data or config", path.shown())));
         }
         let root = self.workspace.root();

@@ -3,6 +3,7 @@
 
 mod commands;
 mod files;
+mod hosts;
 mod input;
 mod path_rules;
 mod script;
@@ -12,10 +13,11 @@ mod tests;
 mod unwrap;
 
 pub use files::{Exposure, tracked_matches};
-pub use suggest::exact_rules;
+pub use hosts::{HostAccess, HostKind};
+pub use suggest::{exact_rules, reading_rule};
 
 use path_rules::PathRules;
-use protocol::{Concern, Mode, Role, RuleSettings, Verdict};
+use protocol::{Approval, Concern, Mode, Role, RuleSettings, Verdict};
 use rules::{Rule, RuleKind};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -36,7 +38,7 @@ pub enum Access {
         name: String,
         arguments: String,
     },
-    /// Starting a sub-agent, each of whose calls is judged in its turn.
+    /// Starting a sub-agent, each of whose calls is judged in its turn, or attending to a job.
     Nothing,
 }
 
@@ -53,6 +55,8 @@ pub struct Policy {
     role: Role,
     mode: Mode,
     auto_approve: bool,
+    containment: Containment,
+    approval: Approval,
     /// Why the sandbox that the config expects is not there.
     pub no_sandbox: Option<String>,
     allow: RuleSet,
@@ -62,7 +66,18 @@ pub struct Policy {
     guest_attachments: Option<Vec<String>>,
 }
 
+/// How far a command can be held in on this machine.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Containment {
+    None,
+    Sandbox,
+    /// So what Undo could not restore can be noticed in time, which [`Approval::Sandboxed`] needs.
+    SandboxAndJournal,
+}
+
 pub struct PolicyInputs {
+    pub containment: Containment,
+    pub approval: Approval,
     pub role: Role,
     pub mode: Mode,
     pub own: RuleSettings,
@@ -106,11 +121,19 @@ pub struct Finding {
     /// The rule that Allow All in this Conversation grants for it.
     similar: Option<String>,
     suggestions: Vec<String>,
+    /// No rule decides it, and [`Approval::Sandboxed`] allows it or would.
+    is_contained: bool,
 }
 
 impl Finding {
     fn new(verdict: Verdict, reason: impl Into<String>) -> Self {
-        Self { verdict, concern: Concern { reason: reason.into(), span: None }, similar: None, suggestions: Vec::new() }
+        Self {
+            verdict,
+            concern: Concern { reason: reason.into(), span: None },
+            similar: None,
+            suggestions: Vec::new(),
+            is_contained: false,
+        }
     }
 
     fn allowed_by(rule: &str) -> Self {
@@ -130,7 +153,8 @@ impl Finding {
 #[derive(Debug, Default)]
 pub struct Judgement {
     findings: Vec<Finding>,
-    /// Secret-looking files that a command names: who approves it knows that it reads them.
+    /// Secret-looking files that a command names, and others that it is fed from outside the workspace. Whoever
+    /// approves it knows that it reads them.
     pub named_secrets: Vec<PathBuf>,
 }
 
@@ -158,8 +182,20 @@ impl Judgement {
         if reasons.is_empty() { "Needs no approval".to_owned() } else { reasons[..reasons.len().min(5)].join("; ") }
     }
 
+    /// None unless they cover every part, since the same call would otherwise ask again.
     pub fn similar(&self) -> Vec<String> {
-        distinct(self.deciding().filter_map(|finding| finding.similar.as_ref()))
+        let rules: Option<Vec<&String>> = self.deciding().map(|finding| finding.similar.as_ref()).collect();
+        distinct(rules.unwrap_or_default().into_iter())
+    }
+
+    /// Whether it asks only for what [`Approval::Sandboxed`] allows.
+    pub fn is_contained(&self) -> bool {
+        self.deciding().all(|finding| finding.is_contained)
+    }
+
+    /// Whether a part of it is allowed by that level alone.
+    pub fn is_unvouched(&self) -> bool {
+        self.findings.iter().any(|finding| finding.is_contained && finding.verdict == Verdict::Allow)
     }
 
     pub fn suggestions(&self) -> Vec<String> {
@@ -174,8 +210,8 @@ fn distinct<'a>(texts: impl Iterator<Item = &'a String>) -> Vec<String> {
 
 impl Policy {
     pub fn new(workspace: Arc<Workspace>, inputs: PolicyInputs) -> Self {
-        let PolicyInputs { role, mode, own, grants, binding, owners_allow, no_sandbox, guest_attachments } = inputs;
-        let owners_rules = owners_allow.iter().filter_map(|rule| Rule::parse(rule).ok());
+        let PolicyInputs { role, mode, own, grants, binding, no_sandbox, guest_attachments, .. } = inputs;
+        let owners_rules = inputs.owners_allow.iter().filter_map(|rule| Rule::parse(rule).ok());
         let owners_tools = owners_rules.filter(|rule| rule.kind() == RuleKind::Mcp).collect();
         let allow = RuleSet::new([(&own.allow, "the rule"), (&grants, GRANT)], Verdict::Allow);
         let deny = RuleSet::new([(&binding, "the locked rule"), (&own.deny, "the rule")], Verdict::Deny);
@@ -184,16 +220,14 @@ impl Policy {
             role,
             mode,
             auto_approve: own.auto_approve,
+            containment: inputs.containment,
+            approval: inputs.approval,
             no_sandbox,
             allow,
             deny,
             owners_tools,
             guest_attachments,
         }
-    }
-
-    pub fn is_owners(&self) -> bool {
-        self.role == Role::Owner
     }
 
     /// Looks at the disk, so it blocks.
@@ -234,6 +268,17 @@ impl Policy {
     /// What no rule decides: it asks, unless auto-approve is on.
     fn undecided(&self, reason: String) -> Finding {
         if self.auto_approve { Finding::allowed_by("auto-approve") } else { Finding::new(Verdict::Ask, reason) }
+    }
+
+    /// The same for what stays in the checkout and its sandbox.
+    fn undecided_within(&self, reason: String) -> Finding {
+        let is_contained = self.containment == Containment::SandboxAndJournal && !self.auto_approve;
+        let finding = if is_contained && self.approval == Approval::Sandboxed {
+            Finding::new(Verdict::Allow, "It stays in the sandbox")
+        } else {
+            self.undecided(reason)
+        };
+        Finding { is_contained, ..finding }
     }
 
     /// A refusal for everyone but the owner.

@@ -78,6 +78,26 @@ pub fn exact_rules(command: &str, extra: RuleKind) -> Vec<String> {
     rules
 }
 
+/// The rule that lets commands read a file or a folder outside the workspace.
+pub fn reading_rule(path: &Path) -> String {
+    format!("Read({}{})", globset::escape(&path.to_string_lossy()), if path.is_dir() { "/**" } else { "" })
+}
+
+/// The path that a pattern names, unless it has a wildcard. `[*]` is how a sign stands for itself.
+pub(super) fn unescaped(pattern: &str) -> Option<String> {
+    let mut plain = String::new();
+    let mut signs = pattern.chars();
+    while let Some(sign) = signs.next() {
+        plain.push(match sign {
+            '[' => signs.next().filter(|_| signs.next() == Some(']'))?,
+            '\\' => signs.next()?,
+            '*' | '?' | '{' => return None,
+            _ => sign,
+        });
+    }
+    Some(plain)
+}
+
 /// Nothing is similar to a sensitive file but that file.
 pub fn for_path(kind: RuleKind, path: &WorkspacePath, is_sensitive: bool) -> Suggestions {
     let shown = Path::new(path.shown());

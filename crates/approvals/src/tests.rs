@@ -26,8 +26,16 @@ fn scratch() -> Scratch {
 fn inputs(allow: &[&str], deny: &[&str], auto_approve: bool) -> PolicyInputs {
     let owned =
         |rules: &[&str]| rules::normalise(&rules.iter().map(|rule| rule.to_string()).collect::<Vec<_>>()).unwrap();
-    let own = RuleSettings { revision: 0, auto_approve, allow: owned(allow), deny: owned(deny) };
+    let own = RuleSettings {
+        default_approval: Approval::Ask,
+        revision: 0,
+        auto_approve,
+        allow: owned(allow),
+        deny: owned(deny),
+    };
     PolicyInputs {
+        containment: Containment::None,
+        approval: Approval::Ask,
         role: Role::Owner,
         mode: Mode::Work,
         own,
@@ -268,7 +276,12 @@ fn only_the_owner_permits_what_is_secret_protected_or_outside() {
         (Role::Reader, "Read", json!({"path": "README.md"}), Allow),
         (Role::Reader, "Shell", json!({"command": "ls"}), Deny),
     ] {
-        let inputs = PolicyInputs { role, ..inputs(&["Read(/**)", "Write(.git/config)", "Unsandboxed"], &[], true) };
+        let inputs = PolicyInputs {
+            containment: Containment::None,
+            approval: Approval::Ask,
+            role,
+            ..inputs(&["Read(/**)", "Write(.git/config)", "Unsandboxed"], &[], true)
+        };
         assert_eq!(scratch.judge(inputs, tool, &arguments).verdict(), expected, "{role:?} {arguments}");
     }
 }

@@ -9,7 +9,7 @@ pub use resources::{raise_file_limit, return_large_buffers};
 pub use supervisor::supervise;
 
 use rustix::process::{self, Pid, Signal};
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::PathBuf;
 use std::process::ExitStatus;
@@ -17,13 +17,16 @@ use tokio::process::{Child, Command};
 
 /// The first argument that makes the executable a supervisor.
 pub const SUPERVISE: &str = "__supervise";
-pub const JOBS_STOPPED: &str = "[Background jobs were stopped: nothing outlives its command.]";
+pub const JOBS_STOPPED: &str =
+    "[Background jobs were stopped: nothing outlives its command, unless that has background: true.]";
 
 #[derive(Clone, Copy)]
 pub enum Leftovers {
     /// Add [`JOBS_STOPPED`] to the output if there were any.
     Report,
     Ignore,
+    /// The program is a sandbox, which ends them itself. It ignores a stop, which is for its first process to pass on.
+    Contained,
 }
 
 /// The executable that acts as supervisor and as worker. A test's own executable cannot, so it names another.
@@ -47,14 +50,20 @@ impl Helper {
 
     /// A command that runs `program` supervised. Start it with [`Supervised::spawn`].
     pub fn supervised(&self, program: impl AsRef<OsStr>, leftovers: Leftovers) -> Command {
+        self.supervised_by(&[SUPERVISE.into()], program, leftovers)
+    }
+
+    /// The same, where the arguments of `entry` lead to a helper that calls [`supervise`] with the rest.
+    pub fn supervised_by(&self, entry: &[OsString], program: impl AsRef<OsStr>, leftovers: Leftovers) -> Command {
         let report = match leftovers {
+            Leftovers::Contained => "contained",
             Leftovers::Report => "report",
             Leftovers::Ignore => "ignore",
         };
         let mut command = self.command();
         let server = std::process::id().to_string();
         let file_limit = resources::inherited_file_limit().map(|limit| limit.to_string()).unwrap_or_default();
-        command.arg0("codumentor").args([SUPERVISE, &server, report, &file_limit]).arg(program);
+        command.arg0("codumentor").args(entry).args([&server, report, &file_limit]).arg(program);
         command
     }
 }
@@ -69,20 +78,25 @@ impl Supervised {
     }
 
     pub async fn stop(&mut self) -> io::Result<ExitStatus> {
-        self.signal();
+        self.signal(Signal::TERM);
         self.0.wait().await
     }
 
-    fn signal(&self) {
+    /// Tells the processes to end, and gives them ten seconds for it instead of half of one.
+    pub fn stop_gently(&self) {
+        self.signal(Signal::INT);
+    }
+
+    fn signal(&self, signal: Signal) {
         if let Some(pid) = self.0.id().and_then(|id| Pid::from_raw(id as i32)) {
-            let _ = process::kill_process(pid, Signal::TERM);
+            let _ = process::kill_process(pid, signal);
         }
     }
 }
 
 impl Drop for Supervised {
     fn drop(&mut self) {
-        self.signal();
+        self.signal(Signal::TERM);
     }
 }
 

@@ -11,6 +11,7 @@ use tokio::process::Command;
 use tokio::signal::unix::{SignalKind, signal};
 
 const GRACE: Duration = Duration::from_millis(500);
+const LONG_GRACE: Duration = Duration::from_secs(10);
 
 /// The supervisor's `main`, given the arguments after [`crate::SUPERVISE`].
 pub fn supervise(arguments: &[OsString]) -> ExitCode {
@@ -26,6 +27,9 @@ pub fn supervise(arguments: &[OsString]) -> ExitCode {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let mut command = Command::new(program);
     command.args(arguments).process_group(0);
+    if report == "contained" {
+        ignore_stops(&mut command);
+    }
     match runtime.and_then(|runtime| runtime.block_on(watch(command, server, report == "report"))) {
         Ok(status) => ExitCode::from(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)) as u8),
         Err(error) => {
@@ -35,25 +39,53 @@ pub fn supervise(arguments: &[OsString]) -> ExitCode {
     }
 }
 
+#[allow(unsafe_code)]
+fn ignore_stops(command: &mut Command) {
+    // SAFETY: `signal` may be called between fork and exec.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGTERM, libc::SIG_IGN);
+            Ok(())
+        });
+    }
+}
+
 async fn watch(mut command: Command, server: Option<Pid>, report: bool) -> io::Result<ExitStatus> {
     let mut told_to_stop = signal(SignalKind::terminate())?;
+    let mut told_gently = signal(SignalKind::interrupt())?;
     if process::getppid() != server {
         return Err(io::Error::other("the server is gone"));
     }
     let mut child = command.spawn()?;
     let group = child.id().and_then(|id| Pid::from_raw(id as i32));
     let signal_group = |signal| group.is_some_and(|group| process::kill_process_group(group, signal).is_ok());
-    let server_died = async {
+    let server_died = async || {
         while process::getppid() == server {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
     };
+    let mut is_gentle = false;
     let ended_by_itself = tokio::select! {
         _ = child.wait() => true,
         _ = told_to_stop.recv() => false,
-        () = server_died => false,
+        _ = told_gently.recv() => { is_gentle = true; false }
+        () = server_died() => false,
     };
     let mut had_leftovers = signal_group(Signal::TERM);
+    if is_gentle {
+        let all_ended = async {
+            let _ = child.wait().await;
+            // A shell dies at once, while the program that it started is still tidying up.
+            while process::wait(WaitOptions::NOHANG).is_ok() {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+        };
+        tokio::select! {
+            _ = tokio::time::timeout(LONG_GRACE, all_ended) => {}
+            _ = told_to_stop.recv() => {}
+            () = server_died() => {}
+        }
+    }
     if tokio::time::timeout(GRACE, child.wait()).await.is_err() {
         child.kill().await?;
     }

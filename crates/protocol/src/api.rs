@@ -42,6 +42,7 @@ pub struct ConversationParams {
     pub title: Option<String>,
     pub mode: Option<Mode>,
     pub model: Option<String>,
+    pub approval: Option<crate::Approval>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

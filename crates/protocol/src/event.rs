@@ -22,7 +22,12 @@ pub enum EventBody {
     #[serde(rename = "conversation.titled")]
     Titled { title: String, source: TitleSource },
     #[serde(rename = "conversation.configured")]
-    Configured { mode: Mode, model: Option<String> },
+    Configured {
+        mode: Mode,
+        model: Option<String>,
+        #[serde(default)]
+        approval: Approval,
+    },
 
     /// A message waits for the running turn. Sent again when it is edited or told to steer.
     #[serde(rename = "turn.queued")]
@@ -112,6 +117,11 @@ pub enum EventBody {
     Granted { rules: Vec<String> },
     #[serde(rename = "permission.revoked")]
     GrantRevoked { rule: String },
+
+    #[serde(rename = "job.started")]
+    JobStarted { job_id: u32, command: String },
+    #[serde(rename = "job.exited")]
+    JobExited(JobExit),
 
     #[serde(rename = "context.compacted")]
     ContextCompacted(Compaction),
@@ -274,6 +284,9 @@ pub struct ToolCompletion {
     pub image: Option<ImageRef>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub blocked: Option<SandboxBlock>,
+    /// With `files`: what the command seems to have missed, and the user can let it read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hidden_path: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub shown: Vec<Shown>,
 }
@@ -289,6 +302,7 @@ impl ToolCompletion {
             seen: None,
             image: None,
             blocked: None,
+            hidden_path: None,
             shown: Vec::new(),
         }
     }

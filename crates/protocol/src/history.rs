@@ -102,6 +102,9 @@ pub struct UndoOutcome {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unknown: Vec<String>,
     pub unsaved: Vec<String>,
+    /// In a preview: a job of the turn has changed files. It will be stopped first, and its changes reverted too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stops_jobs: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -132,4 +135,20 @@ pub struct SearchResponse {
     pub has_more: bool,
     /// The conversations whose titles fit.
     pub titled: Vec<crate::ConversationSummary>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct DiffLines {
+    /// All of the file's, or none if it is binary or long, or was edited by hand between the turn's changes.
+    pub lines: Vec<DiffLine>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct DiffLine {
+    /// Its number before the change, unless it was added.
+    pub old: Option<usize>,
+    pub new: Option<usize>,
+    pub html: String,
 }

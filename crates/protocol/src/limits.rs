@@ -54,3 +54,5 @@ pub fn is_nested_beyond(value: &serde_json::Value, levels: usize) -> bool {
         _ => false,
     }
 }
+/// Of the jobs that have ended, the older ones are no longer listed.
+pub const LISTED_JOBS: usize = 50;

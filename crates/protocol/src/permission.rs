@@ -1,6 +1,6 @@
 //! Approvals: the request, the answer, and the rules.
 
-use crate::{CallId, ConversationId, RequestId};
+use crate::{CallId, ConversationId, EventBody, RequestId};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -11,6 +11,24 @@ pub enum PermissionType {
     FileWrite,
     FileRead,
     McpTool,
+    NetworkHost,
+}
+
+/// How much a conversation's agent may do without a rule.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Approval {
+    #[default]
+    Ask,
+    /// What stays in the checkout and its sandbox runs unasked.
+    Sandboxed,
+}
+
+impl Approval {
+    fn is_default(&self) -> bool {
+        *self == Self::Ask
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,6 +51,25 @@ pub struct PermissionRequest {
     pub similar: Vec<String>,
     /// Patterns for Create Rule, each part's from narrow to broad.
     pub suggestions: Vec<String>,
+    /// With `approval: sandboxed`, it would not have asked.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub offers_sandboxed: bool,
+    /// The command that asks, if it is running already and waits for the answer. The request ends when it does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub running_command: Option<String>,
+}
+
+impl PermissionRequest {
+    /// The event that closes it without a person's answer.
+    pub fn resolved(&self, decision: Decision, why: String) -> EventBody {
+        let request_id = self.request_id.clone();
+        EventBody::PermissionResolved { request_id, call_id: self.call_id.clone(), decision, why, note: None }
+    }
+
+    /// Whether its call has yet to run.
+    pub fn holds_a_call(&self) -> bool {
+        self.running_command.is_none()
+    }
 }
 
 /// One reason for a verdict.
@@ -80,6 +117,9 @@ pub struct AnswerParams {
 pub struct RuleSettings {
     pub revision: i64,
     pub auto_approve: bool,
+    /// What the user's new conversations start with.
+    #[serde(default, skip_serializing_if = "Approval::is_default")]
+    pub default_approval: Approval,
     pub allow: Vec<String>,
     pub deny: Vec<String>,
 }
@@ -91,6 +131,9 @@ pub struct Permissions {
     pub rules: RuleSettings,
     /// Deny rules from codumentor.yaml.
     pub locked_deny: Vec<String>,
+    /// Whether `approval: sandboxed` can be chosen here.
+    #[serde(default)]
+    pub can_sandbox: bool,
     pub no_sandbox: Option<String>,
 }
 

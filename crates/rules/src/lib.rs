@@ -1,8 +1,10 @@
 //! The syntax of approval rules. Pure, so that the settings form checks as the server does.
 
 mod command;
+mod host;
 
 pub use command::CommandPattern;
+pub use host::{HostPattern, REGISTRIES, is_registry};
 
 use protocol::limits;
 use std::fmt;
@@ -12,6 +14,7 @@ pub enum RuleKind {
     Shell,
     Network,
     Unsandboxed,
+    Host,
     Read,
     Write,
     /// A tool of an MCP server, written `mcp__server__tool`.
@@ -31,13 +34,14 @@ impl RuleKind {
             "shell" | "bash" => Ok(Self::Shell),
             "network" => Ok(Self::Network),
             "unsandboxed" => Ok(Self::Unsandboxed),
+            "host" => Ok(Self::Host),
             "read" => Ok(Self::Read),
             "write" | "edit" => Ok(Self::Write),
             "grep" | "glob" => Err(format!("{name} is judged by Read rules. Write Read instead.")),
             "" => Err("A rule starts with a tool's name, as in Shell(git status).".to_owned()),
             _ => Err(format!(
-                "“{name}” is no tool. Use Shell, Read, Write, Network or Unsandboxed, as in Shell(git status), \
-                 or mcp__server__tool."
+                "“{name}” is no tool. Use Shell, Read, Write, Host, Network or Unsandboxed, as in \
+                 Shell(git status), or mcp__server__tool."
             )),
         }
     }
@@ -78,6 +82,9 @@ impl Rule {
         }
         let command = if kind.judges_paths() {
             check_path_pattern(specifier)?;
+            None
+        } else if kind == RuleKind::Host {
+            HostPattern::parse(specifier)?;
             None
         } else {
             Some(CommandPattern::parse(specifier)?)
@@ -186,7 +193,9 @@ impl RuleFile {
             let list = match key.trim().to_lowercase().as_str() {
                 "allow" => &mut file.allow,
                 "deny" => &mut file.deny,
-                "revision" | "auto_approve" | "locked_deny" | "no_sandbox" => continue,
+                "revision" | "auto_approve" | "default_approval" | "locked_deny" | "no_sandbox" | "can_sandbox" => {
+                    continue;
+                }
                 // Passing over a misspelt `deny` would drop its rules in silence.
                 _ => return Err(format!("It has the unknown key “{key}”. {FORM}")),
             };

@@ -2,17 +2,18 @@
 
 use super::Scratch;
 use super::protected::{Arrival, is_git_folder, is_own_config, takes_effect};
+use super::sentry::is_socket;
+use super::surroundings::{Surroundings, in_home};
 use approvals::{Exposure, Policy};
 use rules::{Rule, RuleKind};
 use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 use support::expand_home;
 use workspace::Workspace;
 
-/// Downloads only: never a toolchain's programs or settings.
-const CACHES: &str = ".cargo/registry .cargo/git .npm/_cacache .npm/_logs .cache/pip .cache/uv .cache/yarn .cache/pnpm \
-    .cache/go-build go/pkg/mod .m2/repository .gradle/caches .local/share/pnpm/store .bun/install/cache \
-    Library/Caches/pip Library/Caches/go-build Library/Caches/Yarn";
+/// In the home folder. They stay hidden where the folder around them can be read.
 const CREDENTIALS: &str = ".ssh .gnupg .aws .azure .kube .docker .password-store .netrc .git-credentials .pgpass \
     .pypirc .cargo/credentials .cargo/credentials.toml .config/gh .config/gcloud .config/git/credentials \
     .cache/huggingface/token .local/share/keyrings .mozilla .config/google-chrome .config/chromium .bash_history \
@@ -29,6 +30,22 @@ pub enum Hidden {
     Denied,
 }
 
+/// Whether a mount keeps a command from changing a path.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Cover {
+    None,
+    Holds,
+    /// There was one, but its file has been replaced from outside.
+    Lost,
+}
+
+/// An inode's number may be used again at once.
+type Identity = Option<(u64, Option<SystemTime>)>;
+
+fn identity(path: &Path) -> Identity {
+    path.symlink_metadata().ok().map(|metadata| (metadata.ino(), metadata.created().ok()))
+}
+
 pub struct Layout {
     pub(super) workspace: PathBuf,
     pub(super) temporary: PathBuf,
@@ -41,8 +58,26 @@ pub struct Layout {
     pub(super) forbidden: Vec<PathBuf>,
     /// The repositories and configs that were there before the command.
     pub(super) known_protected: BTreeSet<PathBuf>,
-    /// What is hidden or read-only in the workspace.
-    covered: Vec<PathBuf>,
+    pub(super) surroundings: Surroundings,
+    /// What is readable besides: the rest of the workspace's repository, and what rules allow.
+    pub(super) granted: BTreeSet<PathBuf>,
+    /// Secret-looking files that the user let this command read.
+    pub(super) revealed: Vec<PathBuf>,
+    pub(super) git_folders: BTreeSet<PathBuf>,
+    pub(super) git_configs: BTreeSet<PathBuf>,
+    pub(super) git_settings: Vec<(&'static str, String)>,
+    /// For some of what is hidden or read-only, the file that the command sees in its place.
+    pub(super) stand_ins: BTreeMap<PathBuf, PathBuf>,
+    /// For those files. It is made when the first is needed.
+    pub(super) own_folder: PathBuf,
+    /// The Unix sockets in the workspace, and those of them that the conversation has made.
+    sockets: Vec<PathBuf>,
+    pub(super) own_sockets: Vec<PathBuf>,
+    pub(super) made_at: SystemTime,
+    /// The server's own data and config.
+    private: Vec<PathBuf>,
+    /// What is hidden or read-only in a writable folder.
+    covered: Vec<(PathBuf, Identity)>,
 }
 
 /// `starts_with` for paths that are normalised, at a fraction of its cost. It runs for each write of a command.
@@ -51,14 +86,13 @@ fn is_within(path: &Path, top: &Path) -> bool {
     rest.is_some_and(|rest| matches!(rest.first(), None | Some(b'/')))
 }
 
-fn in_home(list: &str) -> impl Iterator<Item = PathBuf> {
-    list.split_whitespace().map(|path| expand_home(&Path::new("~").join(path)))
-}
-
 impl Layout {
-    pub(super) fn bare(workspace: &Workspace, temporary: PathBuf) -> Self {
+    pub(super) fn bare(workspace: &Workspace, surroundings: Surroundings, temporary: PathBuf) -> Self {
+        let cargo_homes = surroundings.readable.iter().filter(|path| path.ends_with(".cargo")).cloned();
+        let cargo_homes = cargo_homes.chain(std::env::var_os("CARGO_HOME").map(PathBuf::from));
+        let cargo_logins = cargo_homes.flat_map(|home| [home.join("credentials"), home.join("credentials.toml")]);
         let private = workspace.private().iter().map(|path| (path.clone(), Hidden::Denied));
-        let hidden = in_home(CREDENTIALS).map(|path| (path, Hidden::Secret)).chain(private);
+        let hidden = in_home(CREDENTIALS).chain(cargo_logins).map(|path| (path, Hidden::Secret)).chain(private);
         let hidden = hidden.filter_map(|(path, why)| Some((path.canonicalize().ok()?, why)));
         Self {
             hidden: hidden.filter(|(path, _)| !workspace.root().starts_with(path)).collect(),
@@ -67,15 +101,88 @@ impl Layout {
             read_only: BTreeSet::new(),
             forbidden: Vec::new(),
             known_protected: BTreeSet::new(),
+            granted: BTreeSet::new(),
+            revealed: Vec::new(),
+            git_folders: BTreeSet::new(),
+            git_configs: BTreeSet::new(),
+            git_settings: Vec::new(),
+            stand_ins: BTreeMap::new(),
+
+            own_folder: temporary.with_file_name(format!("command-{}", support::random_text(16))),
+            sockets: Vec::new(),
+            own_sockets: Vec::new(),
+            made_at: SystemTime::now(),
+            private: workspace.private().to_vec(),
             covered: Vec::new(),
             network: false,
+            surroundings,
             temporary,
         }
     }
 
     /// Whether a mount keeps the command from changing this path in the workspace.
     pub fn covers(&self, real: &Path) -> bool {
-        self.covered.iter().any(|covered| is_within(real, covered))
+        self.cover_of(real) == Cover::Holds
+    }
+
+    pub(super) fn cover_of(&self, real: &Path) -> Cover {
+        let mut covers = self.covered.iter().filter(|(covered, _)| is_within(real, covered)).peekable();
+        if covers.peek().is_none() {
+            return Cover::None;
+        }
+        if covers.any(|(covered, then)| identity(covered) == *then) { Cover::Holds } else { Cover::Lost }
+    }
+
+    /// Whether it is someone's own file, and not the system's or a toolchain's.
+    pub(super) fn is_judged(&self, real: &Path) -> bool {
+        let is_in = |top: &PathBuf| is_within(real, top);
+        self.writable.iter().chain(&self.granted).any(is_in) && !self.private.iter().any(is_in)
+    }
+
+    /// Whether the host's file is at this path in the sandbox, even if it is then covered.
+    pub(super) fn shows(&self, real: &Path) -> bool {
+        self.writable.iter().chain(&self.granted).any(|top| real.starts_with(top)) || self.surroundings.shows(real)
+    }
+
+    /// The folders in which no read needs judging.
+    pub fn system_folders(&self) -> Vec<PathBuf> {
+        let holds_judged = |folder: &Path| self.writable.iter().chain(&self.granted).any(|own| own.starts_with(folder));
+        let around = &self.surroundings;
+        let named = around.links.iter().filter(|(_, real)| around.readable.contains(*real)).map(|(link, _)| link);
+        let caches = around.caches.iter().map(|cache| &cache.seen_at);
+        around.readable.iter().chain(named).chain(caches).filter(|folder| !holds_judged(folder)).cloned().collect()
+    }
+
+    /// The repository's folder that a path is in, if that was there before the command.
+    pub fn git_folder_of(&self, real: &Path) -> Option<&Path> {
+        self.git_folders.iter().rfind(|folder| is_within(real, folder)).map(PathBuf::as_path)
+    }
+
+    /// The host's sockets that a command could reach.
+    pub(super) fn foreign_sockets(&self) -> Vec<PathBuf> {
+        let table = std::fs::read_to_string("/proc/net/unix").unwrap_or_default();
+        let listed = table.lines().filter_map(|line| Path::new(&line[line.find(" /")? + 1..]).canonicalize().ok());
+        let all: BTreeSet<PathBuf> = listed.chain(self.sockets.iter().cloned()).collect();
+        all.into_iter().filter(|path| is_socket(path) && !self.own_sockets.contains(path)).collect()
+    }
+
+    /// What a command that started with this layout can reach, and one with `fresh` could not.
+    pub fn excess_over(&self, fresh: &Self, is_heard: bool) -> Option<PathBuf> {
+        let revoked = self.granted.iter().filter(|path| !fresh.shows(path));
+        let is_open = |path: &&PathBuf| match self.cover_of(path) {
+            _ if is_heard && self.is_judged(path) => false,
+            Cover::None => self.shows(path) && !self.hidden.contains_key(*path) && !self.read_only.contains(*path),
+            cover => cover == Cover::Lost,
+        };
+        revoked.chain(fresh.hidden.keys().chain(&fresh.read_only).filter(is_open)).next().cloned()
+    }
+
+    /// A file whose mount has been lost.
+    pub fn uncovered(&self) -> Option<PathBuf> {
+        self.covered
+            .iter()
+            .find(|(path, then)| identity(path).is_some_and(|now| Some(now) != *then))
+            .map(|(path, _)| path.clone())
     }
 
     /// Whether the command must not put this there, as it would decide what runs outside the sandbox.
@@ -87,32 +194,27 @@ impl Layout {
         Scratch::new(self.temporary.clone())
     }
 
-    pub(super) fn add_caches(&mut self) {
-        let cargo = std::env::var_os("CARGO_HOME").map(PathBuf::from);
-        for cache in in_home(CACHES).chain(cargo.iter().flat_map(|home| [home.join("registry"), home.join("git")])) {
-            // A toolchain that has downloaded nothing yet could not make its cache from inside.
-            if cache
-                .parent()
-                .is_some_and(|parent| (parent.ends_with(".cargo") || parent.ends_with(".npm")) && parent.exists())
+    /// What the owner's Read rules allow outside the workspace. A mount cannot follow a wildcard.
+    pub(super) fn add_allowed(&mut self, policy: &Policy) {
+        for path in policy.readable_paths().iter().chain(&self.revealed.clone()).filter(|path| path.exists()) {
+            let real = self.surroundings.reach(path);
+            let tops = if real == Path::new("/") {
+                real.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+            } else {
+                vec![real]
+            };
+            for top in
+                tops.iter().filter(|top| !["/tmp", "/proc", "/dev", "/run"].iter().any(|own| *top == Path::new(own)))
             {
-                let _ = std::fs::create_dir(&cache);
-            }
-            self.writable.extend(cache.canonicalize());
-        }
-    }
-
-    /// For anyone but the owner. Dotted names stay, since toolchains live there.
-    pub(super) fn hide_home(&mut self) {
-        let programs: Vec<PathBuf> = std::env::var_os("PATH").iter().flat_map(std::env::split_paths).collect();
-        let entries = std::env::home_dir().and_then(|home| home.read_dir().ok()).into_iter().flatten().flatten();
-        for entry in entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
-            let Ok(path) = entry.path().canonicalize() else { continue };
-            let is_needed = path.starts_with(&self.workspace)
-                || self.writable.iter().chain(&programs).any(|needed| needed.starts_with(&path));
-            if !is_needed {
-                self.hidden.insert(path, Hidden::Denied);
+                let real = self.surroundings.reach(top);
+                self.surroundings.copies.remove(&real);
+                self.granted.insert(real);
             }
         }
+        self.granted.retain(|path| !path.starts_with(&self.workspace));
+        let is_granted = |path: &PathBuf| self.granted.iter().any(|top| path.starts_with(top));
+        self.surroundings.emptied.retain(|path| !is_granted(path));
+        self.surroundings.throwaway.retain(|path| !is_granted(path));
     }
 
     pub(super) fn add_git(&mut self, workspace: &Workspace) {
@@ -131,16 +233,47 @@ impl Layout {
             self.known_protected.insert(own_git);
         }
         let Some(git) = workspace.git_folders() else { return };
+        if git.top != self.workspace {
+            // A repository of dotfiles is no reason to show the home folder.
+            if std::env::home_dir()
+                .and_then(|home| home.canonicalize().ok())
+                .is_some_and(|home| home.starts_with(&git.top))
+            {
+                return;
+            }
+            // Git would take the files that it cannot see for deleted.
+            self.granted.insert(git.top.clone());
+        }
         if !git.top.join(".git").is_dir() {
             self.protect(git.top.join(".git"));
         }
         self.add_git_folder(&git.common);
+        // It would also take the other worktrees for gone, and prune them.
+        for other in git.common.join("worktrees").read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
+            let place = std::fs::read_to_string(other.join("gitdir")).unwrap_or_default();
+            if other != git.own && !Path::new(&place).starts_with(&self.workspace) {
+                self.read_only.insert(other);
+            }
+        }
     }
 
     /// Commits may be made, but nothing that git would later run.
     fn add_git_folder(&mut self, folder: &Path) {
         self.writable.insert(folder.to_owned());
         self.known_protected.insert(folder.to_owned());
+        if folder.join("objects").is_dir() {
+            self.git_folders.insert(folder.to_owned());
+        }
+        if folder.join("config").symlink_metadata().is_ok_and(|config| config.is_file()) {
+            self.git_configs.insert(folder.join("config"));
+        }
+        // A clone may borrow its objects.  A command may not say from where, as that would show it another project.
+        let lenders = std::fs::read_to_string(folder.join("objects/info/alternates")).unwrap_or_default();
+        let is_lender = |path: &PathBuf| path.ends_with("objects") && path.parent().is_some_and(is_git_folder);
+        self.granted.extend(
+            lenders.lines().filter_map(|line| folder.join("objects").join(line).canonicalize().ok()).filter(is_lender),
+        );
+        self.protect(folder.join("objects/info/alternates"));
         for name in ["hooks", "config", "config.worktree", "commondir"] {
             self.protect(folder.join(name));
         }
@@ -166,8 +299,12 @@ impl Layout {
         }
     }
 
-    pub(super) fn add_restrictions(&mut self, policy: &Policy, found: Vec<PathBuf>, revealed: &[PathBuf]) {
+    pub(super) fn add_restrictions(&mut self, policy: &Policy, found: Vec<PathBuf>) {
         for path in found {
+            if is_socket(&path) {
+                self.sockets.push(path);
+                continue;
+            }
             if path.ends_with(".git") || is_own_config(&path) {
                 self.known_protected.insert(path.clone());
             }
@@ -183,7 +320,7 @@ impl Layout {
             match if is_unlisted { Exposure::Secret } else { policy.exposure(&path, real.is_dir()) } {
                 Exposure::Open => continue,
                 _ if self.workspace.starts_with(&real) => continue,
-                Exposure::Secret if revealed.contains(&real) => continue,
+                Exposure::Secret if self.revealed.contains(&real) => continue,
                 Exposure::ReadOnly => drop(self.read_only.insert(real.clone())),
                 Exposure::Secret => drop(self.hidden.entry(real.clone()).or_insert(Hidden::Secret)),
                 Exposure::Denied => drop(self.hidden.insert(real.clone(), Hidden::Denied)),
@@ -196,9 +333,11 @@ impl Layout {
         self.hidden.extend(denied_outside(&policy.path_denials(), &self.workspace).map(|path| (path, Hidden::Denied)));
     }
 
-    /// The whole disk cannot be searched, but a monorepo's or the home folder's own secrets lie just above.
-    pub(super) fn add_secrets_above(&mut self, policy: &Policy, revealed: &[PathBuf]) {
-        let folders = self.workspace.ancestors().skip(1).map(Path::to_owned).chain(std::env::home_dir());
+    /// What is granted is too large to search, and is left to the journal's listener. But a monorepo's own secrets lie
+    /// just above the workspace, and a project's at its top.
+    pub(super) fn add_secrets_above(&mut self, policy: &Policy) {
+        let above = self.workspace.ancestors().skip(1).map(Path::to_owned).chain(std::env::home_dir());
+        let folders = above.filter(|folder| self.shows(folder)).chain(self.granted.clone());
         let entries =
             folders.flat_map(|folder| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()));
         let is_withheld = |path: &PathBuf| {
@@ -206,7 +345,8 @@ impl Layout {
                 && path.is_file()
                 && matches!(policy.exposure(path, false), Exposure::Secret | Exposure::Denied)
         };
-        self.add_restrictions(policy, entries.filter(is_withheld).collect(), revealed);
+        let withheld = entries.filter(is_withheld).collect();
+        self.add_restrictions(policy, withheld);
     }
 
     pub(super) fn limit_mounts(&mut self) -> std::io::Result<()> {
@@ -231,8 +371,9 @@ impl Layout {
                 }
             }
         }
-        let covered = self.hidden.keys().chain(&self.read_only).filter(|path| path.starts_with(&self.workspace));
-        self.covered = covered.cloned().collect();
+        let is_in_writable = |path: &&PathBuf| path.ancestors().any(|above| self.writable.contains(above));
+        let covered = self.hidden.keys().chain(&self.read_only).filter(is_in_writable);
+        self.covered = covered.map(|path| (path.clone(), identity(path))).collect();
         match self.hidden.len() + self.read_only.len() + self.writable.len() {
             ..=MAX_MOUNTS => Ok(()),
             count => Err(std::io::Error::other(format!(

@@ -57,11 +57,16 @@ fn small_text(file: &Path) -> Option<String> {
     std::fs::read_to_string(file).ok()
 }
 
+/// For the last part of a key.
+pub(super) fn is_plain_key(name: &str) -> bool {
+    PLAIN_GIT_KEYS.split_whitespace().any(|plain| plain.eq_ignore_ascii_case(name))
+}
+
 fn is_plain_config(file: &Path) -> bool {
     let is_plain = |line: &str| {
         let is_section = line.starts_with('[') && line.find(']') == Some(line.len() - 1);
         let key = line.split('=').next().unwrap_or_default().trim();
-        line.is_empty() || is_section || PLAIN_GIT_KEYS.split_whitespace().any(|plain| plain.eq_ignore_ascii_case(key))
+        line.is_empty() || is_section || is_plain_key(key)
     };
     small_text(file).is_some_and(|text| text.lines().map(str::trim).all(is_plain))
 }

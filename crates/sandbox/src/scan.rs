@@ -9,6 +9,7 @@ use rustix::fs::{AtFlags, statat};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 /// File systems round their times, so a folder that changed this recently may change again unseen.
@@ -38,7 +39,7 @@ struct Walk<'a> {
 }
 
 impl Scanner {
-    /// Every path that the policy may restrict, every `.git`, and every config of our own.
+    /// Every path that the policy may restrict, every `.git`, every config of our own, and every socket.
     pub fn restricted(&self, root: &Path, policy: Option<&Policy>) -> Vec<PathBuf> {
         let mut cache = self.0.lock();
         let rules = policy.map(Policy::path_denials).unwrap_or_default();
@@ -87,7 +88,7 @@ impl Walk<'_> {
         for entry in self.folder().read_dir()?.flatten() {
             let name = entry.file_name();
             let path = entry.path();
-            if name == ".git" {
+            if name == ".git" || entry.file_type().is_ok_and(|kind| kind.is_socket()) {
                 listing.restricted.push(name);
             } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 let exposure = self.policy.map_or(Exposure::Open, |policy| policy.exposure(&path, true));

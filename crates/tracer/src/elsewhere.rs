@@ -1,6 +1,6 @@
 //! Where the kernel has no way to report a call, [`trace`] fails, and so the rest is never used.
 
-use crate::{Answer, Intent, Mark, Writers};
+use crate::{Answer, Intent, Mark, Reads, Writers};
 use std::io::{self, PipeWriter};
 use std::path::Path;
 
@@ -10,7 +10,11 @@ impl Listener {
     pub fn serve(self, _: &mut Others, _: impl FnMut(Intent, &mut Others) -> Answer) {}
 }
 
-pub fn trace<T: Send>(_: &Path, _: impl FnOnce() -> io::Result<T> + Send) -> io::Result<(T, Listener, PipeWriter)> {
+pub fn trace<T: Send>(
+    _: &Path,
+    _: Reads,
+    _: impl FnOnce() -> io::Result<T> + Send,
+) -> io::Result<(T, Listener, PipeWriter)> {
     Err(io::Error::new(io::ErrorKind::Unsupported, "this system cannot report a command's writes"))
 }
 
@@ -32,6 +36,10 @@ impl Others {
     pub fn expect_folder_move(&mut self, _: &Path, _: &Path) {}
 
     pub fn carry_over(&mut self, _: &Path, _: &Path) {}
+
+    pub fn caller_is(&self, _: &str) -> bool {
+        false
+    }
 
     pub fn conclude(&mut self) {}
 

@@ -1,5 +1,5 @@
 //! Hears of each change that a command's processes are about to make to the file system, and holds it until it has
-//! been answered. It also tells whether anyone else wrote to the same files meanwhile.
+//! been answered. It can hear of reads too, and tells whether anyone else wrote to the same files meanwhile.
 //!
 //! A program can change a path after it has been read here, so this is a record and a guard against accidents. The
 //! sandbox's mounts are the boundary.
@@ -19,6 +19,11 @@ use std::path::PathBuf;
 /// What a process is about to do. Paths are absolute, with the links followed that the call itself would follow.
 #[derive(Debug)]
 pub enum Intent {
+    /// Heard only if reads are, like the next two.
+    Read(PathBuf),
+    /// Of a Unix socket.
+    Connect(PathBuf),
+    Bind(PathBuf),
     /// For writing.
     Open {
         path: PathBuf,
@@ -45,6 +50,13 @@ pub enum Intent {
     Hidden,
 }
 
+/// Which opens for reading are heard. Each costs the command a round trip.
+pub enum Reads {
+    None,
+    /// All but those of a path that starts with one of these folders.
+    Except(Vec<PathBuf>),
+}
+
 /// What a rename does where its target exists.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum IfTaken {
@@ -58,6 +70,8 @@ pub enum Answer {
     Allow,
     /// The call fails with "Permission denied".
     Refuse,
+    /// The listener has done it, so the call succeeds without any effect.
+    Done,
 }
 
 /// A mark that the call which is being answered is about to leave on a file.

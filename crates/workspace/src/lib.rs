@@ -48,9 +48,15 @@ pub struct WorkspacePath {
     real: PathBuf,
     shown: String,
     origin: Origin,
+    is_scratch: bool,
 }
 
 impl WorkspacePath {
+    /// Whether it is in the folder that is /tmp to the conversation's commands.
+    pub fn is_scratch(&self) -> bool {
+        self.is_scratch
+    }
+
     pub fn origin(&self) -> &Origin {
         &self.origin
     }
@@ -131,6 +137,7 @@ impl Workspace {
             real,
             shown,
             origin: if root == LOCAL_ROOT { Origin::Local(within) } else { Origin::Attachment(within) },
+            is_scratch: false,
         })
     }
 
@@ -140,12 +147,36 @@ impl Workspace {
             return Err(io::Error::other("it is over 4096 bytes long, or holds a NUL"));
         }
         let real = real_path(&joined)?;
-        Ok(WorkspacePath { named: normalise(&joined), shown: self.show(&real), real, origin: Origin::Disk })
+        Ok(WorkspacePath {
+            named: normalise(&joined),
+            shown: self.show(&real),
+            real,
+            origin: Origin::Disk,
+            is_scratch: false,
+        })
+    }
+
+    /// What a path under /tmp is to commands whose /tmp is the folder `scratch`. `None` where it means the host's
+    /// file: if that is there and they have made none by that name, or if a link leads out of their folder.
+    pub fn in_scratch(&self, path: &str, scratch: &Path) -> Option<WorkspacePath> {
+        let named = normalise(Path::new(path));
+        let within = named.strip_prefix("/tmp").ok()?;
+        let top = within.iter().next()?;
+        // An empty folder may be only a place to mount the host's on.
+        let is_theirs = |own: &Path| own.is_file() || own.read_dir().is_ok_and(|mut entries| entries.next().is_some());
+        if self.root.starts_with(Path::new("/tmp").join(top))
+            || (Path::new("/tmp").join(top).exists() && !is_theirs(&scratch.join(top)))
+        {
+            return None;
+        }
+        let real = real_path(&scratch.join(within)).ok()?;
+        let shown = Path::new("/tmp").join(real.strip_prefix(scratch).ok()?).to_string_lossy().into_owned();
+        Some(WorkspacePath { named, real, shown, origin: Origin::Disk, is_scratch: true })
     }
 
     /// A path from [`Self::walk`], which follows no links.
     pub fn found(&self, real: PathBuf) -> WorkspacePath {
-        WorkspacePath { named: real.clone(), shown: self.show(&real), real, origin: Origin::Disk }
+        WorkspacePath { named: real.clone(), shown: self.show(&real), real, origin: Origin::Disk, is_scratch: false }
     }
 
     fn show(&self, real: &Path) -> String {

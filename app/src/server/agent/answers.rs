@@ -74,10 +74,20 @@ impl Agent {
             Some(SandboxBlock::DeniedFile) | None => return Err(CommandError::CallNotBlocked),
         };
         let command = call.arguments["command"].as_str().unwrap_or_default();
-        let rules = approvals::exact_rules(command, kind);
+        let (rules, lead) = match &call.hidden_path {
+            Some(path) => {
+                let mut rules = approvals::exact_rules(command, RuleKind::Shell);
+                rules.push(approvals::reading_rule(path.as_ref()));
+                (rules, format!("Run this again. I have let commands read {path}"))
+            }
+            None => (
+                approvals::exact_rules(command, kind),
+                format!("Run this again with {flag}: true, which I have permitted"),
+            ),
+        };
         log.append(vec![Draft::of_conversation(EventBody::Granted { rules })]).await?;
         let params = TurnParams {
-            text: format!("Run this again with {flag}: true, which I have permitted:\n\n{command}"),
+            text: format!("{lead}:\n\n{command}"),
             idempotency_key: Some(format!("permit-{call_id}")),
             ..TurnParams::default()
         };

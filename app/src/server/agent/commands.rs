@@ -4,9 +4,10 @@ use super::error::{CommandError, Result};
 use super::{Agent, ending, title};
 use crate::server::store::{Draft, Log};
 use crate::transcript::Status;
+use approvals::Containment;
 use protocol::{
-    ConversationParams, ConversationSummary, EventBody, Mode, QueuedParams, TitleSource, TurnId, TurnParams, UserId,
-    UserMessage, limits,
+    Approval, ConversationParams, ConversationSummary, EventBody, Mode, QueuedParams, TitleSource, TurnId, TurnParams,
+    UserId, UserMessage, limits,
 };
 use std::sync::Arc;
 use std::time::Duration;
@@ -102,6 +103,7 @@ impl Agent {
                 break;
             }
         }
+        self.stop_jobs(log).await;
         Ok(())
     }
 
@@ -112,11 +114,19 @@ impl Agent {
         for turn_id in status.queue.iter().rev().map(|queued| &queued.turn_id).chain(&status.active_turn_id) {
             self.cancel(log, turn_id).await?;
         }
+        self.stop_jobs(log).await;
         Ok(())
     }
 
+    async fn stop_jobs(&self, log: &Log) {
+        self.parts.checkouts.of(log).jobs().stop_all(log.id(), None, "was stopped with its conversation").await;
+    }
+
     pub async fn create(&self, user: UserId, params: ConversationParams) -> Result<ConversationSummary> {
-        let params = self.checked(params)?;
+        let mut params = self.checked(params).await?;
+        if params.approval.is_none() && self.can_sandbox().await {
+            params.approval = Some(self.parts.store.rules(user).await?.default_approval);
+        }
         let (log, summary) = self.parts.store.create_conversation(user).await?;
         let title = params.title.clone().unwrap_or_default();
         log.transact(|status| configuration(params, status)).await?;
@@ -124,12 +134,19 @@ impl Agent {
     }
 
     pub async fn configure(&self, log: &Log, params: ConversationParams) -> Result<()> {
-        let params = self.checked(params)?;
+        let params = self.checked(params).await?;
         log.transact(|status| configuration(params, status)).await?;
         Ok(())
     }
 
-    fn checked(&self, mut params: ConversationParams) -> Result<ConversationParams> {
+    async fn can_sandbox(&self) -> bool {
+        self.parts.checkouts.default_checkout().containment().await == Containment::SandboxAndJournal
+    }
+
+    async fn checked(&self, mut params: ConversationParams) -> Result<ConversationParams> {
+        if params.approval == Some(Approval::Sandboxed) && !self.can_sandbox().await {
+            return Err(CommandError::CannotSandbox);
+        }
         if let Some(title) = &mut params.title {
             *title = title.split_whitespace().collect::<Vec<_>>().join(" ");
             if title.is_empty() || title.chars().count() > limits::TITLE_CHARS {
@@ -190,8 +207,9 @@ fn configuration(params: ConversationParams, status: &Status) -> Vec<Draft> {
     }
     let mode = params.mode.unwrap_or(status.mode);
     let model = params.model.or_else(|| status.model.clone());
-    if mode != status.mode || model != status.model {
-        drafts.push(Draft::of_conversation(EventBody::Configured { mode, model }));
+    let approval = params.approval.unwrap_or(status.approval);
+    if mode != status.mode || model != status.model || approval != status.approval {
+        drafts.push(Draft::of_conversation(EventBody::Configured { mode, model, approval }));
     }
     drafts
 }

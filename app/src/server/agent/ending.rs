@@ -2,7 +2,9 @@
 
 use crate::server::store::{Draft, StoreError};
 use crate::transcript::{OpenCall, QueuedTurn, Status};
-use protocol::{Decision, EventBody, Failure, PermissionRequest, ToolCompletion, ToolStatus, TurnId, UserMessage};
+use protocol::{
+    Decision, EventBody, Failure, JobExit, PermissionRequest, ToolCompletion, ToolStatus, TurnId, UserMessage,
+};
 use tokio_util::sync::CancellationToken;
 
 const DISK_FULL: &str = "disk_full";
@@ -60,15 +62,18 @@ pub fn abandoned(call: &OpenCall) -> EventBody {
 }
 
 fn unanswered(request: &PermissionRequest) -> EventBody {
-    let request_id = request.request_id.clone();
-    let call_id = request.call_id.clone();
-    EventBody::PermissionResolved {
-        request_id,
-        call_id,
-        decision: Decision::Deny,
-        why: "Nobody answered".to_owned(),
-        note: None,
+    request.resolved(Decision::Deny, "Nobody answered".to_owned())
+}
+
+/// What closes the jobs, and the requests of running commands, in a log that has none of their processes.
+pub fn without_processes(status: &Status, outcome: &str) -> Vec<Draft> {
+    let requests = status.pending_permissions.iter().filter(|request| !request.holds_a_call());
+    let mut drafts: Vec<Draft> = requests.map(|request| Draft::of_conversation(unanswered(request))).collect();
+    for job in status.jobs.iter().filter(|job| job.running) {
+        let exit = JobExit { job_id: job.job_id, exit_code: None, outcome: outcome.to_owned(), unexpected: true };
+        drafts.push(Draft { turn_id: job.turn_id.clone(), body: EventBody::JobExited(exit) });
     }
+    drafts
 }
 
 pub fn next_in_queue(status: &Status) -> Option<&QueuedTurn> {
@@ -102,7 +107,7 @@ pub fn closing_alone(turn_id: &TurnId, ending: Ending, status: &Status) -> Vec<D
             EventBody::AssistantCompleted { message_id, usage: None, replay: None, model: None }
         });
     }
-    bodies.extend(status.pending_permissions.iter().map(unanswered));
+    bodies.extend(status.pending_permissions.iter().filter(|request| request.holds_a_call()).map(unanswered));
     bodies.extend(status.open_calls.iter().map(abandoned));
     bodies.push(*ending.body);
 

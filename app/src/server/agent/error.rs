@@ -31,6 +31,8 @@ pub enum CommandError {
     AlreadyAnswered,
     #[error("The rules have changed, and Allow All would now grant others than were shown. Look at the request again.")]
     RequestChanged,
+    #[error("That level needs the sandbox and its journal. `codumentor doctor` says which of them is missing.")]
+    CannotSandbox,
     #[error("This conversation has no such request. Check the id.")]
     RequestNotFound,
     #[error("No call with that id was blocked by the sandbox. Check the id.")]

@@ -40,7 +40,7 @@ impl Agent {
 
 /// The events that make a copied log a conversation of its own.
 fn part_from(original: &Status, copied: &Status, title: String) -> Vec<Draft> {
-    let mut drafts = Vec::new();
+    let mut drafts = super::ending::without_processes(copied, "stayed with the original conversation");
     for queued in &copied.queue {
         drafts.push(Draft::of_turn(&queued.turn_id, EventBody::TurnCancelled { withdrawn: true }));
     }
@@ -53,6 +53,10 @@ fn part_from(original: &Status, copied: &Status, title: String) -> Vec<Draft> {
         drafts.push(Draft::of_conversation(EventBody::FolderSet { name: None }));
     }
     drafts.push(Draft::of_conversation(EventBody::Titled { title, source: TitleSource::User }));
-    drafts.push(Draft::of_conversation(EventBody::Configured { mode: original.mode, model: original.model.clone() }));
+    drafts.push(Draft::of_conversation(EventBody::Configured {
+        mode: original.mode,
+        model: original.model.clone(),
+        approval: original.approval,
+    }));
     drafts
 }

@@ -5,7 +5,7 @@ use super::hooks::Hooks;
 use crate::server::plugins::{Hook, Outcome, Plugins};
 use crate::server::policies::Policies;
 use crate::server::store::{Result, TurnLog};
-use crate::server::tools::{self, Call, Context, Toolbox, Workbench};
+use crate::server::tools::{self, Call, Context, Places, Toolbox, Workbench};
 use crate::transcript::{CallAnswer, Status};
 use approvals::{Access, Judgement};
 use models::Exchange;
@@ -64,20 +64,28 @@ impl Gate {
         loop {
             let (status, seq) = turn.log.status_with_seq().await?;
             let toolbox = Toolbox { servers: self.plugins.servers() };
-            let call = match toolbox.call(&exchange.name, &exchange.arguments, bench.files.workspace()) {
+            let checkout = &bench.files.checkout;
+            let policy = self.policies.load(checkout, turn.log.user(), &status).await?;
+            let places = Places { workspace: checkout.workspace(), scratch: checkout.tmp_of(turn.log.id()) };
+            let call = match toolbox.call(&exchange.name, &exchange.arguments, &places) {
                 Ok(call) => call,
                 Err(result) => return Ok(Clearance::Refused { status: ToolStatus::Error, result }),
             };
-            let policy = self.policies.load(&bench.files.checkout, turn.log.user(), &status).await?;
+
             let mut context = Context {
                 bench: bench.clone(),
                 call_id: exchange.id.clone(),
                 policy: policy.clone(),
                 revealed: Vec::new(),
+                live_policy: self.policies.live(checkout.clone(), turn.log.clone(), policy.clone(), rules.clone()),
+                is_unvouched: false,
+                is_unattended: status.unattended,
             };
             let access = call.access.clone();
             let mut judgement = blocking(move || policy.judge(&access)).await;
             self.let_hooks_tighten(&mut judgement, &mut hooks, exchange).await?;
+
+            context.is_unvouched = judgement.is_unvouched();
 
             match next_move(&judgement, &status, &exchange.id, &target(&call.access)) {
                 Move::Run => {
@@ -175,13 +183,14 @@ async fn restate(turn: &TurnLog, call_id: CallId, judgement: &Judgement) -> Resu
     let concerns = judgement.concerns();
     let similar = judgement.similar();
     let suggestions = judgement.suggestions();
+    let offers_sandboxed = judgement.is_contained();
     let restated = move |status: &Status| {
         let waiting = status.pending_permissions.iter().find(|request| request.call_id == call_id);
         let Some(outdated) = waiting.filter(|request| request.concerns != concerns || request.similar != similar)
         else {
             return Vec::new();
         };
-        let request = PermissionRequest { concerns, similar, suggestions, ..outdated.clone() };
+        let request = PermissionRequest { concerns, similar, suggestions, offers_sandboxed, ..outdated.clone() };
         vec![EventBody::PermissionRequested(request.into())]
     };
     turn.transact(restated).await
@@ -189,16 +198,8 @@ async fn restate(turn: &TurnLog, call_id: CallId, judgement: &Judgement) -> Resu
 
 async fn settle(turn: &TurnLog, call_id: CallId, decision: Decision, why: String) -> Result<()> {
     let resolve = move |status: &Status| {
-        let Some(request) = status.pending_permissions.iter().find(|request| request.call_id == call_id) else {
-            return Vec::new();
-        };
-        vec![EventBody::PermissionResolved {
-            request_id: request.request_id.clone(),
-            call_id,
-            decision,
-            why,
-            note: None,
-        }]
+        let waiting = status.pending_permissions.iter().find(|request| request.call_id == call_id);
+        waiting.map(|request| request.resolved(decision, why)).into_iter().collect()
     };
     turn.transact(resolve).await
 }
@@ -208,7 +209,7 @@ fn target(access: &Access) -> String {
         Access::Read(path) | Access::Write(path) | Access::Edit(path) => path.shown().to_owned(),
         Access::Shell(shell) => shell.command.clone(),
         Access::Mcp { name, arguments } => format!("{name} {arguments}"),
-        Access::Nothing => "A sub-agent's search".to_owned(),
+        Access::Nothing => "A sub-agent's search, or a job".to_owned(),
     }
 }
 
@@ -241,6 +242,8 @@ async fn request(call: Call, context: &Context, judgement: &Judgement) -> Result
         concerns: judgement.concerns(),
         similar: judgement.similar(),
         suggestions: judgement.suggestions(),
+        offers_sandboxed: judgement.is_contained(),
+        running_command: None,
     })
 }
 

@@ -31,6 +31,8 @@ pub struct History {
     attached: HashMap<i64, Vec<(Attachment, String, usize)>>,
     /// What happened between turns, for the next message.
     news: Vec<String>,
+    /// Of jobs that have ended, for the next result or message.
+    job_news: Vec<String>,
     /// The turn that started last.
     turn_id: Option<TurnId>,
     bytes: usize,
@@ -99,6 +101,9 @@ impl History {
                 self.news.push(plugin_news(&source, &text))
             }
             EventBody::ContextAdded { source, text } => self.add_context(plugin_news(&source, &text)),
+            EventBody::JobExited(JobExit { job_id, outcome, .. }) => {
+                self.job_news.push(format!("Job {job_id} {outcome}."))
+            }
             EventBody::FolderSet { name } => self.news.push(folder_news(name)),
             EventBody::TurnUndone { redo, outcome, .. } => self.news.push(undo_news(redo, &outcome)),
             EventBody::ToolStarted { parent: Some(_), .. } => {}
@@ -168,7 +173,7 @@ impl History {
         let mut attached: Vec<_> =
             message.attachments.into_iter().zip(texts).map(|(attachment, text)| (attachment, text, 0)).collect();
         let mut text = write_out(&mut attached);
-        text.extend(self.news.drain(..).map(|news| format!("[{news}]\n\n")));
+        text.extend(self.news.drain(..).chain(self.job_news.drain(..)).map(|news| format!("[{news}]\n\n")));
         text += &message.text;
         text += if message.mode == Mode::Ask { ASK_MODE } else { "" };
         if !attached.is_empty() {
@@ -213,6 +218,9 @@ impl History {
         {
             // A hook may have added context to it already.
             call.result = completion.result + &call.result;
+            for news in self.job_news.drain(..).filter(|news| !call.result.contains(news)).collect::<Vec<_>>() {
+                call.result += &format!("\n[{news}]");
+            }
             call.image = completion.image;
             call.is_error = completion.status != ToolStatus::Success;
         }

@@ -28,6 +28,15 @@ impl Agent {
     pub async fn recover(self: &Arc<Self>) -> Result<()> {
         let alive = std::fs::read_to_string(&self.parts.alive_file).unwrap_or_default();
         let alive_at = alive.parse().unwrap_or(0);
+        for (id, mark) in self.parts.checkouts.default_checkout().jobs().left_running() {
+            let closed = match self.parts.store.log(&id).await? {
+                Some(log) => close_processes(&log).await,
+                None => Ok(()),
+            };
+            if closed.is_ok() {
+                let _ = std::fs::remove_file(mark);
+            }
+        }
         for log in self.parts.store.logs_at_work().await? {
             if self.recover_one(&log, alive_at).await.is_ok() {
                 continue;
@@ -47,6 +56,7 @@ impl Agent {
         let (_, last_event_at) = log.last_event().await?;
         let silence = self.parts.clock.now() - last_event_at.max(alive_at);
         let is_recent = silence < RESUME_WITHIN && !log.conversation().deleted;
+        close_processes(log).await?;
         let before = log.status().await?;
         let checkout = self.parts.checkouts.of(log);
         let journal = checkout.journal();
@@ -60,6 +70,10 @@ impl Agent {
         }
         Ok(())
     }
+}
+
+async fn close_processes(log: &Log) -> Result<()> {
+    log.transact(|status| ending::without_processes(status, "ended when the server stopped")).await.map(drop)
 }
 
 /// For a call that kept no copies, such as an MCP tool's, or a command whose writes were not heard.

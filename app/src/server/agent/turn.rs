@@ -142,7 +142,11 @@ fn goes_in_circles(messages: &[Message]) -> bool {
     let steps: Vec<&Vec<Exchange>> = steps.take(18).collect();
     let repeats = |period: usize, times: usize, with_results: bool| {
         let is_same = |(a, b): (&Exchange, &Exchange)| {
-            a.name == b.name && a.arguments == b.arguments && (!with_results || a.result == b.result)
+            // Waiting for a long job is no circle.
+            let waits = a.name == "Job"
+                && a.arguments["wait_s"].as_f64().is_some_and(|seconds| seconds >= 10.0)
+                && a.result.contains("is running");
+            !waits && a.name == b.name && a.arguments == b.arguments && (!with_results || a.result == b.result)
         };
         let is_repeat = |at: usize| {
             steps[at].len() == steps[at - period].len() && steps[at].iter().zip(steps[at - period]).all(is_same)

@@ -1,20 +1,22 @@
-//! Running a command in a checkout: confined by its sandbox, and recorded by its journal.
+//! Starting a command in a checkout: confined by its sandbox, and recorded by its journal.
 
-use super::Checkout;
-use super::journal::{Guard, Watch};
+use super::journal::{Confinement, Guard};
+use super::running::Running;
+use super::{Checkout, LivePolicy, Questions};
 use crate::server::data_dir::TOKEN_VARIABLE;
 use crate::server::store::TurnLog;
-use approvals::{Policy, ShellAccess};
-use process::{Leftovers, Supervised};
-use protocol::SandboxBlock;
-use sandbox::{Layout, Scratch, environment};
-use std::io::{self, PipeWriter};
+use approvals::ShellAccess;
+use process::Leftovers;
+use protocol::{CallId, ConversationId};
+use sandbox::{Layout, Sentry, Start, environment};
+use std::io;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
-use std::time::Duration;
 use support::blocking;
+use tokio::net::unix::pipe;
 use tokio::process::Command;
+use tokio_util::task::AbortOnDropHandle;
 
 /// Keeps a command from waiting at a pager, an editor or a prompt.
 const NOT_INTERACTIVE: [(&str, &str); 6] = [
@@ -27,51 +29,20 @@ const NOT_INTERACTIVE: [(&str, &str); 6] = [
 ];
 /// These gain privileges as they start, which the kernel allows no process whose writes are heard.
 const PRIVILEGED_PROGRAMS: [&str; 8] = ["sudo", "doas", "su", "pkexec", "podman", "buildah", "snap", "fusermount"];
-const SCRATCH_CHECK_EVERY: Duration = Duration::from_millis(100);
+const OWN_HOSTS: &str = "localhost,127.0.0.1,::1,0.0.0.0";
 
-pub struct Order<'a> {
-    pub access: &'a ShellAccess,
-    pub turn: &'a TurnLog,
-    pub policy: Arc<Policy>,
-    /// Secret-looking files that the user let it read.
+#[derive(Clone)]
+pub struct Order {
+    pub access: ShellAccess,
+    pub turn: TurnLog,
+    pub call_id: CallId,
+    pub policy: LivePolicy,
+    /// Files that the user let it read.
     pub revealed: Vec<PathBuf>,
-    /// For both its streams, which keeps them in order.
-    pub output: PipeWriter,
-}
-
-pub struct Running {
-    pub process: Supervised,
-    pub scratch: Option<Scratch>,
-    watch: Watch,
-    policy: Arc<Policy>,
-}
-
-/// What there is to say of a command, besides its output.
-pub struct Aftermath {
-    pub notices: Vec<String>,
-    layout: Option<Arc<Layout>>,
-}
-
-impl Aftermath {
-    /// What the output suggests that the command was kept from, and the notice for the model.
-    pub fn explain(&self, output: &str) -> Option<(SandboxBlock, String)> {
-        self.layout.as_ref()?.explain(output)
-    }
-
-    pub fn privilege_notice(&self, output: &str) -> Option<&'static str> {
-        let notice = "[While Undo records a command, it cannot gain privileges. One that names sudo itself can.]";
-        (self.layout.is_none() && output.contains("no new privileges")).then_some(notice)
-    }
-}
-
-/// Returns if the command's /tmp grows too large.
-pub async fn until_overfull(scratch: Option<Scratch>) {
-    let Some(mut scratch) = scratch else { return std::future::pending().await };
-    loop {
-        tokio::time::sleep(SCRATCH_CHECK_EVERY).await;
-        let Some(within_limit) = blocking(move || (!scratch.is_over_limit()).then_some(scratch)).await else { return };
-        scratch = within_limit;
-    }
+    /// It runs only because the sandbox contains it, so it may destroy nothing that Undo cannot restore.
+    pub is_unvouched: bool,
+    pub is_unattended: bool,
+    pub is_job: bool,
 }
 
 fn needs_privileges(script: &str) -> bool {
@@ -79,46 +50,65 @@ fn needs_privileges(script: &str) -> bool {
     !rustix::process::geteuid().is_root() && words.any(|word| PRIVILEGED_PROGRAMS.contains(&word))
 }
 
+/// Programs read these in one case or the other.
+fn use_proxy(command: &mut Command, port: u16) {
+    let proxy = format!("http://127.0.0.1:{port}");
+    for (name, value) in
+        [("HTTP_PROXY", &*proxy), ("HTTPS_PROXY", &proxy), ("ALL_PROXY", &proxy), ("NO_PROXY", OWN_HOSTS)]
+    {
+        command.env(name, value).env(name.to_lowercase(), value);
+    }
+    command.env("NODE_USE_ENV_PROXY", "1").env("YARN_HTTPS_PROXY", &proxy);
+}
+
 impl Checkout {
-    pub async fn start(self: &Arc<Self>, order: Order<'_>) -> io::Result<Running> {
-        let Order { access, turn, policy, revealed, output } = order;
+    pub async fn start(self: &Arc<Self>, order: Order) -> io::Result<Running> {
+        let Order { access, turn, call_id, policy, .. } = &order;
         let is_confined = !access.unsandboxed && self.has_sandbox().await;
         let is_heard = self.missing_journal().await.is_none() && (is_confined || !needs_privileges(&access.command));
-        let mut confined = None;
-        if is_confined {
-            let checkout = self.clone();
-            let policy = policy.clone();
-            let conversation = turn.log.id().clone();
-            let mut layout = blocking(move || checkout.sandbox.layout(&policy, &conversation, &revealed)).await?;
-            layout.network = access.network;
-            let quarantine = self.sandbox.quarantine(&layout, is_heard);
-            confined = Some((Arc::new(layout), quarantine));
+        let questions =
+            Questions::new(turn.clone(), call_id.clone(), access.command.clone(), order.is_unattended, policy.clone());
+        let layout = if is_confined { Some(self.furnished_layout(&order, is_heard).await?) } else { None };
+        let localhost = match &layout {
+            Some(layout) => self.sandbox.localhost(turn.log.id(), layout).await.ok(),
+            None => None,
+        };
+        let start = Start { script: &access.command, localhost: localhost.as_deref(), is_heard, is_job: order.is_job };
+        let mut command = self.command(&start, layout.as_deref())?;
+        let mut proxy = None;
+        if let Some(localhost) = localhost.as_ref().filter(|_| !access.network) {
+            let listener = localhost.listen().await?;
+            use_proxy(&mut command, listener.local_addr()?.port());
+            proxy = Some(AbortOnDropHandle::new(tokio::spawn(gateway::serve(listener, Arc::new(questions.clone())))));
         }
-        let layout = confined.as_ref().map(|(layout, _)| &**layout);
-        let scratch = layout.map(Layout::scratch);
-        let mut command = self.command(&access.command, layout)?;
-        command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
-        let guard = Guard::new(policy.clone(), confined);
+        // One pipe for both streams keeps them in order.
+        let (reader, writer) = io::pipe()?;
+        let output = pipe::Receiver::from_owned_fd(reader.into())?;
+        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        let confinement = layout.clone().map(|layout| Confinement {
+            quarantine: self.sandbox.quarantine(&layout, is_heard),
+            sentry: Sentry::new(layout.clone(), self.sandbox.own_sockets(turn.log.id())),
+            layout,
+        });
+        let guard = Guard::new(policy.clone(), confinement, order.is_unvouched.then(|| questions.clone()));
         let (process, watch) = if is_heard {
             self.journal.start_heard(turn, command, guard).await?
         } else {
             self.journal.start_compared(command, guard).await?
         };
-        Ok(Running { process, scratch, watch, policy })
+        Ok(Running::new(self.clone(), order, questions, process, watch, output).confined(layout, localhost, proxy))
     }
 
-    /// For a command whose processes have ended. It stores what they changed.
-    pub async fn finish(self: &Arc<Self>, running: Running, turn: &TurnLog) -> Aftermath {
-        let Running { scratch, watch, policy, .. } = running;
-        // First, as the store may need the room.
-        let emptied = blocking(move || scratch?.empty_if_over_limit()).await;
-        let (mut notices, confined) = self.journal.finish(watch, turn).await.finish();
-        notices.extend(emptied);
-        let Some((layout, quarantine)) = confined else { return Aftermath { notices, layout: None } };
+    async fn furnished_layout(self: &Arc<Self>, order: &Order, is_heard: bool) -> io::Result<Arc<Layout>> {
         let checkout = self.clone();
-        let own_layout = layout.clone();
-        notices.extend(blocking(move || checkout.sandbox.enforce(quarantine, &own_layout, &policy)).await);
-        Aftermath { notices, layout: Some(layout) }
+        let order = order.clone();
+        blocking(move || {
+            let mut layout = checkout.sandbox.layout(order.policy.known(), order.turn.log.id(), &order.revealed)?;
+            layout.network = order.access.network;
+            checkout.sandbox.furnish(&mut layout, is_heard)?;
+            Ok(Arc::new(layout))
+        })
+        .await
     }
 
     /// Why commands' writes cannot be heard, so that the workspace has to be compared instead. Tried once.
@@ -129,20 +119,35 @@ impl Checkout {
             }
             let trial = async {
                 let layout = if self.has_sandbox().await { Some(self.sandbox.trial_layout()?) } else { None };
-                self.journal.probe(self.command(": > /dev/null", layout.as_ref())?).await
+                self.journal.probe(self.command(&Start::trial(": > /dev/null"), layout.as_ref())?).await
             };
             trial.await.err().map(|error| error.to_string())
         };
         self.missing_journal.get_or_init(probe).await.clone()
     }
 
-    /// A supervised command that runs `script` in the checkout's root, unconfined if there is no layout.
-    fn command(&self, script: &str, layout: Option<&Layout>) -> io::Result<Command> {
+    /// Why a conversation's commands cannot share a localhost. Tried once.
+    pub async fn missing_localhost(&self) -> Option<String> {
+        if !self.has_sandbox().await {
+            return Some("there is no sandbox".to_owned());
+        }
+        self.sandbox.missing_localhost()
+    }
+
+    /// Makes [`Self::missing_localhost`] certain before any command has run. The caches get no layers from this, so it
+    /// is not for a server.
+    pub async fn try_localhost(&self) -> Option<String> {
+        let layout = self.sandbox.trial_layout().ok()?;
+        self.sandbox.localhost(&ConversationId::from("probe"), &layout).await.err()
+    }
+
+    /// A supervised command that starts in the checkout's root, unconfined if there is no layout.
+    fn command(&self, start: &Start, layout: Option<&Layout>) -> io::Result<Command> {
         let mut command = match layout {
-            Some(layout) => self.sandbox.command(layout, script)?,
+            Some(layout) => self.sandbox.command(layout, start)?,
             None => {
                 let mut command = self.helper.supervised("bash", Leftovers::Report);
-                command.args(["-c", script]);
+                command.args(["-c", start.script]);
                 command
             }
         };
@@ -152,6 +157,7 @@ impl Checkout {
         for name in self.models.key_variables() {
             command.env_remove(name);
         }
+        command.envs(layout.map(Layout::variables).unwrap_or_default());
         command.envs(NOT_INTERACTIVE).current_dir(self.workspace.root());
         Ok(command)
     }

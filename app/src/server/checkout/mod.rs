@@ -1,20 +1,35 @@
 //! The place where a conversation works. Its files, its journal and its sandbox are reached through nothing else.
 
 mod command;
+mod job_log;
+mod jobs;
 mod journal;
+mod live_policy;
+mod questions;
+mod running;
+mod screen;
 
-pub use command::{Order, Running, until_overfull};
+pub use command::Order;
 pub use journal::{Direction, UndoError};
+pub use live_policy::LivePolicy;
+pub use questions::Questions;
+pub use running::{Objection, Progress, Running};
 
 use super::data_dir::ALIVE_FILE;
 use super::store::Log;
+use super::tasks::Tasks;
+use approvals::Containment;
+use jobs::Jobs;
 use journal::Journal;
 use models::Models;
 use process::Helper;
+use protocol::ConversationId;
 use sandbox::Sandbox;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use support::Clock;
+use tokio::net::TcpStream;
 use tokio::sync::OnceCell;
 use workspace::Workspace;
 
@@ -22,6 +37,10 @@ pub struct SandboxSettings {
     pub enabled: bool,
     pub journal: bool,
     pub pass_env: Vec<String>,
+    pub writable: Vec<PathBuf>,
+    /// For jobs.
+    pub tasks: Tasks,
+    pub clock: Clock,
     /// They say which variables hold keys.
     pub models: Arc<Models>,
 }
@@ -29,6 +48,7 @@ pub struct SandboxSettings {
 pub struct Checkout {
     workspace: Arc<Workspace>,
     journal: Journal,
+    jobs: Jobs,
     wants_journal: bool,
     missing_journal: OnceCell<Option<String>>,
     sandbox: Sandbox,
@@ -43,9 +63,10 @@ impl Checkout {
         let workspace = Arc::new(workspace);
         Ok(Self {
             journal: Journal::new(workspace.clone(), folder),
+            jobs: Jobs::new(folder, settings.tasks, settings.clock),
             wants_journal: settings.journal,
             missing_journal: OnceCell::new(),
-            sandbox: Sandbox::new(settings.enabled, workspace.clone(), folder, helper.clone())?,
+            sandbox: Sandbox::new(settings.enabled, settings.writable, workspace.clone(), folder, helper.clone())?,
             pass_env: settings.pass_env,
             models: settings.models,
             workspace,
@@ -70,10 +91,36 @@ impl Checkout {
         self.sandbox.is_active().await
     }
 
+    pub async fn containment(&self) -> Containment {
+        if !self.has_sandbox().await {
+            return Containment::None;
+        }
+        if self.missing_journal().await.is_some() { Containment::Sandbox } else { Containment::SandboxAndJournal }
+    }
+
+    pub fn jobs(&self) -> &Jobs {
+        &self.jobs
+    }
+
+    /// The folder that is /tmp to the conversation's commands.
+    pub fn tmp_of(&self, conversation: &ConversationId) -> Option<PathBuf> {
+        self.sandbox.tmp_of(conversation)
+    }
+
+    /// Those of the conversation's private localhost on which something listens.
+    pub fn ports(&self, conversation: &ConversationId) -> Vec<u16> {
+        self.sandbox.localhost_in_use(conversation).into_iter().flat_map(|own| own.ports().into_keys()).collect()
+    }
+
+    pub async fn connect(&self, conversation: &ConversationId, port: u16) -> io::Result<TcpStream> {
+        self.sandbox.localhost_in_use(conversation).ok_or(io::ErrorKind::ConnectionRefused)?.connect(port).await
+    }
+
     /// Removes what is kept here of a conversation that is being erased.
     pub async fn forget(&self, log: &Log) -> super::store::Result<()> {
         self.journal.forget(log.id()).await?;
         self.sandbox.forget(log.id()).await;
+        self.jobs.forget(log.id()).await;
         Ok(())
     }
 }

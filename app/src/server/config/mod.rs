@@ -32,6 +32,10 @@ pub struct Config {
     pub journal: bool,
     /// The variables that commands get besides those that toolchains need.
     pub pass_env: Vec<String>,
+    /// Caches besides the usual ones.
+    pub writable: Vec<PathBuf>,
+    /// The address of previews, with `*` for each one's own name.
+    pub preview_url: Option<String>,
     pub max_steps: u32,
     pub enable_openai_api: bool,
     pub plugin_dirs: Vec<PathBuf>,
@@ -51,6 +55,7 @@ struct File {
     permissions: Option<Permissions>,
     sandbox: Option<Sandbox>,
     agent: Option<Agent>,
+    preview: Option<Preview>,
     #[serde(rename = "mcpServers")]
     mcp_servers: Option<BTreeMap<String, McpConfig>>,
 }
@@ -79,6 +84,13 @@ struct Sandbox {
     enabled: Option<bool>,
     journal: Option<bool>,
     pass_env: Option<Vec<String>>,
+    writable: Option<Vec<PathBuf>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Preview {
+    url: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -139,6 +151,8 @@ impl Config {
             sandbox_enabled: sandbox.enabled.unwrap_or(true),
             journal: sandbox.journal.unwrap_or(true),
             pass_env: sandbox.pass_env.unwrap_or_default(),
+            writable: sandbox.writable.iter().flatten().map(|path| expand_home(path)).collect(),
+            preview_url: trusted.preview.and_then(|preview| preview.url).map(|url| url.to_lowercase()),
             max_steps: agent.max_steps.map_or(100, u32::from),
             plugin_dirs: plugin_dirs.into_iter().chain([folder.join("plugins")]).collect(),
             mcp_servers: trusted.mcp_servers.unwrap_or_default(),
@@ -178,6 +192,23 @@ impl File {
         ensure!(
             passed.into_iter().flatten().all(|pattern| environment::is_pattern(pattern)),
             "{path}: sandbox.pass_env takes the names of variables, such as NPM_TOKEN or AWS_*, and no values."
+        );
+        let mut caches = file.sandbox.iter().flat_map(|sandbox| sandbox.writable.iter().flatten());
+        let is_cache = |cache: &PathBuf| {
+            expand_home(cache).is_absolute() && !expand_home("~".as_ref()).starts_with(expand_home(cache))
+        };
+        ensure!(
+            caches.all(is_cache),
+            "{path}: sandbox.writable takes whole paths of caches, such as ~/.cache/my-tool."
+        );
+        let is_pattern = |url: &String| {
+            let rest = url.strip_prefix("https://*.").or(url.strip_prefix("http://*.")).unwrap_or_default();
+            !rest.is_empty()
+                && rest.trim_end_matches('/').chars().all(|c| c.is_ascii_alphanumeric() || ".-:".contains(c))
+        };
+        ensure!(
+            file.preview.iter().flat_map(|preview| &preview.url).all(is_pattern),
+            "{path}: preview.url must look like https://*.preview.example.org."
         );
         for (name, server) in file.mcp_servers.iter().flatten() {
             server.check(name).map_err(|reason| anyhow!("{path}: mcpServers: {reason}."))?;

@@ -5,8 +5,8 @@ use super::site::extract::{Body, Caller, Last, Own, OwnOrDeleted, Query, Readabl
 use super::site::{Shared, Site, privacy};
 use crate::error::{ApiError, Result};
 use crate::server::checkout::{Direction, UndoError};
-use crate::server::export;
 use crate::server::store::TurnLog;
+use crate::server::{diff_lines, export};
 use axum::Json;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
@@ -30,6 +30,31 @@ pub async fn changes(
     Ok(Json(checkout.journal().summary(&log, &turn_id, Some(&policy)).await?))
 }
 
+#[derive(Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct DiffQuery {
+    path: String,
+}
+
+/// Get one changed file's lines before and after a turn, as HTML
+#[utoipa::path(
+    get, path = "/ui/conversations/{id}/turns/{turn_id}/diff",
+    params(DiffQuery), responses((status = OK, body = DiffLines))
+)]
+pub async fn diff(
+    site: Shared,
+    Caller(user): Caller,
+    Readable(log): Readable,
+    Last(turn_id): Last<TurnId>,
+    Query(DiffQuery { path }): Query<DiffQuery>,
+) -> Result<Json<DiffLines>> {
+    log.find_turn(&turn_id).await?;
+    let policy = site.viewing_policy(&user, &log).await?;
+    let texts = site.app.checkouts.of(&log).journal().texts(&log, &turn_id, &path, &policy).await?;
+    let lines = support::blocking(move || texts.map(|[old, new]| diff_lines::of(&path, &old, &new))).await;
+    Ok(Json(DiffLines { lines: lines.unwrap_or_default() }))
+}
+
 async fn revert(
     site: &Site,
     user: &User,
@@ -45,11 +70,16 @@ async fn revert(
     // In a task of its own, so that a caller who goes away leaves nothing half undone.
     let agent = site.app.agent.clone();
     let work = tokio::spawn(async move {
+        let is_idle = turn.log.status().await?.active_turn_id.is_none();
+        let stops_jobs = direction == Direction::Undo && is_idle && checkout.has_writing_job(&turn.log, &turn.id);
+        if stops_jobs && !params.preview {
+            checkout.jobs().stop_all(turn.log.id(), Some(&turn.id), "was stopped, as its turn was undone").await;
+        }
         let outcome = checkout.journal().undo(&turn, &policy, direction, &params).await;
         if matches!(outcome, Err(UndoError::Store(_))) {
             agent.settle_later(turn.log, None);
         }
-        outcome
+        outcome.map(|outcome| UndoOutcome { stops_jobs: stops_jobs && params.preview, ..outcome })
     });
     Ok(Json(work.await.map_err(ApiError::internal)??))
 }

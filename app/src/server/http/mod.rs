@@ -12,11 +12,13 @@ mod events;
 mod extensions;
 mod functions;
 mod history;
+mod jobs;
 mod login;
 mod metrics;
 mod openai;
 mod pages;
 mod permissions;
+mod preview;
 mod routes;
 pub(crate) mod site;
 
@@ -78,6 +80,7 @@ pub fn router(app: Arc<App>, assets: Assets, owner_token: &str, surfaces: Surfac
         .layer(middleware::map_response(harden))
         .layer(middleware::map_response_with_state(site.clone(), metrics::count))
         .layer(compression)
+        .layer(middleware::from_fn_with_state(site.clone(), preview::divert))
         .with_state(site)
 }
 

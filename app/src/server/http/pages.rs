@@ -79,10 +79,11 @@ async fn render(
     let assets = base.url(&format!("/pkg/{}", site.assets.build));
     let instance = site.instance.clone();
     let watch = site.assets.watch.clone();
+    let previews = site.previews.sources();
     let view = move || {
         // Leptos adds scripts of its own, so the nonce has to be the one that it made.
         let nonce = use_nonce().map(|nonce| nonce.to_string()).unwrap_or_default();
-        if let Ok(policy) = HeaderValue::try_from(policy(&nonce, watch.as_ref())) {
+        if let Ok(policy) = HeaderValue::try_from(policy(&nonce, &previews, watch.as_ref())) {
             expect_context::<leptos_axum::ResponseOptions>().insert_header(header::CONTENT_SECURITY_POLICY, policy);
         }
         page(Head {
@@ -97,11 +98,11 @@ async fn render(
 }
 
 /// Inline styles are for plugins' elements and diagrams. They can load nothing: every source is ours.
-fn policy(nonce: &str, watch: Option<&LeptosOptions>) -> String {
+fn policy(nonce: &str, previews: &str, watch: Option<&LeptosOptions>) -> String {
     let reload = watch.map(|options| format!(" ws://*:{}", options.reload_port)).unwrap_or_default();
     format!(
         "default-src 'self'; script-src 'self' 'nonce-{nonce}' 'wasm-unsafe-eval'; style-src 'self' 'unsafe-inline'; \
-         img-src 'self' data: blob:; connect-src 'self'{reload}; object-src 'none'; frame-src 'none'; base-uri 'self'; \
-         form-action 'self'; frame-ancestors 'none'"
+         img-src 'self' data: blob:; connect-src 'self'{reload}; object-src 'none'; frame-src {previews}; \
+         base-uri 'self'; form-action 'self'; frame-ancestors 'none'"
     )
 }

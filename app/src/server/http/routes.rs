@@ -1,7 +1,9 @@
 //! The routes that need credentials and are not server functions.
 
 use super::site::Site;
-use super::{accounts, attachments, code, conversations, events, extensions, history, metrics, openai, permissions};
+use super::{
+    accounts, attachments, code, conversations, events, extensions, history, jobs, metrics, openai, permissions,
+};
 use std::sync::Arc;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -19,12 +21,16 @@ pub fn ui() -> Routes {
         .routes(routes!(conversations::change_queued))
         .routes(routes!(conversations::cancel))
         .routes(routes!(history::changes))
+        .routes(routes!(history::diff))
         .routes(routes!(history::undo))
         .routes(routes!(history::redo))
         .routes(routes!(history::fork))
         .routes(routes!(history::export))
         .routes(routes!(history::erase))
         .routes(routes!(history::share))
+        .routes(routes!(jobs::list))
+        .routes(routes!(jobs::output))
+        .routes(routes!(jobs::stop))
         .routes(routes!(permissions::answer))
         .routes(routes!(permissions::permit))
         .routes(routes!(permissions::revoke))

@@ -1,7 +1,7 @@
 //! Counting changes to what pages show, so that each knows when to fetch it again.
 
 use super::Store;
-use protocol::{EventBody, Topic, UserId};
+use protocol::{Decision, EventBody, Topic, UserId};
 use std::collections::HashMap;
 use tokio::sync::watch;
 
@@ -46,6 +46,12 @@ impl Store {
     /// For an event of one of `user`'s conversations.
     pub(super) fn announce_event(&self, body: &EventBody, user: UserId) {
         use EventBody::*;
+        if matches!(
+            body,
+            Granted { .. } | GrantRevoked { .. } | PermissionResolved { decision: Decision::AllowConversation, .. }
+        ) {
+            self.rules_changed.send_replace(());
+        }
         match body {
             FilesChanged(_) | TurnUndone { .. } => self.announce(Topic::Files, Audience::Everyone),
             Titled { .. } | TurnStarted(_) | PermissionRequested(_) | PermissionResolved { .. } => {

@@ -6,6 +6,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
+use std::path::PathBuf;
 use workspace::{Workspace, WorkspacePath};
 
 pub const NOT_AN_OBJECT: &str = "The arguments are not a valid JSON object, or are nested over 64 levels deep";
@@ -68,8 +69,21 @@ fn misuse(problem: &str, spec: &ToolSpec) -> String {
     format!("{problem}. Nothing was run. {} takes: {}.", spec.name, taken.join(", "))
 }
 
-pub fn resolve(workspace: &Workspace, path: &str) -> Result<WorkspacePath, String> {
-    workspace.resolve(path).map_err(|error| format!("The path cannot be used: {error}."))
+/// Where a call's paths lead.
+pub struct Places<'a> {
+    pub workspace: &'a Workspace,
+    /// The folder that is /tmp to the conversation's commands.
+    pub scratch: Option<PathBuf>,
+}
+
+pub fn resolve(places: &Places, path: &str) -> Result<WorkspacePath, String> {
+    places.workspace.resolve(path).map_err(|error| format!("The path cannot be used: {error}."))
+}
+
+/// The same for one file, which may be in the commands' /tmp.
+pub fn resolve_file(places: &Places, path: &str) -> Result<WorkspacePath, String> {
+    let in_scratch = places.scratch.as_ref().and_then(|scratch| places.workspace.in_scratch(path, scratch));
+    in_scratch.map_or_else(|| resolve(places, path), Ok)
 }
 
 /// For a heading: those of the named arguments that are given, as in "main in src".

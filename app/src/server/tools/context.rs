@@ -1,7 +1,7 @@
 //! What a running call can reach.
 
 use crate::server::attachments::Attachments;
-use crate::server::checkout::Checkout;
+use crate::server::checkout::{Checkout, LivePolicy};
 use crate::server::files::Files;
 use crate::server::store::TurnLog;
 use approvals::Policy;
@@ -47,6 +47,11 @@ pub struct Context {
     pub policy: Arc<Policy>,
     /// Secret-looking files that the user let this command read.
     pub revealed: Vec<PathBuf>,
+    /// For a command, which may outlast the rules that let it start.
+    pub live_policy: LivePolicy,
+    /// The call runs only because the sandbox contains it.
+    pub is_unvouched: bool,
+    pub is_unattended: bool,
 }
 
 impl Context {

@@ -1,8 +1,8 @@
 //! Edit: one exact passage of a file for another.
 
-use super::arguments::{resolve, target};
+use super::arguments::{resolve_file, target};
 use super::change::Base;
-use super::{Call, Change, Context, Effect, Excerpt, Tool, hints};
+use super::{Call, Change, Context, Effect, Excerpt, Places, Tool, hints};
 use approvals::Access;
 use documents::{Kind, notebook};
 use protocol::{Heading, ToolIcon};
@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use support::blocking;
-use workspace::{Workspace, WorkspacePath};
+use workspace::WorkspacePath;
 
 pub struct Edit {
     path: WorkspacePath,
@@ -38,9 +38,9 @@ impl Tool for Edit {
         Heading::new(ToolIcon::Edit, "Edit", target(arguments, &["path"]))
     }
 
-    fn call(arguments: Arguments, workspace: &Workspace) -> Result<Call, String> {
+    fn call(arguments: Arguments, places: &Places) -> Result<Call, String> {
         let edit = Self {
-            path: resolve(workspace, &arguments.path)?,
+            path: resolve_file(places, &arguments.path)?,
             old_text: arguments.old_text.replace("\r\n", "\n"),
             new_text: arguments.new_text.replace("\r\n", "\n"),
         };

@@ -1,13 +1,12 @@
 //! Explore: a search that a sub-agent makes.
 
 use super::arguments::target;
-use super::{Call, Context, Effect, Outcome, Tool};
+use super::{Call, Context, Effect, Outcome, Places, Tool};
 use approvals::Access;
 use protocol::{Heading, ToolIcon};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
-use workspace::Workspace;
 
 pub struct Explore;
 
@@ -27,7 +26,7 @@ impl Tool for Explore {
         Heading::new(ToolIcon::Explore, "Explore", target(arguments, &["task"]))
     }
 
-    fn call(arguments: Arguments, _workspace: &Workspace) -> Result<Call, String> {
+    fn call(arguments: Arguments, _places: &Places) -> Result<Call, String> {
         Ok(Call::running(Access::Nothing, |context| explore(arguments.task, context)))
     }
 }

@@ -1,7 +1,7 @@
 //! Glob: the files whose paths match a pattern.
 
 use super::arguments::{resolve, target};
-use super::{Call, Context, Effect, Outcome, Tool, hints};
+use super::{Call, Context, Effect, Outcome, Places, Tool, hints};
 use approvals::Access;
 use globset::{GlobBuilder, GlobMatcher};
 use protocol::{Heading, ToolCompletion, ToolIcon};
@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use support::{blocking, counted};
-use workspace::{Origin, Workspace, WorkspacePath};
+use workspace::{Origin, WorkspacePath};
 
 const MAX_PATHS: usize = 500;
 
@@ -36,11 +36,11 @@ impl Tool for Glob {
         Heading::new(ToolIcon::Folder, "List", target(arguments, &["pattern"]))
     }
 
-    fn call(arguments: Arguments, workspace: &Workspace) -> Result<Call, String> {
+    fn call(arguments: Arguments, places: &Places) -> Result<Call, String> {
         let pattern = arguments.pattern;
         // A folder that exists is meant as it is, as with app/[id]/.
         let before_star = pattern.split('*').next().unwrap_or_default();
-        let is_folder = |end: &usize| workspace.resolve(&pattern[..*end]).is_ok_and(|path| path.real().is_dir());
+        let is_folder = |end: &usize| places.workspace.resolve(&pattern[..*end]).is_ok_and(|path| path.real().is_dir());
         let literal = before_star.rfind('/').filter(is_folder).unwrap_or(0);
         let fixed = pattern[literal..].find(['*', '?', '[', '{']).map_or(pattern.len(), |at| literal + at);
         let (folder, rest) = pattern.split_at(pattern[..fixed].rfind('/').map_or(0, |at| at + 1));
@@ -55,7 +55,7 @@ impl Tool for Glob {
             .build()
             .map_err(|error| format!("{error}. A pattern looks like src/**/*.rs"))?;
         let max_depth = (!rest.contains("**")).then(|| rest.split('/').count());
-        let glob = Self { folder: resolve(workspace, folder)?, matcher: glob.compile_matcher(), max_depth };
+        let glob = Self { folder: resolve(places, folder)?, matcher: glob.compile_matcher(), max_depth };
         Ok(Call::running(Access::Read(glob.folder.clone()), |context| glob.run(context)))
     }
 }

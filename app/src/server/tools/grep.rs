@@ -2,7 +2,7 @@
 
 use super::arguments::{resolve, target};
 use super::listing::{Excerpt, Listing};
-use super::{Call, Context, Effect, Outcome, Tool, hints};
+use super::{Call, Context, Effect, Outcome, Places, Tool, hints};
 use approvals::Access;
 use documents::{Kind, notebook};
 use grep_matcher::Matcher;
@@ -19,7 +19,7 @@ use std::io::Read;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use support::{blocking, counted};
-use workspace::{Origin, Workspace, WorkspacePath, text};
+use workspace::{Origin, WorkspacePath, text};
 
 const MAX_MATCHES: usize = 300;
 const MAX_LINE_BYTES: usize = 300;
@@ -59,12 +59,12 @@ impl Tool for Grep {
         Heading::new(ToolIcon::Search, "Search", target(arguments, &["pattern", "path"]))
     }
 
-    fn call(arguments: Arguments, workspace: &Workspace) -> Result<Call, String> {
+    fn call(arguments: Arguments, places: &Places) -> Result<Call, String> {
         let pattern = arguments.pattern;
         let matcher =
             RegexMatcherBuilder::new().multi_line(true).crlf(true).line_terminator(Some(b'\n')).build(&pattern);
         let matcher = matcher.map_err(|error| format!("{error}\n{PATTERN_HINT}"))?;
-        let grep = Self { path: resolve(workspace, &arguments.path.unwrap_or_default())?, pattern, matcher };
+        let grep = Self { path: resolve(places, &arguments.path.unwrap_or_default())?, pattern, matcher };
         Ok(Call::running(Access::Read(grep.path.clone()), |context| grep.run(context)))
     }
 }

@@ -10,6 +10,7 @@ mod explore;
 mod glob;
 mod grep;
 mod hints;
+mod job;
 mod listing;
 mod mcp;
 mod outline;
@@ -19,6 +20,7 @@ mod shell;
 mod shell_output;
 mod write;
 
+pub use arguments::Places;
 pub use call::Call;
 pub use change::Change;
 pub use context::{Context, SubAgent, Workbench};
@@ -31,7 +33,6 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use std::sync::LazyLock;
-use workspace::Workspace;
 
 /// The built-in tools, in the order in which a model is offered them.
 static TOOLS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
@@ -43,6 +44,7 @@ static TOOLS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         Entry::of::<write::Write>(),
         Entry::of::<edit::Edit>(),
         Entry::of::<shell::Shell>(),
+        Entry::of::<job::Job>(),
         Entry::of::<explore::Explore>(),
     ]
 });
@@ -65,7 +67,7 @@ trait Tool {
     fn heading(arguments: &Value) -> Heading;
 
     /// Says what access the call needs, and what it does once that has been granted. This itself touches nothing.
-    fn call(arguments: Self::Arguments, workspace: &Workspace) -> Result<Call, String>;
+    fn call(arguments: Self::Arguments, places: &Places) -> Result<Call, String>;
 }
 
 #[derive(Clone, Copy, PartialEq)]

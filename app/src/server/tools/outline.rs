@@ -3,7 +3,7 @@
 use super::arguments::{resolve, target};
 use super::definitions::{definitions, language};
 use super::listing::{Excerpt, Listing};
-use super::{Call, Context, Effect, Outcome, Tool, hints};
+use super::{Call, Context, Effect, Outcome, Places, Tool, hints};
 use approvals::Access;
 use ignore::WalkState;
 use parking_lot::Mutex;
@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use support::{blocking, counted};
 use workspace::text::TextFile;
-use workspace::{Origin, Workspace, WorkspacePath};
+use workspace::{Origin, WorkspacePath};
 
 const MAX_SOURCE_BYTES: usize = 2_000_000;
 const MAX_LINE_BYTES: usize = 160;
@@ -55,12 +55,12 @@ impl Tool for Outline {
         Heading::new(ToolIcon::Outline, "Outline", target(arguments, &["name", "path"]))
     }
 
-    fn call(arguments: Arguments, workspace: &Workspace) -> Result<Call, String> {
+    fn call(arguments: Arguments, places: &Places) -> Result<Call, String> {
         let name = arguments.name.unwrap_or_default();
         // `Store::open` and `Store.open` are defined as `open`.
         let last_part = name.trim().trim_end_matches("()").rsplit([':', '.']).next().unwrap_or_default();
         let outline = Self {
-            path: resolve(workspace, &arguments.path.unwrap_or_default())?,
+            path: resolve(places, &arguments.path.unwrap_or_default())?,
             name: (!last_part.is_empty()).then(|| last_part.to_owned()),
         };
         Ok(Call::running(Access::Read(outline.path.clone()), |context| outline.run(context)))

@@ -1,8 +1,8 @@
 //! Read: a file's lines, numbered, or an image.
 
-use super::arguments::{resolve, target};
+use super::arguments::{resolve_file, target};
 use super::listing::{Excerpt, Listing};
-use super::{Call, Context, Effect, Outcome, Tool, hints};
+use super::{Call, Context, Effect, Outcome, Places, Tool, hints};
 use crate::server::attachments;
 use approvals::Access;
 use documents::Extracted;
@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use support::{blocking, counted, digest};
 
-use workspace::{Workspace, WorkspacePath};
+use workspace::WorkspacePath;
 
 const DEFAULT_LINES: usize = 1000;
 const MAX_LINE_BYTES: usize = 2000;
@@ -46,9 +46,9 @@ impl Tool for Read {
         Heading::new(ToolIcon::File, "Read", target(arguments, &["path"]))
     }
 
-    fn call(arguments: Arguments, workspace: &Workspace) -> Result<Call, String> {
+    fn call(arguments: Arguments, places: &Places) -> Result<Call, String> {
         let read = Self {
-            path: resolve(workspace, &arguments.path)?,
+            path: resolve_file(places, &arguments.path)?,
             offset: arguments.offset.unwrap_or(1).max(1),
             limit: arguments.limit.filter(|&limit| limit > 0).unwrap_or(DEFAULT_LINES),
             from_byte: arguments.from_byte,

@@ -1,19 +1,18 @@
 //! Finding a tool by its name, among the built-in ones and those of MCP servers.
 
-use super::{Call, Effect, Excerpt, TOOLS, Tool, arguments, mcp};
+use super::{Call, Effect, Excerpt, Places, TOOLS, Tool, arguments, mcp};
 use crate::server::plugins::mcp::Server;
 use models::ToolSpec;
 use protocol::{Heading, ToolIcon};
 use serde_json::Value;
 use std::sync::Arc;
-use workspace::Workspace;
 
 /// A [`Tool`] without its types.
 pub(super) struct Entry {
     spec: ToolSpec,
     effect: Effect,
     heading: fn(&Value) -> Heading,
-    call: fn(&Value, &ToolSpec, &Workspace) -> Result<Call, String>,
+    call: fn(&Value, &ToolSpec, &Places) -> Result<Call, String>,
 }
 
 impl Entry {
@@ -23,7 +22,7 @@ impl Entry {
             spec: ToolSpec { name: T::NAME.to_owned(), description: T::DESCRIPTION.to_owned(), parameters },
             effect: T::EFFECT,
             heading: T::heading,
-            call: |sent, spec, workspace| T::call(arguments::parse(sent, spec)?, workspace),
+            call: |sent, spec, places| T::call(arguments::parse(sent, spec)?, places),
         }
     }
 }
@@ -47,9 +46,9 @@ impl Toolbox {
     }
 
     /// The error is for the model.
-    pub fn call(&self, name: &str, sent: &Value, workspace: &Workspace) -> Result<Call, String> {
+    pub fn call(&self, name: &str, sent: &Value, places: &Places) -> Result<Call, String> {
         if let Some(entry) = built_in(name) {
-            return (entry.call)(sent, &entry.spec, workspace);
+            return (entry.call)(sent, &entry.spec, places);
         }
         if let Some(server) = self.servers.iter().find(|server| server.tools().iter().any(|tool| tool.name == name)) {
             return mcp::call(server.clone(), name, sent);

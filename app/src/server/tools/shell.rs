@@ -2,50 +2,53 @@
 
 use super::arguments::target;
 use super::shell_output::Output;
-use super::{Call, Context, Effect, Outcome, Tool};
-use crate::server::checkout::{Order, Running, until_overfull};
+use super::{Call, Context, Effect, Outcome, Places, Tool, job};
+use crate::server::checkout::{Objection, Order, Progress, Running};
 use crate::server::pacer::Pacer;
 use approvals::{Access, ShellAccess};
-
 use protocol::{Heading, Shown, ToolCompletion, ToolIcon, ToolStatus};
-
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use std::io;
-
 use std::time::Duration;
-use tokio::io::AsyncReadExt;
-use tokio::net::unix::pipe;
 use tokio::time::{Instant, sleep_until};
-use workspace::Workspace;
 
 const DEFAULT_SECONDS: u64 = 120;
 const MAX_SECONDS: u64 = 3600;
+/// A job's first words, or its failure to start, usually come within this.
+const JOB_START_SECONDS: f64 = 1.0;
 /// Linux takes 128 KB in one argument.
 const MAX_COMMAND_BYTES: usize = 100_000;
 
 pub struct Shell {
     access: ShellAccess,
     seconds: u64,
+    is_job: bool,
+    outlives_its_time: bool,
 }
 
 enum Ending {
     Exited(i32),
     TimedOut,
     Cancelled,
-    /// Its /tmp grew too large.
-    Overfull,
+    Objected(Objection),
 }
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
     /// Run by bash in the repository's root, with no input
     command: String,
-    /// 120 by default
+    /// Stops it then. By default it becomes a job after 120
     #[schemars(with = "Option<u32>")]
     timeout_s: Option<f64>,
-    /// Set if it needs the network
+    /// At timeout_s it becomes a job instead
+    #[serde(default)]
+    keep_running: bool,
+    /// Start it as a job that outlives the turn, as for a server
+    #[serde(default)]
+    background: bool,
+    /// The host's whole network, only if HTTP_PROXY will not do
     #[serde(default)]
     network: bool,
     /// Set only after the sandbox has blocked it
@@ -55,119 +58,148 @@ pub struct Arguments {
 
 impl Tool for Shell {
     const NAME: &str = "Shell";
-    const DESCRIPTION: &str =
-        "Run a command in a sandbox, whose /tmp other tools do not share. Background jobs end with it.";
+    const DESCRIPTION: &str = "Run a command in a sandbox, with this conversation's own /tmp and localhost. It \
+        reaches other hosts through HTTP_PROXY, which asks the user.";
     const EFFECT: Effect = Effect::Changes;
     type Arguments = Arguments;
 
     fn heading(arguments: &Value) -> Heading {
-        Heading::new(ToolIcon::Terminal, "Run", target(arguments, &["command"]))
+        let verb = if arguments["background"] == true { "Start" } else { "Run" };
+        Heading::new(ToolIcon::Terminal, verb, target(arguments, &["command"]))
     }
 
-    fn call(arguments: Arguments, _workspace: &Workspace) -> Result<Call, String> {
-        let Arguments { command, timeout_s, network, unsandboxed } = arguments;
+    fn call(arguments: Arguments, _places: &Places) -> Result<Call, String> {
+        let Arguments { command, timeout_s, keep_running, background, network, unsandboxed } = arguments;
         if command.trim().is_empty() || command.len() > MAX_COMMAND_BYTES || command.contains('\0') {
             return Err(
                 "A command has from 1 to 100,000 bytes, and no NUL. Write a long script to a file, and run that."
                     .to_owned(),
             );
         }
-        let seconds = match timeout_s {
-            Some(seconds) if seconds > 0.0 => (seconds.ceil() as u64).min(MAX_SECONDS),
-            _ => DEFAULT_SECONDS,
+        let limit = timeout_s.filter(|seconds| *seconds > 0.0);
+        let shell = Self {
+            access: ShellAccess { command, network, unsandboxed },
+            seconds: limit.map_or(DEFAULT_SECONDS, |seconds| (seconds.ceil() as u64).min(MAX_SECONDS)),
+            is_job: background,
+            outlives_its_time: keep_running || limit.is_none(),
         };
-        let shell = Self { access: ShellAccess { command, network, unsandboxed }, seconds };
         Ok(Call::running(Access::Shell(shell.access.clone()), |context| shell.run(context)))
     }
 }
 
 impl Shell {
     async fn run(self, context: Context) -> Outcome {
-        let failed = |error: io::Error| format!("The command could not be run: {error}.");
-        let (reader, output) = io::pipe().map_err(failed)?;
-        let pipe = pipe::Receiver::from_owned_fd(reader.into()).map_err(failed)?;
-        let turn = &context.bench.turn;
+        let checkout = context.checkout();
+        let conversation = context.bench.turn.log.id();
+        checkout.jobs().touch(conversation);
+        if self.is_job {
+            checkout.jobs().check_room(conversation)?;
+        }
         let order = Order {
-            access: &self.access,
-            turn,
-            policy: context.policy.clone(),
+            access: self.access.clone(),
+            turn: context.bench.turn.clone(),
+            call_id: context.call_id.clone(),
+            policy: context.live_policy.clone(),
             revealed: context.revealed.clone(),
-            output,
+            is_unvouched: context.is_unvouched,
+            is_unattended: context.is_unattended,
+            is_job: self.is_job,
         };
-        let Some(started) = context.cancel().run_until_cancelled(context.checkout().start(order)).await else {
+        let Some(started) = context.cancel().run_until_cancelled(checkout.start(order)).await else {
             return Ok(ToolCompletion::new(&context.call_id, ToolStatus::Cancelled, "[Stopped by the user.]"));
         };
-        let mut running = started.map_err(failed)?;
-        let executed = self.execute(&context, &mut running, pipe).await;
-        // Whatever went wrong, nothing may still be writing when its changes are read.
-        let _ = running.process.stop().await;
-        let aftermath = context.checkout().finish(running, turn).await;
+        let mut running = started.map_err(|error| format!("The command could not be run: {error}."))?;
+        if self.is_job {
+            return hand_over(&context, running, String::new(), JOB_START_SECONDS).await;
+        }
+        let mut output = Output::new(context.max_bytes());
+        let ending = self.attend(&context, &mut running, &mut output).await;
+        // Nobody would ever look at a job of an API client's that it did not ask for.
+        let may_go_on = self.outlives_its_time && !context.is_unattended;
+        if matches!(ending, Ok(Ending::TimedOut)) && may_go_on && checkout.jobs().check_room(conversation).is_ok() {
+            let printed =
+                format!("{}\n[Not done after {} s, so it goes on.]\n", output.finish().trim_end(), self.seconds);
+            return hand_over(&context, running, printed.trim_start().to_owned(), 0.0).await;
+        }
+        self.conclude(&context, running, output, ending).await
+    }
+
+    async fn attend(&self, context: &Context, running: &mut Running, output: &mut Output) -> io::Result<Ending> {
+        let mut pacer = Pacer::default();
+        let limit = Instant::now() + Duration::from_secs(self.seconds);
+        let mut deadline = limit;
+        loop {
+            tokio::select! {
+                progress = running.progress() => match progress {
+                    Progress::Printed(text) => output.push(&text),
+                    Progress::Exited(code) => return Ok(Ending::Exited(code)),
+                    Progress::MustStop(objection) => return Ok(Ending::Objected(objection)),
+                },
+                () = pacer.due(output.live.len()), if !output.live.is_empty() => output.stream(context).await?,
+                () = sleep_until(deadline) => {
+                    let later = limit + running.questions.waited();
+                    if later <= deadline {
+                        return Ok(Ending::TimedOut);
+                    }
+                    deadline = later.max(Instant::now() + Duration::from_millis(100));
+                }
+                () = context.cancel().cancelled() => return Ok(Ending::Cancelled),
+            }
+        }
+    }
+
+    async fn conclude(
+        self,
+        context: &Context,
+        running: Running,
+        mut output: Output,
+        ending: io::Result<Ending>,
+    ) -> Outcome {
+        let aftermath = running.finish().await;
+        output.push(&aftermath.output);
+        let streamed = if output.live.is_empty() { Ok(()) } else { output.stream(context).await };
         let stopped = |error| format!("The command was stopped: {error}\n{}", aftermath.notices.join("\n"));
-        let (ending, output) = executed.map_err(|error| stopped(error).trim_end().to_owned())?;
-        let (status, summary, last_line) = match ending {
+        let ending = ending.and_then(|ending| streamed.map(|()| ending));
+        let (status, summary, last_line) = match ending.map_err(|error| stopped(error).trim_end().to_owned())? {
             Ending::Exited(0) => (ToolStatus::Success, String::new(), "[Exit code 0]".to_owned()),
             Ending::Exited(code) => (ToolStatus::Error, format!("exit {code}"), format!("[Exit code {code}]")),
             Ending::TimedOut => {
-                let notice = format!(
-                    "[Timed out after {} s and was stopped. If it needs longer, raise timeout_s.]",
-                    self.seconds
-                );
+                let seconds = self.seconds;
+                let notice =
+                    format!("[Timed out after {seconds} s and was stopped. If it needs longer, raise timeout_s.]");
                 (ToolStatus::Error, "timed out".to_owned(), notice)
             }
-            Ending::Overfull => (ToolStatus::Error, "/tmp is full".to_owned(), "[Stopped.]".to_owned()),
+            Ending::Objected(Objection::Overfull) => {
+                (ToolStatus::Error, "/tmp is full".to_owned(), "[Stopped.]".to_owned())
+            }
+            Ending::Objected(Objection::Forbidden(reason)) => {
+                (ToolStatus::Error, "stopped".to_owned(), format!("[Stopped: {reason}.]"))
+            }
             Ending::Cancelled => (ToolStatus::Cancelled, String::new(), "[Stopped by the user.]".to_owned()),
         };
+        let output = output.finish();
         // A pipe into `tail` hides a failure's exit code, so those are looked at too.
         let may_have_failed = status == ToolStatus::Error || self.access.command.contains(['|', ';']);
-        let blocked = aftermath.explain(&output).filter(|_| may_have_failed);
+        let explained = aftermath.explain(&output, may_have_failed);
         let mut lines = vec![output.trim_end_matches('\n').to_owned(), last_line];
         lines.retain(|line| !line.is_empty());
-        lines.extend(blocked.iter().map(|(_, notice)| notice.clone()));
+        lines.extend(explained.iter().map(|found| found.notice.clone()));
         lines.extend(aftermath.privilege_notice(&output).map(str::to_owned));
         lines.extend(aftermath.notices);
         let mut completion = context.success(lines.join("\n"), summary);
         completion.status = status;
-        completion.blocked = blocked.map(|(block, _)| block);
+        completion.blocked = explained.as_ref().map(|found| found.block);
+        completion.hidden_path = explained.and_then(|found| Some(found.hidden_path?.to_str()?.to_owned()));
         if status == ToolStatus::Success {
             completion.shown.push(Shown::Output { command: self.access.command });
         }
         Ok(completion)
     }
+}
 
-    async fn execute(
-        &self,
-        context: &Context,
-        running: &mut Running,
-        mut pipe: pipe::Receiver,
-    ) -> io::Result<(Ending, String)> {
-        let mut overfull = std::pin::pin!(until_overfull(running.scratch.clone()));
-        let process = &mut running.process;
-        let mut output = Output::new(context.max_bytes());
-        let mut pacer = Pacer::default();
-        let mut buffer = vec![0; 1 << 16];
-        let deadline = Instant::now() + Duration::from_secs(self.seconds);
-        let mut is_open = true;
-        let ending = loop {
-            tokio::select! {
-                read = pipe.read(&mut buffer), if is_open => is_open = output.push(&buffer[..read?]),
-                () = pacer.due(output.live.len()), if !output.live.is_empty() => output.stream(context).await?,
-                status = process.0.wait() => break Ending::Exited(status?.code().unwrap_or(-1)),
-                () = sleep_until(deadline) => break Ending::TimedOut,
-                () = &mut overfull => break Ending::Overfull,
-                () = context.cancel().cancelled() => break Ending::Cancelled,
-            }
-        };
-        process.stop().await?;
-        let drain = async {
-            while is_open && let Ok(read) = pipe.read(&mut buffer).await {
-                is_open = output.push(&buffer[..read]);
-            }
-        };
-        // Bounded, since a process that could not be killed may hold the pipe.
-        let _ = tokio::time::timeout(Duration::from_secs(1), drain).await;
-        if !output.live.is_empty() {
-            output.stream(context).await?;
-        }
-        Ok((ending, output.finish()))
-    }
+async fn hand_over(context: &Context, running: Running, printed: String, wait_seconds: f64) -> Outcome {
+    let job_id = context.checkout().keep_running(running, &printed).await.map_err(|error| error.to_string())?;
+    job::wait(context, job_id, wait_seconds).await;
+    let (report, summary) = job::report(context, job_id).await?;
+    Ok(context.success(printed + &report, summary))
 }

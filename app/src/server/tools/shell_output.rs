@@ -1,7 +1,7 @@
 //! A command's output, of any length, in bounded memory.
 
 use super::Context;
-use anstream::adapter::StripStr;
+
 use protocol::EventBody;
 use std::io;
 
@@ -9,9 +9,6 @@ const MAX_LIVE_BYTES: usize = 500_000;
 
 /// The start and the end of an output of any length, and what is still to be streamed.
 pub struct Output {
-    decoder: encoding_rs::Decoder,
-    /// Takes out escape codes, which may lie across two reads.
-    stripper: StripStr,
     half: usize,
     head: String,
     tail: String,
@@ -21,25 +18,12 @@ pub struct Output {
 
 impl Output {
     pub fn new(max_bytes: usize) -> Self {
-        let decoder = encoding_rs::UTF_8.new_decoder();
-        Self {
-            decoder,
-            stripper: StripStr::new(),
-            half: max_bytes / 2,
-            head: String::new(),
-            tail: String::new(),
-            total: 0,
-            live: String::new(),
-        }
+        Self { half: max_bytes / 2, head: String::new(), tail: String::new(), total: 0, live: String::new() }
     }
 
-    /// No bytes mean the end, and then it returns false.
-    pub fn push(&mut self, bytes: &[u8]) -> bool {
-        let mut text = String::with_capacity(bytes.len() * 3 + 8);
-        let _ = self.decoder.decode_to_string(bytes, &mut text, bytes.is_empty());
-        let text: String = self.stripper.strip_next(&text).collect();
+    pub fn push(&mut self, text: &str) {
         if self.total <= MAX_LIVE_BYTES {
-            self.live += &text;
+            self.live += text;
             if self.total + text.len() > MAX_LIVE_BYTES {
                 self.live += "\n[Too much to show live. The end appears when the command finishes.]\n";
             }
@@ -49,7 +33,6 @@ impl Output {
         self.head += &text[..room];
         self.tail += &text[room..];
         self.tail.drain(..self.tail.ceil_char_boundary(self.tail.len().saturating_sub(self.half)));
-        !bytes.is_empty()
     }
 
     pub async fn stream(&mut self, context: &Context) -> io::Result<()> {

@@ -1,15 +1,15 @@
 //! Write: a whole file.
 
-use super::arguments::{resolve, target};
+use super::arguments::{resolve_file, target};
 use super::change::Base;
-use super::{Call, Change, Context, Effect, Tool};
+use super::{Call, Change, Context, Effect, Places, Tool};
 use approvals::Access;
 use documents::{Kind, notebook};
 use protocol::{Heading, Shown, ToolIcon, Verdict};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
-use workspace::{Workspace, WorkspacePath};
+use workspace::WorkspacePath;
 
 pub struct Write {
     path: WorkspacePath,
@@ -34,11 +34,11 @@ impl Tool for Write {
         Heading::new(ToolIcon::NewFile, "Write", target(arguments, &["path"]))
     }
 
-    fn call(arguments: Arguments, workspace: &Workspace) -> Result<Call, String> {
+    fn call(arguments: Arguments, places: &Places) -> Result<Call, String> {
         if arguments.path.ends_with('/') {
             return Err("The path names a folder. Write a file in it, and the folder is made too.".to_owned());
         }
-        let write = Self { path: resolve(workspace, &arguments.path)?, content: arguments.content };
+        let write = Self { path: resolve_file(places, &arguments.path)?, content: arguments.content };
         Ok(Call::changing(Access::Write(write.path.clone()), |context| write.plan(context)))
     }
 }

@@ -13,6 +13,8 @@ const LINES_IN_VIEW: usize = 8;
 pub fn Details(request: PermissionRequest) -> impl IntoView {
     let chat = Chat::get();
     let (glyph, title) = match request.permission_type {
+        PermissionType::ShellCommand if !request.holds_a_call() => (icons::LuShieldAlert, "Let this command go on?"),
+        PermissionType::NetworkHost => (icons::LuGlobe, "Connect to this host?"),
         PermissionType::ShellCommand => (icons::LuSquareTerminal, "Run this command?"),
         PermissionType::FileWrite => (icons::LuFilePen, "Change this file?"),
         PermissionType::FileRead => (icons::LuFileText, "Read this file?"),
@@ -25,6 +27,14 @@ pub fn Details(request: PermissionRequest) -> impl IntoView {
     };
     let mut reasons: Vec<String> = request.concerns.iter().map(|concern| with_code(&concern.reason)).collect();
     reasons.dedup();
+    if let Some(command) = request.running_command.as_ref().filter(|command| **command != request.target) {
+        reasons.push(format!(
+            "<code>{}</code> waits for your answer, which holds for as long as it runs",
+            revealed(command)
+        ));
+    } else if !request.holds_a_call() {
+        reasons.push("If you allow it, that holds for whatever else it goes on to change".to_owned());
+    }
     let lines = request.diff.as_ref().unwrap_or(&request.target).lines().count();
     let length = (lines > LINES_IN_VIEW).then(|| view! { <span class="badge">{format!("{lines} lines")}</span> });
     let reasons = reasons.into_iter().map(|html| view! { <li inner_html=html></li> }).collect_view();

@@ -11,7 +11,7 @@ use super::widgets::{button, problem, revealed};
 use answerer::Answerer;
 use keys::Keys;
 use leptos::prelude::*;
-use protocol::{Decision, PermissionRequest, RequestId, limits};
+use protocol::{ConversationParams, Decision, PermissionRequest, RequestId, limits};
 
 #[component]
 pub fn Approvals() -> impl IntoView {
@@ -40,12 +40,16 @@ fn Approval(request: PermissionRequest, typed_note: StoredValue<Option<(RequestI
     Effect::new(move |_| answerer.note.get().zip(typed.as_ref()).map(|(note, typed)| note.set_value(typed)));
     let keep_note = move |_| typed_note.set_value(answerer.note.get_untracked().map(|note| (id.clone(), note.value())));
     let keys = Keys::new(answerer);
+    let chat = Chat::get();
+    let is_level_offered = request.offers_sandboxed;
+    // No rule says what a running command may destroy.
+    let can_make_rule = request.holds_a_call() || !request.suggestions.is_empty();
     let has_parts = request.concerns.len() > 1;
     let similar = request.similar.clone();
     let suggestions = request.suggestions.clone();
     let answers = move || {
         if !keys.is_making_rule.get() {
-            return answers(answerer, keys, &similar);
+            return view! { {answers(answerer, keys, &similar, can_make_rule)} {is_level_offered.then(|| offer(chat))} }.into_any();
         }
         let suggestions = suggestions.clone();
         view! { <rule_form::RuleForm suggestions has_parts answerer on_back=move |()| keys.leave_form() /> }.into_any()
@@ -69,8 +73,25 @@ fn Approval(request: PermissionRequest, typed_note: StoredValue<Option<(RequestI
     }
 }
 
+fn offer(chat: Chat) -> AnyView {
+    let choose = move || {
+        crate::browser::focus("#message");
+        chat.configure(ConversationParams {
+            approval: Some(protocol::Approval::Sandboxed),
+            ..ConversationParams::default()
+        });
+    };
+    view! {
+        <p class="hint offer">
+            <span>"This stays in the workspace and its sandbox. Such work can run unasked in this conversation."</span>
+            {button("quiet", "Stop asking for sandboxed work", choose)}
+        </p>
+    }
+    .into_any()
+}
+
 /// `similar` holds the rules that Allow All would grant.
-fn answers(answerer: Answerer, keys: Keys, similar: &[String]) -> AnyView {
+fn answers(answerer: Answerer, keys: Keys, similar: &[String], can_make_rule: bool) -> AnyView {
     let answer = move |decision: Decision| answerer.answer(decision, None);
     let has_similar = !similar.is_empty();
     let allow_all = || button("", "Allow All in this Conversation", move || answer(Decision::AllowConversation));
@@ -91,7 +112,7 @@ fn answers(answerer: Answerer, keys: Keys, similar: &[String]) -> AnyView {
                 <kbd aria-hidden="true">"Esc"</kbd>
             </button>
             <span class="spacer"></span>
-            {button("", "Create Rule", move || keys.is_making_rule.set(true))}
+            {can_make_rule.then(|| button("", "Create Rule", move || keys.is_making_rule.set(true)))}
             {has_similar.then(allow_all)}
             <button
                 type="button"

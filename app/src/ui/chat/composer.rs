@@ -1,6 +1,6 @@
 //! Where a message is written. The text stays, here and in storage, until the server has it.
 
-use super::controls::{ModeSwitch, ModelPicker, UsageMeter};
+use super::controls::{LevelSwitch, ModeSwitch, ModelPicker, UsageMeter};
 use super::mentions;
 use super::saved_drafts::SavedDrafts;
 use crate::browser::{self, storage};
@@ -212,6 +212,7 @@ pub fn Composer() -> impl IntoView {
             <div class="composer-bar">
                 {move || plugins.can_attach.get().then(|| view! { <AttachMenu attachments /> })}
                 <ModeSwitch />
+                <LevelSwitch />
                 <ModelPicker />
                 <span class="spacer"></span> <UsageMeter /> {move || running.get().map(stop)}
                 <button

@@ -1,10 +1,10 @@
 //! The settings that sit in the composer.
 
 use crate::browser::network::servers_value;
-use crate::ui::state::{Chat, Models};
+use crate::ui::state::{Chat, Models, RuleBook};
 use crate::ui::widgets::{compact, icon};
 use leptos::prelude::*;
-use protocol::{ConversationParams, Mode, Role};
+use protocol::{Approval, ConversationParams, Mode, Role};
 
 #[component]
 pub fn ModeSwitch() -> impl IntoView {
@@ -30,6 +30,35 @@ pub fn ModeSwitch() -> impl IntoView {
             </div>
         }
     })
+}
+
+#[component]
+pub fn LevelSwitch() -> impl IntoView {
+    let chat = Chat::get();
+    let rule_book = RuleBook::get();
+    let is_offered = move || {
+        let is_of_use = rule_book.permissions.with(|own| own.can_sandbox && !own.rules.auto_approve);
+        is_of_use && chat.facts.role != Role::Reader && chat.status.read().mode == Mode::Work
+    };
+    let is_on = Memo::new(move |_| chat.status.read().approval == Approval::Sandboxed);
+    let switch = move |_| {
+        let approval = if is_on.get_untracked() { Approval::Ask } else { Approval::Sandboxed };
+        chat.configure(ConversationParams { approval: Some(approval), ..ConversationParams::default() });
+    };
+    view! {
+        <button
+            type="button"
+            class="level"
+            hidden=move || !is_offered()
+            aria-label="Sandboxed work runs unasked"
+            title="Run what stays in the workspace and its sandbox without asking"
+            aria-pressed=move || is_on.get().to_string()
+            on:click=switch
+        >
+            {icon(icondata_lu::LuShieldCheck)}
+            <span>{move || if is_on.get() { "Sandboxed" } else { "Asks first" }}</span>
+        </button>
+    }
 }
 
 #[component]

@@ -98,6 +98,7 @@ fn Conversation(snapshot: Snapshot, #[prop(into)] on_gone: Callback<()>) -> impl
     });
     let copy_link =
         move || notices.copy(browser::absolute_url(&Route::conversation(&chat.id()).path()), "Link copied.");
+    let running_jobs = Memo::new(move |_| chat.status.read().jobs.iter().filter(|job| job.running).count());
     let controls = if chat.read_only {
         view! { <p class="hint read-only">"This conversation is shared with you for reading only."</p> }.into_any()
     } else {
@@ -111,6 +112,7 @@ fn Conversation(snapshot: Snapshot, #[prop(into)] on_gone: Callback<()>) -> impl
     view! {
         <Header title=title>
             {move || chat.is_shared.get().then(|| view! { <span class="badge">"Shared"</span> })}
+            {move || jobs_button(address, running_jobs.get())}
             {icon_button(icondata_lu::LuFolderTree, "Browse files", move || address.show(Some(Pane::file(""))))}
             {icon_button(icondata_lu::LuLink, "Copy link", copy_link)}
             <more::More />
@@ -121,4 +123,9 @@ fn Conversation(snapshot: Snapshot, #[prop(into)] on_gone: Callback<()>) -> impl
             {controls}
         </div>
     }
+}
+
+fn jobs_button(address: Address, count: usize) -> Option<AnyView> {
+    let label = if count == 1 { "1 job".to_owned() } else { format!("{count} jobs") };
+    (count > 0).then(|| button("quiet running-jobs", label, move || address.show(Some(Pane::Jobs))))
 }

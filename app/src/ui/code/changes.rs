@@ -1,12 +1,15 @@
 //! The full diff of a turn.
 
+use super::file_diff::FileDiff;
+use crate::browser::storage;
 use crate::ui::state::{Chat, report};
-use crate::ui::widgets::{Diff, problem};
+use crate::ui::widgets::problem;
 use leptos::prelude::*;
 use protocol::{ChangedFile, TurnId};
 
 /// Later files start folded, so that a turn which changed thousands opens at once.
 const OPEN_FILES: usize = 20;
+const LAYOUT: &str = "diff-layout";
 
 pub fn counts(added: usize, removed: usize) -> AnyView {
     view! {
@@ -24,7 +27,19 @@ pub fn FullDiff(chat: Chat, turn_id: TurnId, wanted: Option<String>) -> impl Int
     let error = RwSignal::new(None);
     let files = RwSignal::new(Vec::new());
 
-    report(error, async move { chat.api().changes(&turn_id).await.map(|summary| files.set(summary.files)) });
+    let turn_id = StoredValue::new(turn_id);
+    let is_split = RwSignal::new(storage::get(LAYOUT).is_some_and(|layout| layout == "Split"));
+    let layout = move |label: &'static str| {
+        let choose = move |_| {
+            storage::set(LAYOUT, label);
+            is_split.set(label == "Split");
+        };
+        let is_chosen = move || (is_split.get() == (label == "Split")).to_string();
+        view! { <button type="button" aria-pressed=is_chosen on:click=choose>{label}</button> }
+    };
+    let conversation = chat.api();
+    let own_turn = turn_id.get_value();
+    report(error, async move { conversation.changes(&own_turn).await.map(|summary| files.set(summary.files)) });
     let wanted = StoredValue::new(wanted);
     let file = move |(index, ChangedFile { path, added, removed, diff, .. }): (usize, ChangedFile)| {
         let is_wanted = wanted.read_value().as_ref() == Some(&path);
@@ -41,17 +56,26 @@ pub fn FullDiff(chat: Chat, turn_id: TurnId, wanted: Option<String>) -> impl Int
                 is_drawn.set(true);
             }
         };
+        let own_path = path.clone();
+        let lines = move || {
+            let plain = diff.clone().unwrap_or_default();
+            view! { <FileDiff chat turn_id=turn_id.get_value() path=own_path.clone() plain is_split /> }
+        };
         view! {
             <details open=is_open node_ref=element on:toggle=draw>
                 <summary>
                     <code>{path}</code>
                     {counts(added, removed)}
                 </summary>
-                {move || is_drawn.get().then(|| view! { <Diff diff=diff.clone().unwrap_or_default() /> })}
+                {move || is_drawn.get().then(&lines)}
             </details>
         }
     };
     view! {
+        <div class="pane-tools">
+            <h2>"Changes"</h2>
+            <div class="segmented" role="group" aria-label="Layout">{layout("Unified")}{layout("Split")}</div>
+        </div>
         <div class="full-diff">
             {problem(error)}{move || files.get().into_iter().enumerate().map(file).collect_view()}
         </div>

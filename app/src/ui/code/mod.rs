@@ -3,7 +3,10 @@
 mod browse;
 mod changes;
 mod chips;
+mod file_diff;
+mod jobs;
 mod preview;
+mod served;
 mod viewer;
 
 pub use changes::counts;
@@ -13,6 +16,7 @@ pub use preview::Preview;
 use super::state::{Chat, Pane};
 use super::widgets::{button, icon, icon_button};
 use crate::browser;
+use crate::transcript::ItemBody;
 use icondata_lu as icons;
 use leptos::html::Aside;
 use leptos::prelude::*;
@@ -45,23 +49,61 @@ pub fn CodePane(chat: Chat) -> impl IntoView {
             close();
         }
     };
-    let title = move || match address.pane.get() {
-        Some(Pane::Changes { .. }) => "Changes".to_owned(),
-        Some(Pane::File { path, .. }) if !path.is_empty() => path,
-        _ => "Files".to_owned(),
-    };
     let copy_link = move || chat.notices.copy(window().location().href().unwrap_or_default(), "Link copied.");
-    view! {
-        <aside class="pane" aria-label="Code" tabindex="-1" node_ref=element on:keydown=on_key>
-            <div class="pane-bar">
+    let path = Memo::new(move |_| match address.pane.get() {
+        Some(Pane::File { path, .. }) => Some(path),
+        _ => None,
+    });
+    let shows_code = Memo::new(move |_| path.read().is_some());
+    let title = move || path.get().filter(|path| !path.is_empty()).unwrap_or_else(|| "Files".to_owned());
+    let file_bar = move || {
+        view! {
+            <div class="pane-tools">
                 {icon_button(icons::LuFolderTree, "All files", move || address.show(Some(Pane::file(""))))}
                 <h2>{title}</h2> {icon_button(icons::LuLink, "Copy link to this code", copy_link)}
-                {icon_button(icons::LuX, "Close the code pane", close)}
             </div>
+        }
+    };
+    view! {
+        <aside class="pane" aria-label="Code" tabindex="-1" node_ref=element on:keydown=on_key>
+            <div class="pane-bar">{tabs(chat)} {icon_button(icons::LuX, "Close the code pane", close)}</div>
             {approval_notice(chat)}
+            {move || shows_code.get().then(file_bar)}
             {content(chat)}
         </aside>
     }
+}
+
+/// Changes are those of the latest turn that made any. The others return to what they showed last.
+fn tabs(chat: Chat) -> AnyView {
+    let address = chat.address;
+    let position = |pane: &Pane| match pane {
+        Pane::File { .. } => 0,
+        Pane::Changes { .. } => 1,
+        Pane::Preview(_) => 2,
+        Pane::Jobs => 3,
+    };
+    let last_shown = StoredValue::new([Pane::file(""), Pane::Jobs, Pane::Preview(None), Pane::Jobs]);
+    Effect::new(move || {
+        if let Some(pane) = address.pane.get() {
+            last_shown.write_value()[position(&pane)] = pane.clone();
+        }
+    });
+    let latest_changes = move || {
+        let items = chat.items.read_untracked();
+        let mut cards = items.cells().iter().rev().map(|cell| cell.0.read_untracked());
+        let turn_id =
+            cards.find(|item| matches!(item.body, ItemBody::Changes { .. })).and_then(|item| item.turn_id.clone());
+        Pane::Changes { turn_id: turn_id.unwrap_or_default(), path: None }
+    };
+    let tab = move |(own, label): (usize, &'static str)| {
+        let is_shown = move || address.pane.read().as_ref().is_some_and(|pane| position(pane) == own);
+        let show =
+            move |_| address.show(Some(if own == 1 { latest_changes() } else { last_shown.read_value()[own].clone() }));
+        view! { <button type="button" aria-pressed=move || is_shown().to_string() on:click=show>{label}</button> }
+    };
+    let tabs = ["Code", "Changes", "Preview", "Jobs"].into_iter().enumerate().map(tab).collect_view();
+    view! { <div class="pane-tabs" role="group" aria-label="What the pane shows">{tabs}</div> }.into_any()
 }
 
 /// Drawn anew for each address, but for one that only records the lines which the user has just chosen.
@@ -83,6 +125,11 @@ fn content(chat: Chat) -> impl IntoView {
         address.pane_again.track();
         browser::rescue_focus(".pane");
         Some(match address.pane.get_untracked()? {
+            Pane::Jobs => view! { <jobs::Jobs chat /> }.into_any(),
+            Pane::Preview(wanted) => view! { <served::Served chat wanted /> }.into_any(),
+            Pane::Changes { turn_id, .. } if turn_id.as_str().is_empty() => {
+                view! { <p class="pane-empty">"No turn in view has changed a file."</p> }.into_any()
+            }
             Pane::Changes { turn_id, path } => view! { <changes::FullDiff chat turn_id wanted=path /> }.into_any(),
             Pane::File { path, .. } if path.is_empty() => view! { <browse::Browse chat /> }.into_any(),
             Pane::File { path, lines, cited } => {

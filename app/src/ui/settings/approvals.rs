@@ -18,6 +18,12 @@ pub fn ApprovalSettings() -> impl IntoView {
     let rule_book = RuleBook::get();
     let error = RwSignal::new(None);
     Effect::new(move || report(error, rule_book.refresh()));
+    let is_reader = Facts::get().role == Role::Reader;
+    let starts_sandboxed = move || rule_book.permissions.read().rules.default_approval == protocol::Approval::Sandboxed;
+    let choose_level = move |event: web_sys::Event| {
+        let level = if event_target_checked(&event) { protocol::Approval::Sandboxed } else { protocol::Approval::Ask };
+        report(error, rule_book.change(move |rules| rules.default_approval = level));
+    };
     let toggle = move |event: web_sys::Event| {
         let is_on = event_target_checked(&event);
         report(error, rule_book.change(move |rules| rules.auto_approve = is_on));
@@ -27,7 +33,7 @@ pub fn ApprovalSettings() -> impl IntoView {
         {move || {
             rule_book.permissions.read().no_sandbox.clone().map(|reason| view! { <p class="caution">{reason}</p> })
         }}
-        <section hidden=Facts::get().role == Role::Reader>
+        <section hidden=is_reader>
             <label class="switch">
                 <input
                     type="checkbox"
@@ -42,6 +48,21 @@ pub fn ApprovalSettings() -> impl IntoView {
                 "the agent will run commands, use the network, and read and change files, "
                 "secret-looking ones too, without asking. Deny rules still apply. "
                 "Paths outside the workspace, protected files and leaving the sandbox still ask."
+            </p>
+        </section>
+        <section hidden=move || is_reader || !rule_book.permissions.read().can_sandbox>
+            <label class="switch">
+                <input
+                    type="checkbox"
+                    role="switch"
+                    prop:checked=servers_value(starts_sandboxed)
+                    on:change=choose_level
+                />
+                "Start conversations sandboxed"
+            </label>
+            <p class="hint">
+                "What stays in the workspace and its sandbox then runs unasked. Secrets, protected files, new hosts "
+                "and whatever Undo could not restore still ask."
             </p>
         </section>
         <RuleList denies=true />

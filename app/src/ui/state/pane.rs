@@ -12,10 +12,14 @@ pub enum Pane {
         cited: Option<(MessageId, String)>,
     },
     Changes {
+        /// Empty while no turn has changed anything.
         turn_id: TurnId,
         /// The file to go to.
         path: Option<String>,
     },
+    /// Of this port, or else the first.
+    Preview(Option<u16>),
+    Jobs,
 }
 
 impl Pane {
@@ -31,6 +35,8 @@ impl Pane {
     /// With its question mark.
     pub fn query(&self) -> String {
         match self {
+            Self::Preview(port) => format!("?preview={}", port.map(|port| port.to_string()).unwrap_or_default()),
+            Self::Jobs => "?jobs=".to_owned(),
             Self::Changes { turn_id, path } => {
                 let file = path.as_ref().map(|path| format!("&file={}", encode(path))).unwrap_or_default();
                 format!("?changes={}{file}", encode(turn_id.as_str()))
@@ -54,6 +60,12 @@ impl Pane {
             let (_, value) = form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == wanted)?;
             Some(value.into_owned())
         };
+        if let Some(port) = value("preview") {
+            return Some(Self::Preview(port.parse().ok()));
+        }
+        if value("jobs").is_some() {
+            return Some(Self::Jobs);
+        }
         if let Some(turn_id) = value("changes") {
             return Some(Self::Changes { turn_id: turn_id.into(), path: value("file") });
         }

@@ -2,6 +2,7 @@
 
 mod answer;
 mod changes;
+mod fold;
 mod landing;
 mod plugin;
 mod rows;
@@ -17,15 +18,17 @@ use crate::transcript::Items;
 use crate::ui::each::Each;
 use crate::ui::state::{Cell, Chat, Facts, Models, Notices};
 use crate::ui::widgets::{button, seconds_until};
+use fold::Work;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use protocol::{Activity, ItemId, Role};
+use protocol::{Activity, ItemId, Role, TurnId};
 
-/// One item, or a run of reads that folds into one line.
+/// One item, a run of reads that folds into one line, or the line for a finished turn's work.
 #[derive(Clone)]
 struct Row {
     key: (u32, i64, usize),
     cells: Vec<Cell>,
+    work: Option<Work>,
 }
 
 /// The last rows, with text enough to fill any screen.
@@ -40,11 +43,13 @@ fn last_rows(mut rows: Vec<Row>) -> Vec<Row> {
     rows.split_off(rows.len() - rows.iter().rev().take_while(has_room).count())
 }
 
-fn rows(chat: Chat) -> Vec<Row> {
+/// `opened` are the finished turns whose work is shown.
+fn rows(chat: Chat, running: Option<TurnId>, opened: &[TurnId]) -> Vec<Row> {
     let is_read = |cell: &Cell| cell.0.read_untracked().tool().is_some_and(|call| call.name == "Read");
     let row = |cells: &[Cell]| Row {
         key: (chat.generation.get_value(), cells[0].0.read_untracked().seq, cells.len()),
         cells: cells.to_vec(),
+        work: None,
     };
     // A sub-agent's calls are drawn in its card, if that is among the items.
     let is_own = |items: &Items<Cell>, cell: &Cell| {
@@ -54,7 +59,20 @@ fn rows(chat: Chat) -> Vec<Row> {
     };
     let cells: Vec<Cell> =
         chat.items.with(|items| items.cells().iter().filter(|cell| is_own(items, cell)).cloned().collect());
-    cells.chunk_by(|a, b| is_read(a) && is_read(b)).map(row).collect()
+    let turn_of = |cell: &Cell| cell.0.read_untracked().turn_id.clone();
+    let mut rows = Vec::new();
+    for turn in cells.chunk_by(|a, b| turn_of(a) == turn_of(b)) {
+        let work = Work::of(turn).filter(|work| Some(&work.turn_id) != running.as_ref());
+        let folded = work.as_ref().filter(|work| !opened.contains(&work.turn_id));
+        let first =
+            turn.iter().position(|cell| work.as_ref().is_some_and(|work| work.holds(cell))).unwrap_or(turn.len());
+        let rest: Vec<Cell> =
+            turn[first..].iter().filter(|cell| folded.is_none_or(|work| !work.holds(cell))).cloned().collect();
+        rows.extend(turn[..first].chunk_by(|a, b| is_read(a) && is_read(b)).map(row));
+        rows.extend(turn.get(first..=first).map(|cells| Row { work, ..row(cells) }));
+        rows.extend(rest.chunk_by(|a, b| is_read(a) && is_read(b)).map(row));
+    }
+    rows
 }
 
 #[component]
@@ -66,10 +84,28 @@ pub fn Transcript() -> impl IntoView {
     // The first paint has only the end to lay out; the rest follows once the page has come to life.
     let is_whole = RwSignal::new(!chat.is_following.get_untracked());
     Effect::new(move || request_animation_frame(move || is_whole.set(true)));
-    let shown = move || if is_whole.get() { rows(chat) } else { last_rows(rows(chat)) };
+    let opened = RwSignal::new(Vec::new());
+    // Nothing may fold up under someone who is reading it.
+    let running = Memo::new(move |before: Option<&Option<TurnId>>| {
+        let now = chat.status.read().active_turn_id.clone();
+        if let Some(Some(ended)) = before.filter(|before| **before != now && !chat.is_following.get_untracked()) {
+            opened.write_untracked().push(ended.clone());
+        }
+        now
+    });
+    let shown = move || {
+        let running = running.get();
+        let mut opened = opened.get();
+        // The words of a search hit may be among the work.
+        opened.extend(chat.address.found.read().as_ref().and_then(|_| chat.address.turn.get()));
+        let rows = rows(chat, running, &opened);
+        if is_whole.get() { rows } else { last_rows(rows) }
+    };
     let is_empty = Memo::new(move |_| chat.items.read().cells().is_empty());
-    let row = |mut row: Row| {
-        if row.cells.len() == 1 {
+    let row = move |mut row: Row| {
+        if let Some(work) = row.work {
+            work.view(opened)
+        } else if row.cells.len() == 1 {
             rows::item(row.cells.remove(0))
         } else {
             view! { <tool::Reads cells=row.cells /> }.into_any()
@@ -110,7 +146,7 @@ pub fn Transcript() -> impl IntoView {
                 {move || {
                     chat.has_older.get().then(|| button("more", "Show earlier messages", move || scroller.load_older()))
                 }} {move || (is_empty.get() && !chat.read_only).then(|| view! { <Welcome /> })}
-                <Each each=shown key=|row| row.key children=row />
+                <Each each=shown key=|row| (row.key, row.work.clone()) children=row />
                 {foot}
             </div>
         </div>

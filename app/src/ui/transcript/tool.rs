@@ -146,7 +146,7 @@ fn detail(item: RwSignal<Item>, phase: Phase, target: &str) -> AnyView {
             {(call.name == "Explore").then(|| nested(call.call_id.clone()))}
             {diff}
             {output}
-            {call.blocked.map(|block| blocked(block, &call.call_id))}
+            {call.blocked.map(|block| blocked(block, call.hidden_path, &call.call_id))}
             {(!call.why.is_empty()).then(|| view! { <p class="why">{icon(icons::LuShield)}{call.why}</p> })}
         </div>
     }
@@ -167,12 +167,13 @@ fn nested(parent: CallId) -> AnyView {
     .into_any()
 }
 
-fn blocked(block: SandboxBlock, call_id: &CallId) -> AnyView {
+fn blocked(block: SandboxBlock, hidden_path: Option<String>, call_id: &CallId) -> AnyView {
     let chat = Chat::get();
     let (cause, remedy) = match block {
-        SandboxBlock::Network => ("The sandbox has no network.", Some("Allow the network and retry")),
+        SandboxBlock::Files if hidden_path.is_some() => ("The sandbox hides ", Some("Allow reading it and retry")),
+        SandboxBlock::Network => ("The sandbox has no direct network.", Some("Allow the network and retry")),
         SandboxBlock::Files => ("The sandbox kept this command from a file.", Some("Retry outside the sandbox")),
-        SandboxBlock::UnixSocket => ("The sandbox blocks Unix sockets.", Some("Retry outside the sandbox")),
+        SandboxBlock::UnixSocket => ("The sandbox blocks the host's Unix sockets.", Some("Retry outside the sandbox")),
         SandboxBlock::DeniedFile => ("A deny rule hides a file from this command. Rules are in Settings.", None),
     };
     let call_id = StoredValue::new(call_id.clone());
@@ -185,7 +186,7 @@ fn blocked(block: SandboxBlock, call_id: &CallId) -> AnyView {
     };
     view! {
         <div class="blocked">
-            <span>{cause}</span>
+            <span>{cause}{hidden_path.map(|path| view! { <code inner_html=revealed(&path)></code> })}</span>
             {remedy.filter(|_| !chat.read_only).map(|label| button("", label, permit))}
         </div>
     }

@@ -99,7 +99,8 @@ pub fn UndoDialog(turn_id: TurnId, action: Action, #[prop(into)] on_close: Callb
         Action::Redo => "Will be changed again",
     };
     let body = move |plan: UndoOutcome| {
-        let is_certain = !plan.reverted.is_empty();
+        let is_certain = !plan.reverted.is_empty() || plan.stops_jobs;
+        let jobs = "A job of this turn has changed files too. It will be stopped, and those changes reverted.";
         let is_possible = is_certain || !plan.unknown.is_empty();
         let has_nothing = move || !is_certain && ticked.read().is_empty();
         let confirm = view! {
@@ -109,6 +110,7 @@ pub fn UndoDialog(turn_id: TurnId, action: Action, #[prop(into)] on_close: Callb
         };
         view! {
             {paths(heading, &plan.reverted)}
+            {plan.stops_jobs.then(|| view! { <p class="caution">{jobs}</p> })}
             {(!is_possible).then(|| view! { <p>"There is nothing that can be put back."</p> })}
             {choices(plan.unknown, ticked)}
             {paths(CONFLICTS, &plan.conflicts)}

@@ -11,7 +11,7 @@ pub use diff::Diff;
 pub use editors::{InlineEdit, TextEditor};
 pub use modal::{Modal, close_dialog};
 pub use numbers::{byte_size, compact, files, seconds_until, tenths};
-pub use revealed::revealed;
+pub use revealed::{revealed, revealed_in_html};
 pub use toast::Toasts;
 
 use crate::browser::{self, network};

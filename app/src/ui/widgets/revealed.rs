@@ -4,13 +4,18 @@ use crate::markdown::escape;
 
 /// Text as HTML, with the characters that hide or reorder other text spelt out.
 pub fn revealed(text: &str) -> String {
+    revealed_in_html(&escape(text))
+}
+
+/// The same for what is HTML already.
+pub fn revealed_in_html(text: &str) -> String {
     let mut html = String::with_capacity(text.len());
     for part in text.split_inclusive(is_deceptive) {
         let Some(last) = part.chars().next_back().filter(|&last| is_deceptive(last)) else {
-            html += &escape(part);
+            html += part;
             continue;
         };
-        html += &escape(&part[..part.len() - last.len_utf8()]);
+        html += &part[..part.len() - last.len_utf8()];
         html += &format!("<span class=\"invisible\">U+{:04X}</span>", last as u32);
     }
     html

@@ -3,10 +3,13 @@
 //! Writing, mapping and resizing through a descriptor need no entry, as the file was opened for writing first.
 
 use super::thread::{Last, Thread};
-use crate::{IfTaken, Intent};
+use crate::{IfTaken, Intent, Reads};
 use libc::{c_long, seccomp_data, sock_filter};
+use std::ffi::OsStr;
 use std::io::{self, ErrorKind};
 use std::mem::offset_of;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
 
 #[cfg(target_arch = "x86_64")]
 const ARCHITECTURE: u32 = 0xc000_003e;
@@ -20,6 +23,8 @@ const SYS_RENAMEAT: c_long = libc::SYS_renameat;
 const SYS_RENAMEAT: c_long = 38;
 
 const WRITING: u32 = (libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC) as u32;
+
+const NOT_FOR_CONTENT: u32 = (libc::O_PATH | libc::O_DIRECTORY) as u32;
 
 /// Where a call has a path, by the positions of its arguments.
 #[derive(Clone, Copy)]
@@ -42,6 +47,8 @@ enum Shape {
     #[cfg(target_arch = "x86_64")]
     Create,
     Truncate,
+    Connect,
+    Bind,
     SetMode {
         name: Name,
         flags: Option<usize>,
@@ -66,6 +73,8 @@ const CALLS: &[(c_long, Shape)] = &[
     (libc::SYS_openat, Shape::Open { name: Name::At(0), flags: 2 }),
     (libc::SYS_openat2, Shape::OpenHow),
     (libc::SYS_truncate, Shape::Truncate),
+    (libc::SYS_connect, Shape::Connect),
+    (libc::SYS_bind, Shape::Bind),
     (libc::SYS_fchmod, Shape::SetMode { name: Name::Descriptor(0), flags: None }),
     (libc::SYS_fchmodat, Shape::SetMode { name: Name::At(0), flags: None }),
     (SYS_FCHMODAT2, Shape::SetMode { name: Name::At(0), flags: Some(3) }),
@@ -96,7 +105,7 @@ const OLDER_CALLS: &[(c_long, Shape)] = &[
 const OLDER_CALLS: &[(c_long, Shape)] = &[];
 
 /// The filter, in classic BPF. The seccompiler crate has no action for a listener.
-pub fn filter() -> Vec<sock_filter> {
+pub fn filter(hears_reads: bool) -> Vec<sock_filter> {
     let step =
         |code: u32, k: u32, if_true: u8, if_false: u8| sock_filter { code: code as u16, jt: if_true, jf: if_false, k };
     let load = |offset: usize| step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset as u32, 0, 0);
@@ -117,7 +126,15 @@ pub fn filter() -> Vec<sock_filter> {
     ];
     for (number, shape) in CALLS.iter().chain(OLDER_CALLS) {
         let (position, bits) = match *shape {
+            Shape::Open { flags, .. } if hears_reads => {
+                let argument = load(offset_of!(seccomp_data, args) + 8 * flags);
+                let writes = step(libc::BPF_JMP | libc::BPF_JSET, WRITING, 1, 0);
+                let reads_no_file = step(libc::BPF_JMP | libc::BPF_JSET, NOT_FOR_CONTENT, 1, 0);
+                program.extend([skip_unless(*number as u32, 5), argument, writes, reads_no_file, report, allow]);
+                continue;
+            }
             Shape::Open { flags, .. } => (flags, WRITING),
+            Shape::Connect | Shape::Bind if !hears_reads => continue,
             // Without a path it is for a file that is open.
             Shape::SetTimes => (1, u32::MAX),
             _ => {
@@ -134,9 +151,9 @@ pub fn filter() -> Vec<sock_filter> {
 }
 
 /// `None` for a call that will change nothing, such as one whose path leads nowhere.
-pub fn intent(thread: &Thread, call: &seccomp_data) -> Option<Intent> {
+pub fn intent(thread: &Thread, call: &seccomp_data, reads: &Reads) -> Option<Intent> {
     let (_, shape) = CALLS.iter().chain(OLDER_CALLS).find(|(number, _)| *number == c_long::from(call.nr))?;
-    match (Arguments { thread, values: call.args }).read(*shape) {
+    match (Arguments { thread, values: call.args, reads }).read(*shape) {
         Ok(intent) => intent,
         Err(error) if error.kind() == ErrorKind::PermissionDenied && thread.is_hidden() => Some(Intent::Hidden),
         Err(_) => None,
@@ -146,6 +163,7 @@ pub fn intent(thread: &Thread, call: &seccomp_data) -> Option<Intent> {
 struct Arguments<'a> {
     thread: &'a Thread<'a>,
     values: [u64; 6],
+    reads: &'a Reads,
 }
 
 impl Arguments<'_> {
@@ -156,6 +174,8 @@ impl Arguments<'_> {
             #[cfg(target_arch = "x86_64")]
             Shape::Create => return self.open(Name::Plain(0), libc::O_WRONLY | libc::O_CREAT),
             Shape::Truncate => Intent::Truncate(self.path(Name::Plain(0), Last::Followed)?),
+            Shape::Connect => return Ok(self.socket(Last::Followed).map(Intent::Connect)),
+            Shape::Bind => return Ok(self.socket(Last::Kept).map(Intent::Bind)),
             Shape::SetMode { name, flags } => Intent::SetMode(self.path(name, self.followed_unless_told(flags))?),
             Shape::SetTimes => Intent::SetTimes(self.path(Name::At(0), self.followed_unless_told(Some(3)))?),
             Shape::MakeFolder(name) => Intent::MakeFolder(self.path(name, Last::Kept)?),
@@ -180,8 +200,11 @@ impl Arguments<'_> {
     }
 
     fn open(&self, name: Name, flags: i32) -> io::Result<Option<Intent>> {
-        if flags as u32 & WRITING == 0 || flags & libc::O_PATH != 0 {
+        if flags & libc::O_PATH != 0 {
             return Ok(None);
+        }
+        if flags as u32 & WRITING == 0 {
+            return Ok(self.read_file(name).map(Intent::Read));
         }
         let creates = flags & libc::O_CREAT != 0;
         let only_if_new = creates && flags & libc::O_EXCL != 0;
@@ -194,6 +217,37 @@ impl Arguments<'_> {
         }))
     }
 
+    fn read_file(&self, name: Name) -> Option<PathBuf> {
+        let Reads::Except(unheard) = self.reads else { return None };
+        let (folder, address) = self.place(name);
+        let named = self.thread.path_at(address).ok()?;
+        let bytes = named.as_os_str().as_encoded_bytes();
+        let is_in = |folder: &PathBuf| {
+            bytes.strip_prefix(folder.as_os_str().as_encoded_bytes()).is_some_and(|rest| rest.starts_with(b"/"))
+        };
+        if unheard.iter().any(is_in) && !named.components().any(|part| part == Component::ParentDir) {
+            return None;
+        }
+        self.thread.resolve(folder, &named, Last::Followed).ok()
+    }
+
+    /// `None` for an address of another family, and for an abstract name.
+    fn socket(&self, last: Last) -> Option<PathBuf> {
+        let address = self.thread.bytes_at(self.values[1], (self.values[2] as u32 as usize).min(110)).ok()?;
+        let name = address.strip_prefix(&(libc::AF_UNIX as u16).to_ne_bytes())?.split(|byte| *byte == 0).next()?;
+        let name = Some(Path::new(OsStr::from_bytes(name))).filter(|_| !name.is_empty())?;
+        self.thread.resolve(libc::AT_FDCWD, name, last).ok()
+    }
+
+    /// The descriptor of a folder, and the address of a path from there, which is 0 if there is only the descriptor.
+    fn place(&self, name: Name) -> (i32, u64) {
+        match name {
+            Name::Plain(position) => (libc::AT_FDCWD, self.values[position]),
+            Name::At(position) => (self.values[position] as i32, self.values[position + 1]),
+            Name::Descriptor(position) => (self.values[position] as i32, 0),
+        }
+    }
+
     fn has(&self, flags: Option<usize>, flag: u32) -> bool {
         flags.is_some_and(|position| self.values[position] as u32 & flag != 0)
     }
@@ -202,12 +256,11 @@ impl Arguments<'_> {
         if self.has(flags, libc::AT_SYMLINK_NOFOLLOW as u32) { Last::Kept } else { Last::Followed }
     }
 
-    fn path(&self, name: Name, last: Last) -> io::Result<std::path::PathBuf> {
-        let (folder, address) = match name {
-            Name::Plain(position) => (libc::AT_FDCWD, self.values[position]),
-            Name::At(position) => (self.values[position] as i32, self.values[position + 1]),
-            Name::Descriptor(position) => return self.thread.path_of(self.values[position] as i32),
-        };
+    fn path(&self, name: Name, last: Last) -> io::Result<PathBuf> {
+        let (folder, address) = self.place(name);
+        if matches!(name, Name::Descriptor(_)) {
+            return self.thread.path_of(folder);
+        }
         self.thread.resolve(folder, &self.thread.path_at(address)?, last)
     }
 }

@@ -56,6 +56,7 @@ pub fn answer(listener: &OwnedFd, id: u64, answer: Answer) {
         Answer::Allow => {
             seccomp_notif_resp { id, val: 0, error: 0, flags: libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32 }
         }
+        Answer::Done => seccomp_notif_resp { id, val: 0, error: 0, flags: 0 },
         Answer::Refuse => seccomp_notif_resp { id, val: 0, error: -libc::EACCES, flags: 0 },
     };
     // SAFETY: This request reads a `seccomp_notif_resp`.

@@ -7,7 +7,8 @@ mod thread;
 
 pub use others::{Others, is_open_for_writing};
 
-use crate::{Answer, Intent};
+use crate::{Answer, Intent, Reads};
+use libc::seccomp_notif;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 use std::io::{self, PipeReader, PipeWriter};
@@ -20,35 +21,68 @@ pub struct Listener {
     notices: OwnedFd,
     stop: PipeReader,
     root: PathBuf,
+    reads: Reads,
+    /// Calls that came before the start was over.
+    early: Vec<seccomp_notif>,
 }
 
 /// Runs `spawn` so that the processes which it starts are heard, with all of theirs. `root` is a real path that they
 /// see as this process does. Dropping the pipe that is returned ends [`Listener::serve`].
 pub fn trace<T: Send>(
     root: &Path,
+    reads: Reads,
     spawn: impl FnOnce() -> io::Result<T> + Send,
 ) -> io::Result<(T, Listener, PipeWriter)> {
     let (stop, stopper) = io::pipe()?;
+    let (is_started, starting) = io::pipe()?;
+    let (sender, installed) = std::sync::mpsc::channel();
+    let filter = calls::filter(matches!(reads, Reads::Except(_)));
     // A filter binds only the thread that takes it, and its children. This thread ends at once.
-    let filtered = || {
-        let notices = kernel::install(&calls::filter())?;
-        Ok((spawn()?, Listener { notices, stop, root: root.to_owned() }, stopper))
+    let filtered = move || {
+        let _starting = starting;
+        let _ = sender.send((rustix::thread::gettid().as_raw_pid() as u32, kernel::install(&filter)?));
+        spawn()
     };
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().spawn_scoped(scope, filtered)?;
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        let listening = installed.recv().map(|(starter, notices)| {
+            let early = let_starter_through(&notices, starter, &is_started, || thread.is_finished());
+            Listener { notices, stop, root: root.to_owned(), reads, early }
+        });
+        let spawned = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        Ok((spawned, listening.map_err(io::Error::other)?, stopper))
     })
+}
+
+/// The thread that starts the command may open files itself. Gives the calls of others that come meanwhile.
+fn let_starter_through(
+    notices: &OwnedFd,
+    starter: u32,
+    is_started: &PipeReader,
+    is_finished: impl Fn() -> bool,
+) -> Vec<seccomp_notif> {
+    let mut early = Vec::new();
+    loop {
+        let mut sources = [PollFd::new(notices, PollFlags::IN), PollFd::new(is_started, PollFlags::IN)];
+        let _ = poll(&mut sources, None);
+        match sources[0].revents().contains(PollFlags::IN).then(|| kernel::receive(notices)) {
+            Some(Ok(notice)) if notice.pid == starter => kernel::answer(notices, notice.id, Answer::Allow),
+            Some(Ok(notice)) => early.push(notice),
+            _ if is_finished() => return early,
+            _ => std::thread::yield_now(),
+        }
+    }
 }
 
 impl Listener {
     /// Has `hear` answer each call, one at a time, until the processes have ended or it is told to stop. Blocks.
-    pub fn serve(self, others: &mut Others, mut hear: impl FnMut(Intent, &mut Others) -> Answer) {
-        while self.wait(others) {
+    pub fn serve(mut self, others: &mut Others, mut hear: impl FnMut(Intent, &mut Others) -> Answer) {
+        while !self.early.is_empty() || self.wait(others) {
             // The caller may have been killed since.
-            let Ok(notice) = kernel::receive(&self.notices) else { continue };
+            let Some(notice) = self.early.pop().or_else(|| kernel::receive(&self.notices).ok()) else { continue };
             others.begin_call(notice.pid);
             let thread = Thread { id: notice.pid, root: &self.root };
-            let answer = match calls::intent(&thread, &notice.data) {
+            let answer = match calls::intent(&thread, &notice.data, &self.reads) {
                 Some(intent) => hear(intent, others),
                 None => Answer::Allow,
             };

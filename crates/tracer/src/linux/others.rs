@@ -64,6 +64,11 @@ impl Others {
         }
     }
 
+    /// Whether the call that is being answered comes from a program of this name.
+    pub fn caller_is(&self, program: &str) -> bool {
+        std::fs::read_link(format!("/proc/{}/exe", self.caller)).is_ok_and(|path| path.ends_with(program))
+    }
+
     /// From now on, notices who writes to the file. Call it before the file is copied.
     pub fn follow(&mut self, path: &Path) {
         let Some(folder) = path.parent() else { return };

@@ -35,6 +35,11 @@ impl Thread<'_> {
         Ok(u64::from_ne_bytes(bytes))
     }
 
+    pub fn bytes_at(&self, address: u64, length: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; length];
+        read_memory(self.id, address, &mut bytes).map(|()| bytes)
+    }
+
     pub fn path_at(&self, address: u64) -> io::Result<PathBuf> {
         let mut bytes = Vec::new();
         let mut buffer = [0; PIECE_BYTES as usize];

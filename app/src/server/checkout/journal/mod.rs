@@ -12,7 +12,7 @@ mod turn_changes;
 mod undo;
 mod worth;
 
-pub use heard::Guard;
+pub use heard::{Confinement, Guard};
 pub use undo::{Direction, UndoError};
 
 use crate::server::store::{Log, Mirror, Result, StoreError, TurnLog};
@@ -53,9 +53,15 @@ pub struct Watch {
     branch: Option<String>,
 }
 
+impl Watch {
+    pub fn is_heard(&self) -> bool {
+        matches!(self.method, Method::Heard(_))
+    }
+}
+
 enum Method {
     Heard(Hearing),
-    Compared(Comparison, Guard),
+    Compared(Comparison, Box<Guard>),
 }
 
 impl Journal {
@@ -93,7 +99,7 @@ impl Journal {
         let comparison = self.mirroring.lock().await.begin().await.map_err(io::Error::other)?;
         let branch = self.workspace.branch();
         let process = guard.start_unheard(command)?;
-        Ok((process, Watch { method: Method::Compared(comparison, guard), branch }))
+        Ok((process, Watch { method: Method::Compared(comparison, guard.into()), branch }))
     }
 
     /// Stores what a command that has ended changed. Gives its guard back, which knows what it was refused.
@@ -103,7 +109,7 @@ impl Journal {
             Method::Compared(comparison, mut guard) => {
                 let mut recording = self.mirroring.lock().await.end(comparison).await;
                 recording.forget(|path| guard.set_aside_if_denied(&self.workspace.root().join(path)));
-                (recording.store(turn).await, guard)
+                (recording.store(turn).await, *guard)
             }
         };
         warn_if_lost(stored);
@@ -116,7 +122,9 @@ impl Journal {
         let Some((before, now)) = before.zip(self.workspace.branch()).filter(|(before, now)| before != now) else {
             return Ok(());
         };
-        if !turn.log.status().await?.has_changes {
+        let status = turn.log.status().await?;
+        // During a job, a switch is most likely someone else's.
+        if !status.has_changes || status.active_turn_id.as_ref() != Some(&turn.id) {
             return Ok(());
         }
         let mut recording = Recording::new(0);
@@ -139,8 +147,11 @@ impl Journal {
         write: impl Future<Output = Result<(), String>>,
     ) -> Result<(), String> {
         let mut recording = Recording::new(usize::MAX);
-        if *path.origin() != Origin::Disk || !path.real().starts_with(self.workspace.root()) {
+        if *path.origin() != Origin::Disk || path.is_scratch() || !path.real().starts_with(self.workspace.root()) {
             write.await?;
+            if path.is_scratch() {
+                return Ok(());
+            }
             recording.unsaved(path.shown(), "outside the workspace");
             warn_if_lost(recording.store(turn).await);
             return Ok(());
@@ -181,6 +192,12 @@ impl Journal {
     /// Whether a call of this turn kept copies of what it changed, and has not stored them.
     pub fn has_spool(&self, turn: &TurnLog) -> bool {
         Spool::list(&self.spools).iter().any(|(_, conversation, id)| conversation == turn.log.id() && *id == turn.id)
+    }
+
+    /// The same, where it has changed anything yet.
+    pub fn has_copies(&self, turn: &TurnLog) -> bool {
+        let has_any = |file: &Path| file.metadata().is_ok_and(|spool| spool.len() > 0);
+        self.spools_of(turn.log.id()).iter().any(|(file, id)| *id == turn.id && has_any(file))
     }
 
     /// Finishes what a stop or a full disk left half-way: an undo, or the storing of a call's changes.

@@ -46,6 +46,18 @@ impl Journal {
         Ok(ChangeSummary { files, unsaved: turn.unsaved })
     }
 
+    /// A file's text before and after a turn that changed it in one run, if the policy lets the user see it.
+    pub async fn texts(&self, log: &Log, turn_id: &TurnId, path: &str, policy: &Policy) -> Result<Option<[String; 2]>> {
+        let turn = TurnChanges::load(log, turn_id).await?;
+        let steps = turn.own.get(path).filter(|_| policy.may_view(&self.place(path)).is_ok());
+        let [versions] = runs(steps.map_or(&[], Vec::as_slice)).collect::<Vec<_>>()[..] else { return Ok(None) };
+        let Some(sides) = sides(log, versions).await? else { return Ok(None) };
+        let text =
+            |side: Option<Entry>| Some(text::TextFile::decode(side.map(|own| own.bytes).unwrap_or_default())?.text());
+        let [old, new] = blocking(move || sides.map(text)).await;
+        Ok(old.zip(new).map(Into::into))
+    }
+
     /// Stores the summary that a turn ends with, if it changed anything.
     pub async fn conclude(&self, turn: &TurnLog) -> Result<()> {
         let settled = self.settle(&turn.log).await;

@@ -70,6 +70,7 @@ impl From<CommandError> for ApiError {
             CommandError::NothingToResume => (409, "nothing_to_resume"),
             CommandError::NotQueued => (409, "not_queued"),
             CommandError::TurnRunning => (409, "turn_running"),
+            CommandError::CannotSandbox => (409, "no_sandbox"),
             CommandError::RequestChanged => (409, "request_changed"),
             CommandError::AlreadyAnswered => (409, "already_answered"),
             CommandError::LongMessage(_) | CommandError::LongNote => TOO_LARGE,

@@ -4,6 +4,7 @@ pub mod access;
 mod assets;
 mod error;
 pub mod extract;
+pub mod previews;
 pub mod privacy;
 mod session;
 mod streams;
@@ -29,6 +30,7 @@ pub struct Site {
     /// Answers since the start, by the first digit of their status.
     pub responses: [AtomicU64; 6],
     pub streams: Streams,
+    pub previews: previews::Previews,
     owner_token_digest: String,
     throttle: Throttle,
 }
@@ -39,6 +41,7 @@ impl Site {
             instance: app.data.instance(),
             responses: Default::default(),
             streams: Streams::default(),
+            previews: previews::Previews::new(app.preview_url.as_deref()),
             owner_token_digest: support::digest(owner_token),
             throttle: Throttle::new(app.host.clock.clone()),
             app,

@@ -110,8 +110,9 @@ impl Site {
 
     pub async fn permissions(&self, user: &User, rules: RuleSettings) -> Result<Permissions> {
         let locked_deny = self.app.policies.binding_rules(user.id).await?;
-        let no_sandbox = self.app.checkouts.default_checkout().missing_sandbox().await;
-        Ok(Permissions { rules, locked_deny, no_sandbox })
+        let checkout = self.app.checkouts.default_checkout();
+        let can_sandbox = checkout.containment().await == approvals::Containment::SandboxAndJournal;
+        Ok(Permissions { rules, locked_deny, can_sandbox, no_sandbox: checkout.missing_sandbox().await })
     }
 
     /// Others than the owner learn only what they need to choose one.

@@ -1,52 +1,94 @@
 //! What a command may not do to the workspace where no mount can stop it, since the file is not there yet.
 
+use super::keeper::Keeper;
+use super::losses::Losses;
+use crate::server::checkout::{LivePolicy, Questions};
 use approvals::Policy;
 use process::Supervised;
-use sandbox::{Arrival, Layout, Quarantine};
+use sandbox::{Arrival, Layout, Quarantine, Refusals, Sandbox, Sentry};
 use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use tokio::process::Command;
+use tokio::runtime::Handle;
+use tracer::{Answer, Intent, Others, Reads};
 
 const MAX_NOTICES: usize = 10;
 
 pub struct Guard {
-    policy: Arc<Policy>,
+    policy: LivePolicy,
+    runtime: Handle,
     /// Outside the sandbox only deny rules bind.
-    confined: Option<(Arc<Layout>, Quarantine)>,
+    confined: Option<Confinement>,
+    losses: Option<Losses>,
     notices: BTreeSet<String>,
 }
 
+pub struct Confinement {
+    pub layout: Arc<Layout>,
+    pub quarantine: Quarantine,
+    pub sentry: Sentry,
+}
+
 impl Guard {
-    pub fn new(policy: Arc<Policy>, confined: Option<(Arc<Layout>, Quarantine)>) -> Self {
-        Self { policy, confined, notices: BTreeSet::new() }
+    /// With `questions`, the user is asked before anything is lost that Undo cannot restore.
+    pub fn new(policy: LivePolicy, confined: Option<Confinement>, questions: Option<Questions>) -> Self {
+        Self {
+            policy,
+            runtime: Handle::current(),
+            confined,
+            losses: questions.map(Losses::new),
+            notices: BTreeSet::new(),
+        }
     }
 
-    /// A sentence for the model on each refusal, and what is still to be looked at.
-    pub fn finish(self) -> (Vec<String>, Option<(Arc<Layout>, Quarantine)>) {
-        (self.notices.into_iter().collect(), self.confined)
+    /// Does what is left once the command has ended. Gives a sentence for the model on each refusal, and what explains
+    /// a failure. Blocks.
+    pub fn finish(self, sandbox: &Sandbox, policy: &Policy) -> (Vec<String>, Option<(Arc<Layout>, Refusals)>) {
+        let mut notices: Vec<String> = self.notices.into_iter().collect();
+        let Some(Confinement { layout, quarantine, sentry }) = self.confined else { return (notices, None) };
+        notices.extend(sandbox.enforce(quarantine, &layout, policy));
+        notices.extend(self.losses.and_then(Losses::save_lost_tips));
+        (notices, Some((layout, sentry.refusals)))
+    }
+
+    pub(super) fn reads(&self) -> Reads {
+        self.confined.as_ref().map_or(Reads::None, |own| Reads::Except(own.layout.system_folders()))
+    }
+
+    /// The answer to a call that is not the journal's to record.
+    pub(super) fn screen(&mut self, intent: &Intent, keeper: &mut Keeper, others: &Others) -> Option<Answer> {
+        // The call waits, so that none gets by after a rule has been saved.
+        if self.policy.is_outdated() {
+            self.runtime.block_on(self.policy.current());
+        }
+        let Confinement { layout, sentry, .. } = self.confined.as_mut()?;
+        if let Some(answer) = sentry.screen(intent, self.policy.known(), others) {
+            return Some(answer);
+        }
+        (!self.losses.as_mut()?.permits(intent, layout, keeper, others)).then_some(Answer::Refuse)
     }
 
     /// What to look at after a crash is on disk for just as long as there is a command.
     pub fn start_unheard(&self, command: Command) -> io::Result<Supervised> {
-        let Some((_, quarantine)) = &self.confined else { return Supervised::spawn(command) };
+        let Some(Confinement { quarantine, .. }) = &self.confined else { return Supervised::spawn(command) };
         quarantine.begin()?;
         Supervised::spawn(command).inspect_err(|_| quarantine.abandon())
     }
 
     /// Whether the sandbox itself keeps the command from the path.
     pub(super) fn is_covered(&self, real: &Path) -> bool {
-        self.confined.as_ref().is_some_and(|(layout, _)| layout.covers(real))
+        self.confined.as_ref().is_some_and(|own| own.layout.covers(real))
     }
 
     /// Whether it is a repository or a config that was there before the command.
     pub(super) fn is_known(&self, real: &Path) -> bool {
-        self.confined.as_ref().is_some_and(|(_, quarantine)| quarantine.is_known(real))
+        self.confined.as_ref().is_some_and(|own| own.quarantine.is_known(real))
     }
 
     pub(super) fn may_change(&mut self, real: &Path) -> bool {
-        let Some(rule) = self.policy.write_denial(real) else { return true };
+        let Some(rule) = self.policy.known().write_denial(real) else { return true };
         self.note(format!("[Sandbox: writing {} is denied by {rule}.]", real.display()));
         false
     }
@@ -55,7 +97,7 @@ impl Guard {
         if !matches!(arrival, Arrival::Folder) && !self.may_change(real) {
             return false;
         }
-        let Some((layout, quarantine)) = &mut self.confined else { return true };
+        let Some(Confinement { layout, quarantine, .. }) = &mut self.confined else { return true };
         let may_start_repository = (real.ends_with(".git") || real.ends_with("HEAD")) && !real.exists();
         let is_judged_later = matches!(arrival, Arrival::Unseen) && quarantine.is_first_config(real);
         if (layout.forbids(real, arrival) && !is_judged_later)
@@ -72,7 +114,7 @@ impl Guard {
 
     /// For a new file that was not heard of in time. Says whether a rule denies it.
     pub fn set_aside_if_denied(&mut self, real: &Path) -> bool {
-        let Some(rule) = self.policy.write_denial(real) else { return false };
+        let Some(rule) = self.policy.known().write_denial(real) else { return false };
         if let Some(notice) = sandbox::set_aside(real, &format!("{rule} denies")) {
             self.note(notice);
         }

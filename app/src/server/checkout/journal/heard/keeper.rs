@@ -133,6 +133,25 @@ impl Keeper {
         true
     }
 
+    /// Why a file that is worth a copy would get none, if it were changed now.
+    pub fn why_unkept(&mut self, real: &Path, metadata: &Metadata) -> Option<&'static str> {
+        if !real.starts_with(self.workspace.root()) {
+            return None;
+        }
+        let group = self.worth.group_of(real, false)?;
+        if metadata.len() > MAX_FILE_BYTES {
+            return Some("it is too large");
+        }
+        let fits = |room: Option<&Room>, whole: Room| room.copied().unwrap_or(whole).take(metadata.len());
+        let has_room = if group.is_empty() {
+            fits(self.rooms.get(&group), OWN_ROOM)
+        } else {
+            fits(self.rooms.get(&group), IGNORED_FOLDER_ROOM)
+                && (fits(self.small_rooms.get(&group), SMALL_FOLDER_ROOM) || fits(None, self.ignored_room))
+        };
+        (!has_room && !self.has(real)).then_some("too much has changed at once")
+    }
+
     /// The command sets the file's mode, or puts another file in its place.
     pub fn may_change_mode(&mut self, real: &Path) {
         if let Some(path) = self.relative(real) {

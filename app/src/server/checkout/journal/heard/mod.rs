@@ -2,9 +2,10 @@
 
 mod guard;
 mod keeper;
+mod losses;
 mod recorder;
 
-pub use guard::Guard;
+pub use guard::{Confinement, Guard};
 
 use super::spool::Spool;
 use crate::server::store::{Result, TurnLog};
@@ -20,7 +21,7 @@ use support::blocking;
 use tokio::process::Command;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
-use tracer::{Answer, Intent, Listener, Others, Writers};
+use tracer::{Answer, Intent, Listener, Others, Reads, Writers};
 use workspace::Workspace;
 
 /// Dropping it ends the listening, after which the command can write nothing more.
@@ -30,20 +31,20 @@ pub struct Hearing {
     ended: oneshot::Receiver<(Recorder, Others)>,
 }
 
-async fn spawn_heard(root: &Path, command: Command) -> io::Result<(Supervised, Listener, PipeWriter)> {
+async fn spawn_heard(root: &Path, reads: Reads, command: Command) -> io::Result<(Supervised, Listener, PipeWriter)> {
     let root = root.to_owned();
     let runtime = Handle::current();
     let spawn = move || {
         let _in_runtime = runtime.enter();
         Supervised::spawn(command)
     };
-    blocking(move || tracer::trace(&root, spawn)).await
+    blocking(move || tracer::trace(&root, reads, spawn)).await
 }
 
 /// Runs a command that opens /dev/null for writing, and fails unless that is heard and goes through.
 pub async fn probe(root: &Path, mut trial: Command) -> io::Result<()> {
     trial.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let (mut process, listener, stopper) = spawn_heard(root, trial).await?;
+    let (mut process, listener, stopper) = spawn_heard(root, Reads::None, trial).await?;
     let listening = tokio::task::spawn_blocking(move || {
         let mut is_heard = false;
         listener.serve(&mut Others::default(), |intent, _| {
@@ -69,7 +70,7 @@ impl Hearing {
         command: Command,
     ) -> io::Result<(Supervised, Self)> {
         let (process, listener, stopper) =
-            spawn_heard(workspace.root(), command).await.inspect_err(|_| spool.remove())?;
+            spawn_heard(workspace.root(), guard.reads(), command).await.inspect_err(|_| spool.remove())?;
         let mut recorder = Recorder::new(Keeper::new(workspace.clone(), spool), guard);
         let (done, ended) = oneshot::channel();
         // Not in the runtime's pool, of which an hour's commands would use up the threads.

@@ -43,7 +43,11 @@ impl Recorder {
     }
 
     pub fn hear(&mut self, intent: Intent, others: &mut Others) -> Answer {
+        if let Some(answer) = self.guard.screen(&intent, &mut self.keeper, others) {
+            return answer;
+        }
         let heard = match intent {
+            Intent::Read(_) | Intent::Connect(_) | Intent::Bind(_) => Ok(()),
             Intent::Open { path, creates, only_if_new } => self.open(&path, creates, only_if_new, others),
             Intent::Truncate(path) => self.truncate(&path, others),
             Intent::SetMode(path) => self.set_mode(&path, others),

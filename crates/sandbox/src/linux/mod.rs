@@ -1,0 +1,181 @@
+//! The Linux sandbox. A command starts as three processes: this executable, which joins the conversation's namespaces
+//! and supervises; bubblewrap, which mounts; and this executable again, as the first process inside.
+
+mod inside;
+mod kernel;
+mod localhost;
+mod namespaces;
+mod sockets;
+
+pub use localhost::{Localhost, Localhosts};
+
+use super::{Layout, Start};
+use inside::Plan;
+use process::{Helper, Leftovers};
+use sockets::UnixSockets;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use tokio::process::Command;
+
+pub const REMEDY: &str = "Install bubblewrap and allow it user namespaces";
+pub const HAS_OWN_TMP: bool = true;
+
+const ENTER: &str = "__enter";
+const INSIDE: &str = "__inside";
+const NAMESPACES: &str = "__namespaces";
+/// Among bubblewrap's arguments, these stand for descriptors that only the supervisor can know.
+const FILTER_DESCRIPTOR: &str = "{filter}";
+const OWN_EXECUTABLE: &str = "{executable}";
+
+pub fn prepare(folder: &Path) -> io::Result<()> {
+    which::which("bwrap").map_err(|_| io::Error::other("bwrap is not on PATH"))?;
+    if !folder.join("hidden").exists() {
+        File::options().write(true).create_new(true).mode(0o000).open(folder.join("hidden"))?;
+    }
+    sockets::write_filters(folder)
+}
+
+/// Does the work of a helper process, if that is what the arguments ask for.
+pub fn helper_main(arguments: &[OsString]) -> Option<ExitCode> {
+    let (name, rest) = arguments.split_first()?;
+    let outcome = match name.to_str()? {
+        ENTER => enter(rest),
+        INSIDE => inside::main(rest),
+        NAMESPACES => namespaces::main(rest),
+        _ => return None,
+    };
+    Some(outcome.unwrap_or_else(|error| {
+        eprintln!("The sandbox cannot start: {error}");
+        ExitCode::from(127)
+    }))
+}
+
+fn enter(arguments: &[OsString]) -> io::Result<ExitCode> {
+    let [joined, filter, supervised @ ..] = arguments else { return Err(io::ErrorKind::InvalidInput.into()) };
+    let filter = File::open(filter)?;
+    let executable = File::open("/proc/self/exe")?;
+    namespaces::join(joined)?;
+    let mut supervised = supervised.to_vec();
+    for (stand_in, file, prefix) in [(FILTER_DESCRIPTOR, &filter, ""), (OWN_EXECUTABLE, &executable, "/proc/self/fd/")]
+    {
+        rustix::io::fcntl_setfd(file, rustix::io::FdFlags::empty())?;
+        if let Some(argument) = supervised.iter_mut().find(|argument| *argument == stand_in) {
+            *argument = format!("{prefix}{}", file.as_raw_fd()).into();
+        }
+    }
+    Ok(process::supervise(&supervised))
+}
+
+pub fn command(helper: &Helper, folder: &Path, layout: &Layout, start: &Start) -> io::Result<Command> {
+    let unix_sockets = UnixSockets::for_command(layout.network, start.is_heard);
+    let joined = start.localhost.map(|localhost| localhost.namespaces(!layout.network)).unwrap_or_default();
+    let entry = [ENTER.into(), joined.into(), folder.join(unix_sockets.filter_name()).into()];
+    let mut command = helper.supervised_by(&entry, "bwrap", Leftovers::Contained);
+    command.args(["--seccomp", FILTER_DESCRIPTOR]);
+    command.args("--die-with-parent --as-pid-1 --unshare-pid --unshare-ipc --cap-drop ALL".split(' '));
+    command.args((!layout.network && start.localhost.is_none()).then_some("--unshare-net"));
+    add_mounts(&mut command, folder, layout, unix_sockets);
+    let plan = Plan {
+        own_sockets: layout.own_sockets.iter().cloned().chain(own_temporary(layout)).collect(),
+        has_hosts_network: layout.network,
+        waits_for_all: start.is_job,
+    };
+    command.arg("--chdir").arg(&layout.workspace).args(["--setenv", "TMPDIR", "/tmp", OWN_EXECUTABLE, INSIDE]);
+    command.arg(serde_json::to_string(&plan)?).arg(start.script);
+    Ok(command)
+}
+
+/// The conversation's /tmp, unless something of the host's is mounted in it: a right to a folder reaches all below it.
+/// Then it is the other folders and sockets that are there.
+fn own_temporary(layout: &Layout) -> Vec<PathBuf> {
+    let shared: Vec<PathBuf> =
+        ground(layout).into_keys().filter(|path| path.parent() == Some("/tmp".as_ref())).collect();
+    if shared.is_empty() {
+        return vec!["/tmp".into()];
+    }
+    let entries = layout.temporary.read_dir().into_iter().flatten().flatten();
+    let places = entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink() && !kind.is_file()));
+    places
+        .map(|entry| Path::new("/tmp").join(entry.file_name()))
+        .filter(|path| !shared.contains(path))
+        .take(100)
+        .collect()
+}
+
+enum Mount<'a> {
+    Link(&'a Path),
+    /// An empty folder, which is read-only once all that is in it has been mounted.
+    Empty,
+    Throwaway,
+    ReadOnly(&'a Path),
+    Writable(&'a Path),
+}
+
+/// What is there at all, a folder before what is in it.
+fn ground(layout: &Layout) -> BTreeMap<PathBuf, Mount<'_>> {
+    let around = &layout.surroundings;
+    let mut mounts = BTreeMap::new();
+    let readable = around.readable.iter().chain(&layout.granted);
+    mounts.extend(around.emptied.iter().map(|path| (path.clone(), Mount::Empty)));
+    mounts.extend(around.throwaway.iter().map(|path| (path.clone(), Mount::Throwaway)));
+    mounts.extend(around.links.iter().map(|(path, target)| (path.clone(), Mount::Link(target))));
+    mounts.extend(readable.map(|path| (path.clone(), Mount::ReadOnly(path))));
+    mounts.extend(around.copies.iter().map(|(path, copy)| (path.clone(), Mount::ReadOnly(copy))));
+    mounts.extend(around.caches.iter().map(|cache| (cache.seen_at.clone(), Mount::Writable(&cache.own))));
+    mounts.extend(layout.writable.iter().map(|path| (path.clone(), Mount::Writable(path))));
+    // What lies in the host's /tmp must not leave its folders in the conversation's, nor have writable ones above it.
+    let is_top = |folder: &&Path| folder.parent() == Some(Path::new("/tmp"));
+    let tops: Vec<PathBuf> = mounts.keys().filter_map(|path| Some(path.ancestors().find(is_top)?.to_owned())).collect();
+    for top in tops {
+        mounts.entry(top).or_insert(Mount::Empty);
+    }
+    mounts.entry("/tmp".into()).or_insert(Mount::Writable(&layout.temporary));
+    mounts
+}
+
+fn add_mounts(command: &mut Command, folder: &Path, layout: &Layout, unix_sockets: UnixSockets) {
+    let ground = ground(layout);
+    let mut emptied = vec![Path::new("/")];
+    for (path, mount) in &ground {
+        let above = path.ancestors().skip(1).find_map(|above| ground.get_key_value(above));
+        let is_there = matches!(above, Some((above, Mount::ReadOnly(from) | Mount::Writable(from))) if above == from);
+        match mount {
+            Mount::Link(_) if is_there => continue,
+            Mount::ReadOnly(from) if is_there && from == path => continue,
+            // No folder can be made to mount it on.
+            _ if is_there && !path.exists() => continue,
+            Mount::Link(target) => command.arg("--symlink").arg(target),
+            Mount::ReadOnly(from) => command.arg("--ro-bind-try").arg(from),
+            Mount::Writable(from) => command.arg("--bind").arg(from),
+            Mount::Throwaway => command.args(["--size", "200000000", "--tmpfs"]),
+            Mount::Empty => {
+                emptied.push(path);
+                command.arg("--tmpfs")
+            }
+        };
+        command.arg(path);
+    }
+    command.args(["--dev", "/dev", "--proc", "/proc"]);
+    for path in &layout.read_only {
+        command.arg("--ro-bind-try").arg(layout.stand_ins.get(path).unwrap_or(path)).arg(path);
+    }
+    let foreign_sockets = if unix_sockets == UnixSockets::Masked { layout.foreign_sockets() } else { Vec::new() };
+    // Nothing can be mounted inside what is covered, and nothing needs to be.
+    let is_covered = |path: &Path| path.ancestors().skip(1).any(|above| layout.hidden.contains_key(above));
+    for path in layout.hidden.keys().chain(&foreign_sockets).filter(|path| layout.shows(path) && !is_covered(path)) {
+        if path.is_dir() {
+            command.args(["--perms", "000", "--tmpfs"]).arg(path).arg("--remount-ro").arg(path);
+        } else {
+            command.arg("--ro-bind").arg(layout.stand_ins.get(path).unwrap_or(&folder.join("hidden"))).arg(path);
+        }
+    }
+    for path in emptied {
+        command.arg("--remount-ro").arg(path);
+    }
+}

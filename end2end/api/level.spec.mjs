@@ -1,0 +1,90 @@
+// With `approval: sandboxed`, what stays in the checkout runs unasked, and nothing is lost by it.
+
+import { askingCall, refusal, runCall, runCalls, statuses } from "../support/calls.mjs";
+import { test as base, expect, shell } from "../support/fixtures.mjs";
+import { edit, read, write } from "../support/steps.mjs";
+
+const test = base.extend({ chat: async ({ api }, use) => use(await api.chat({ approval: "sandboxed" })) });
+
+test.use({ serverOptions: { git: true, files: { "a.txt": "one\n", ".gitignore": ".env\n" } } });
+
+test("everyday work asks nothing", async ({ server, chat }) => {
+  const steps = [
+    write("src/b.txt"),
+    edit("a.txt", "one", "two"),
+    shell("for f in src/*; do cp $f $f.copy > $(mktemp); done"),
+    shell("git switch -c topic && git add -A && git stash && git stash pop && git add -A && git commit -m Work"),
+    shell("git commit --amend -m Better && git switch main && git merge topic && git branch -d topic"),
+  ];
+  expect(statuses(await runCalls(chat, ...steps))).toEqual(steps.map(() => "success"));
+  expect(server.git("log", "-1", "--format=%s")).toBe("Better\n");
+});
+
+test("secrets, protected files, the network and leaving still ask, and deny rules hold", async ({ server, api, chat }) => {
+  server.write(".env", "KEY=1");
+  const asking = [read(".env"), write(".env"), shell("cat .env"), write("codumentor.yaml"), write("../outside.txt")];
+  for (const step of [...asking, shell("true", { network: true }), shell("true", { unsandboxed: true })]) {
+    const { request, answer } = await askingCall(chat, step);
+    expect(request.offers_sandboxed).toBeUndefined();
+    await answer("deny");
+  }
+  await api.setRules({ deny: ["Shell(rm:*)", "Write(a.txt)"] });
+  expect(statuses(await runCalls(chat, shell("rm a.txt"), write("a.txt")))).toEqual(["denied", "denied"]);
+});
+
+test("a branch or a stash that git lets go of is kept under another name", async ({ server, chat }) => {
+  server.git("switch", "-c", "topic");
+  server.git("commit", "--allow-empty", "--message=Unmerged");
+  server.git("switch", "main");
+  for (const text of ["older", "newer"]) {
+    server.write("a.txt", text);
+    server.git("stash", "--message", text);
+  }
+  const { result } = await runCall(chat, shell("git branch -D topic && git stash clear && git reflog expire --expire=now --all"));
+  expect(result).toContain("is kept as refs/codumentor/saved/");
+  server.git("gc", "--prune=now");
+  const kept = server.git("for-each-ref", "--format=%(subject)", "refs/codumentor");
+  expect(kept.trim().split("\n").sort()).toEqual(["On main: newer", "On main: older", "Unmerged"]);
+});
+
+test("git's objects and a file over the limit are not touched without leave", async ({ server, chat }) => {
+  server.write("big.bin", Buffer.alloc(11_000_000));
+  for (const command of ["rm -r .git/objects", "rm -r .git/refs .git/HEAD", "rm big.bin", "truncate -s 0 big.bin"]) {
+    const { request, answer } = await askingCall(chat, shell(command));
+    expect(request.concerns[0].reason, command).toContain("which Undo cannot restore");
+    expect((await answer("deny")).status).toBe("error");
+  }
+  expect(server.git("log", "--format=%s")).toBe("Start\n");
+  expect(server.bytes("big.bin")).toHaveLength(11_000_000);
+  expect((await runCall(chat, shell("mv big.bin moved.bin"))).status).toBe("success");
+  await (await askingCall(chat, shell("rm moved.bin"))).answer("allow_once");
+  expect(server.exists("moved.bin")).toBe(false);
+});
+
+test("a request offers the level, which settles it, and a user can make it their default", async ({ api }) => {
+  const chat = await api.chat();
+  const { request, completion } = await askingCall(chat, shell("touch b.txt"));
+  expect(request.offers_sandboxed).toBe(true);
+  await api.patch(chat.path, { approval: "sandboxed" });
+  expect((await completion()).status).toBe("success");
+  await api.setRules({ default_approval: "sandboxed" });
+  expect((await (await api.chat()).snapshot()).approval).toBe("sandboxed");
+  expect((await (await api.chat({ approval: "ask" })).snapshot()).approval).toBe("ask");
+});
+
+for (const sandbox of [{ enabled: false }, { journal: false }]) {
+  test(`with ${JSON.stringify(sandbox)} the level is refused, and no longer in force`, async ({ server, api, chat }) => {
+    server.configure({ sandbox });
+    await server.restart();
+    expect(await api.request("POST", "/ui/conversations", { approval: "sandboxed" })).toMatchObject(refusal(409, "no_sandbox"));
+    expect((await askingCall(chat, shell("true"))).request.offers_sandboxed).toBeUndefined();
+  });
+}
+
+test("Allow All is offered only if it covers every part, and a here-document needs no rule", async ({ api }) => {
+  await api.setRules({ allow: ["Shell(git commit:*)"] });
+  const chat = await api.chat();
+  const committing = shell("git commit --allow-empty -m \"$(cat <<'EOF'\nSubject\nEOF\n)\"");
+  expect((await runCall(chat, committing)).status).toBe("success");
+  expect((await askingCall(chat, shell("ls && $PROGRAM"))).request.similar).toEqual([]);
+});
