@@ -10,6 +10,7 @@ import { list, memory, turns } from "./scale/conversations.mjs";
 import { documents } from "./scale/documents.mjs";
 import { cargo, npm, versions } from "./scale/journal.mjs";
 import { grep, mention, outline } from "./scale/linux.mjs";
+import { jobs, localhost, proxy } from "./scale/place.mjs";
 import { readers } from "./scale/readers.mjs";
 import { checkpoint, sandbox } from "./scale/repository.mjs";
 import { search } from "./scale/search.mjs";
@@ -18,7 +19,7 @@ await runSuite({
   adapters: { codumentor },
   scenarios: {
     ...{ turns, answer, code, list, readers, memory },
-    ...{ sandbox, checkpoint, cargo, npm, versions },
+    ...{ sandbox, checkpoint, cargo, npm, versions, jobs, localhost, proxy },
     ...{ search, mention, outline, grep, ...documents },
     ...(process.env.BENCH_REPOSITORIES && { citations }),
   },

@@ -1,11 +1,15 @@
 // The side pane's tabs, jobs and previews, folded turns, and the level of approval.
 
-import { PHONE, button, expect, named, test } from "../support/browser.mjs";
+import { readFileSync } from "node:fs";
+import { PHONE, test as base, button, expect, named } from "../support/browser.mjs";
 import { runCalls } from "../support/calls.mjs";
 import { codePane } from "../support/code-pane.mjs";
 import { output, start } from "../support/jobs.mjs";
 import { shell } from "../support/model.mjs";
+import { nginxFixture } from "../support/nginx.mjs";
 import { edit, numbered, play, read, write } from "../support/steps.mjs";
+
+const test = base.extend(nginxFixture);
 
 /** Serves a page that says what it could reach, and shows each message of its WebSocket. */
 const APP = `
@@ -54,6 +58,19 @@ test("a preview follows edits over its WebSocket, in the pane and in a window, a
   await expect(window.getByRole("heading")).toHaveText("First");
   await play(chat, write("title.txt", "Second"));
   for (const view of [frame, window]) await expect(view.getByRole("heading")).toHaveText("Second");
+});
+
+test("behind nginx, the documented block brings a preview and its WebSocket", async ({ tab, page, chat, server, nginx, problems }) => {
+  problems.allow(/Content Security Policy/);
+  const [, block] = /```nginx\n(.*?)```/s.exec(readFileSync(new URL("../../docs/jobs.md", import.meta.url), "utf8"));
+  const beside = (port) =>
+    block.replace("443 ssl", `127.0.0.1:${port}`).replace("example.org", "localhost").replace("2638", server.port);
+  const proxy = await nginx({ "/team": server }, { beside });
+  server.configure({ preview: { url: `http://*.preview.localhost:${proxy.port}` } });
+  await server.restart();
+  await start(chat, `node app.mjs ${server.url}`);
+  await tab.signIn(server, `/c/${chat.id}?preview=`, `${proxy.url}/team`);
+  await expect(page.frameLocator("iframe").getByRole("heading")).toHaveText("First");
 });
 
 for (const [device, options] of Object.entries({ desktop: {}, phone: PHONE })) {

@@ -1,8 +1,9 @@
 // A real nginx on a free loopback port, and the fixture that starts one:
 //
-//   nginx({ "/prefix": server }, { timeout, maxBody, tls })
+//   nginx({ "/prefix": server }, { timeout, maxBody, tls, beside })
 //
-// The options are set around the location blocks, which stay as docs/deploying.md has them.
+// The options are set around the location blocks, which stay as docs/deploying.md has them. `beside` gives more
+// of the config for the port.
 
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
@@ -21,7 +22,7 @@ export const BLOCK = `location /codumentor/ {
 const CERTIFICATE = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=codumentor.test";
 const TEMPORARY = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"];
 
-function configuration(port, mounts, { timeout, maxBody, tls }) {
+function configuration(port, mounts, { timeout, maxBody, tls, beside }) {
   const block = ([prefix, server]) => BLOCK.replaceAll("/codumentor", prefix).replace("2638", server.port);
   return `daemon off; master_process off; pid nginx.pid; error_log stderr notice; events {}
     http {
@@ -33,6 +34,7 @@ function configuration(port, mounts, { timeout, maxBody, tls }) {
         ${maxBody ? `client_max_body_size ${maxBody};` : ""}
         ${Object.entries(mounts).map(block).join("\n")}
       }
+      ${beside?.(port) ?? ""}
     }`;
 }
 

@@ -13,6 +13,7 @@ mod folder;
 mod forks;
 mod functions;
 mod instructions;
+mod jobs;
 mod kept_work;
 mod model_errors;
 mod outline;

@@ -32,7 +32,7 @@ enum Action {
 impl Tool for Job {
     const NAME: &str = "Job";
     const DESCRIPTION: &str = "Get a background job's new output, or stop it.";
-    const EFFECT: Effect = Effect::Changes;
+    const EFFECT: Effect = Effect::Delegates;
     type Arguments = Arguments;
 
     fn heading(arguments: &Value) -> Heading {
