@@ -51,11 +51,13 @@ const namesHolding = (environment, text) => Object.keys(environment).filter((nam
 for (const [name, place] of Object.entries(PLACES)) {
   test.describe(name, () => {
     const options = { rules: RULES, config: { sandbox: place.sandbox } };
+    const isConfined = !place.unsandboxed && !place.sandbox;
+    const ownProxy = isConfined ? { HTTPS_PROXY: expect.stringMatching(/^http:\/\/127\.0\.0\.1:\d+$/) } : {};
 
     test("a command gets what tools need, and none of the secrets", async ({ launch }) => {
       const server = await launch({ ...options, env: { ...SECRETS, ...EVERYDAY } });
       const environment = await environmentOf(server, place);
-      expect(environment).toMatchObject({ ...EVERYDAY, PATH: process.env.PATH, HOME: server.home, LANG: "C.UTF-8" });
+      expect(environment).toMatchObject({ ...EVERYDAY, ...ownProxy, PATH: process.env.PATH, HOME: server.home, LANG: "C.UTF-8" });
       expect(namesHolding(environment, SECRET)).toEqual([]);
       expect(namesHolding(environment, TOKEN)).toEqual([]);
     });
@@ -63,7 +65,7 @@ for (const [name, place] of Object.entries(PLACES)) {
     test("an address with a login in it is withheld", async ({ launch }) => {
       const server = await launch({ ...options, env: LOGINS });
       const environment = await environmentOf(server, place);
-      expect(Object.keys(environment).filter((variable) => variable in LOGINS)).toEqual([]);
+      expect(Object.fromEntries(Object.entries(environment).filter(([variable]) => variable in LOGINS))).toEqual(ownProxy);
     });
 
     test("pass_env passes the variables that it names, and those with a prefix", async ({ launch }) => {

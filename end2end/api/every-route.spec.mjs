@@ -139,7 +139,7 @@ async function furnish(server, model) {
   const ada = await addUser(server, "ada");
   await ada.setRules({ allow: ["Shell"], deny: [`Read(${MARK})`] });
   const chat = await ada.chat({ title: MARK });
-  await runCall(chat, shell(`echo ${MARK}; sleep 600`, { background: true }));
+  await runCall(chat, shell(`echo job-${MARK}; sleep 600`, { background: true }));
   await memorise(chat, `The build needs a ${MARK}.`);
   const image = await attach(chat, `${MARK}.png`, Buffer.from(PIXEL, "base64"));
   model.script("See a.txt:1.");

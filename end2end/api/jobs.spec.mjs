@@ -166,3 +166,13 @@ test("Read, Write and commands share /tmp, without a question or a card", async 
   expect(turn.tools[2].result).toBe("1\tone\n2\ttwo\n");
   expect(chat.all("turn.changes")).toEqual([]);
 });
+
+test("a job that fails at once is a failed call, and a wrong port is not blamed on the network", async ({ api, chat }) => {
+  await api.setRules({ allow: ["Shell"] });
+  expect((await runCall(chat, shell("exit 3", { background: true }))).status).toBe("error");
+  await runCall(chat, shell("python3 -m http.server 8000", { background: true }));
+  await expect.poll(async () => (await api.get(`${chat.path}/jobs`)).ports).toHaveLength(1);
+  const refused = await runCall(chat, shell("curl -sS localhost:8001"));
+  expect(refused.result).toContain("only these ports listen: 8000");
+  expect(refused.blocked).toBeFalsy();
+});

@@ -2,6 +2,7 @@
 
 import { askingCall, refusal, runCall, runCalls, statuses } from "../support/calls.mjs";
 import { test as base, expect, shell } from "../support/fixtures.mjs";
+import { job } from "../support/jobs.mjs";
 import { edit, read, write } from "../support/steps.mjs";
 
 const test = base.extend({ chat: async ({ api }, use) => use(await api.chat({ approval: "sandboxed" })) });
@@ -59,6 +60,40 @@ test("git's objects and a file over the limit are not touched without leave", as
   expect((await runCall(chat, shell("mv big.bin moved.bin"))).status).toBe("success");
   await (await askingCall(chat, shell("rm moved.bin"))).answer("allow_once");
   expect(server.exists("moved.bin")).toBe(false);
+});
+
+test("no allow rule, and no move, gets round that", async ({ server, api, chat }) => {
+  await api.setRules({ allow: ["Shell"] });
+  server.write(".gitignore", "build\n");
+  server.write("data/big.bin", Buffer.alloc(11_000_000));
+  server.git("init", "inner");
+  for (const command of ["git clean -fdq data", "mv data/big.bin build/", "mv data build/", "mv inner old"]) {
+    const { request, answer } = await askingCall(chat, shell(`mkdir -p build; ${command}`));
+    expect(request.concerns[0].reason, command).toContain("which Undo cannot restore");
+    await answer("deny");
+  }
+  expect(server.bytes("data/big.bin")).toHaveLength(11_000_000);
+  expect((await runCall(chat, shell("head -c 11000000 /dev/zero > own.bin && rm own.bin"))).status).toBe("success");
+});
+
+for (const [name, text] of Object.entries({ "new.bin": Buffer.alloc(11_000_000), "a.txt": "the user's" })) {
+  test(`a job asks before it removes ${name} that the user has written meanwhile`, async ({ server, chat }) => {
+    await runCall(chat, shell(`echo job > a.txt; until test -e go; do sleep .05; done; rm ${name}`, { background: true }));
+    server.write(name, text);
+    server.write("go", "");
+    await expect.poll(async () => (await chat.snapshot()).pending_permissions).toHaveLength(1);
+    expect((await runCall(chat, job(1))).result).toContain("waiting for the user's approval");
+    expect(server.bytes(name)).toHaveLength(text.length);
+  });
+}
+
+test("a branch that a job has deleted is kept although the server dies", async ({ server, chat }) => {
+  server.git("branch", "topic", server.git("commit-tree", "-m", "Unmerged", "HEAD^{tree}").trim());
+  await runCall(chat, shell("git branch -D topic; sleep 600", { background: true }));
+  await expect.poll(() => server.git("branch", "--list", "topic")).toBe("");
+  await server.stop("SIGKILL");
+  await server.start();
+  expect(server.git("for-each-ref", "--format=%(subject)", "refs/codumentor")).toBe("Unmerged\n");
 });
 
 test("a request offers the level, which settles it, and a user can make it their default", async ({ api }) => {

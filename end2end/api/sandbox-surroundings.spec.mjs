@@ -93,3 +93,22 @@ test("Python's multiprocessing works with its own sockets", async ({ server, cha
   server.write("pool.py", program);
   expect((await runCall(chat, shell("python3 pool.py"))).result).toMatch(/^\[7\]/);
 });
+
+test("a project that PYTHONPATH names is shown without its secrets", async ({ prepare }) => {
+  const server = prepare({ files: { "../other/a.py": "code\n", "../other/deep/.env": "hidden" }, rules: { allow: ["Shell"] } });
+  server.options.env = { PYTHONPATH: server.path("../other") };
+  await server.start();
+  await server.api.setRules({ allow: ["Shell"] });
+  const { result } = await runCall(await server.api.chat(), shell("cat $PYTHONPATH/a.py $PYTHONPATH/deep/.e*"));
+  expect(result).toMatch(/^code\n.*Permission denied/);
+});
+
+test("a job cannot move a denied folder that was made later out of its rule", async ({ launch }) => {
+  const server = await launch({ rules: { allow: ["Shell"], deny: ["Read(secrets/**)"] } });
+  const script = "until test -e go; do sleep .05; done; mv sec* moved; touch tried";
+  await runCall(await server.api.chat(), shell(script, { background: true }));
+  server.write("secrets/key", "hidden");
+  server.write("go", "");
+  await expect.poll(() => server.exists("tried")).toBe(true);
+  expect(server.exists("moved")).toBe(false);
+});

@@ -117,7 +117,11 @@ test("files that usually hold tokens are withheld from searches and commands, ab
   const server = await launch({ files, rules: { allow: ["Shell"] } });
   const done = await runCalls(await server.api.chat(), call("Grep", { pattern: "_authToken" }), ...names.map(nodeReads));
   expect(done[0].result).toContain("Not searched: 5 files");
-  expect(done.slice(1).map(({ result }) => result)).toEqual(names.map(() => expect.stringContaining("EACCES")));
+  const results = done.slice(1).map(({ result }) => result);
+  expect(results.slice(0, 5)).toEqual(Array(5).fill(expect.stringContaining("EACCES")));
+  // What is above the workspace is not there at all, and npm's settings are there without their token.
+  expect(results[5]).toContain("ENOENT");
+  expect(results[6]).toBe("[Exit code 0]");
 });
 
 test("git's and npm's settings ask only when they hold a token", async ({ launch }) => {

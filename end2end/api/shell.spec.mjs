@@ -48,7 +48,7 @@ for (const enabled of [true, false]) {
       for (const job of BACKGROUND_JOBS) {
         const { status, result } = await runCall(chat, shell(`${job} & echo ready`));
         expect(status, job).toBe("success");
-        expect(result, job).toMatch(/ready\n.*Background jobs were stopped/s);
+        expect(result, job).toMatch(/ready\n.*Background processes were stopped/s);
         await expect.poll(() => commandsRunning(server), job).toEqual([]);
       }
     });

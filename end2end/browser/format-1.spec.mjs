@@ -21,6 +21,7 @@ const HEADINGS = [
 test("each old call's card shows its verb and its target", async ({ prepare, tab }) => {
   const server = await launchReleased(prepare);
   await tab.signIn(server, `/c/${recorded.conversations.tools}`);
+  await tab.transcript.getByRole("button", { name: /^\d+ steps/ }).click();
   for (const heading of HEADINGS) {
     await expect(tab.tools.getByRole("button", { name: heading })).toBeVisible();
   }

@@ -73,7 +73,7 @@ test("a command that the sandbox hindered says so, and one click permits it", as
   const command = `curl -sS ${listener.url}`;
   model.script(shell(command), "It failed.", shell(command, { network: true }));
   await ui.ask();
-  await expect(ui.tools).toContainText("The sandbox has no network.");
+  await expect(ui.tools).toContainText("The sandbox has no direct network.");
   await button(ui.tools, "Allow the network and retry").click();
   await expect(ui.answers.last()).toHaveText("Done.");
   expect(model.last.results.at(-1)).toContain("HTTP reached");

@@ -40,7 +40,11 @@ impl Policies {
             let policies = policies.clone();
             let checkout = checkout.clone();
             let log = log.clone();
-            async move { policies.load(&checkout, log.user(), &Status { mode: Mode::Work, ..log.status().await? }).await }.boxed()
+            async move {
+                let status = Status { mode: Mode::Work, ..log.status().await? };
+                policies.load(&checkout, log.user(), &status).await
+            }
+            .boxed()
         };
         LivePolicy::new(known, changes, Arc::new(load))
     }

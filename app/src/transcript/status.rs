@@ -115,11 +115,13 @@ impl Status {
                     running: true,
                     turn_id,
                     outcome: None,
+                    exit_code: None,
                 });
             }
             JobExited(exit) => {
                 if let Some(job) = self.jobs.iter_mut().find(|job| job.job_id == exit.job_id) {
                     job.running = false;
+                    job.exit_code = exit.exit_code;
                     job.outcome = Some(exit.outcome.clone());
                 }
             }

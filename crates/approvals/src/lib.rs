@@ -193,11 +193,6 @@ impl Judgement {
         self.deciding().all(|finding| finding.is_contained)
     }
 
-    /// Whether a part of it is allowed by that level alone.
-    pub fn is_unvouched(&self) -> bool {
-        self.findings.iter().any(|finding| finding.is_contained && finding.verdict == Verdict::Allow)
-    }
-
     pub fn suggestions(&self) -> Vec<String> {
         distinct(self.deciding().flat_map(|finding| &finding.suggestions).take(24))
     }
@@ -270,7 +265,12 @@ impl Policy {
         if self.auto_approve { Finding::allowed_by("auto-approve") } else { Finding::new(Verdict::Ask, reason) }
     }
 
-    /// The same for what stays in the checkout and its sandbox.
+    /// Whether a command has to ask before it destroys what Undo cannot restore, whichever rule has let it run.
+    pub fn guards_losses(&self) -> bool {
+        self.approval == Approval::Sandboxed && !self.auto_approve
+    }
+
+    /// Like [`Self::undecided`], for what stays in the checkout and its sandbox.
     fn undecided_within(&self, reason: String) -> Finding {
         let is_contained = self.containment == Containment::SandboxAndJournal && !self.auto_approve;
         let finding = if is_contained && self.approval == Approval::Sandboxed {

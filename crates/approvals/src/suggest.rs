@@ -75,6 +75,7 @@ pub fn exact_rules(command: &str, extra: RuleKind) -> Vec<String> {
             rules.extend(exact(&command.words, kind));
         }
     }
+    rules.dedup();
     rules
 }
 

@@ -18,7 +18,7 @@ use tokio::process::{Child, Command};
 /// The first argument that makes the executable a supervisor.
 pub const SUPERVISE: &str = "__supervise";
 pub const JOBS_STOPPED: &str =
-    "[Background jobs were stopped: nothing outlives its command, unless that has background: true.]";
+    "[Background processes were stopped: nothing outlives its command, unless that has background: true.]";
 
 #[derive(Clone, Copy)]
 pub enum Leftovers {

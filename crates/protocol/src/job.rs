@@ -15,6 +15,8 @@ pub struct Job {
     pub turn_id: Option<TurnId>,
     /// How it ended, in words that follow "Job 1".
     pub outcome: Option<String>,
+    /// Null while it runs, and if it was stopped.
+    pub exit_code: Option<i32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -70,6 +70,14 @@ fn words<'a>(lines: &[&'a str]) -> impl Iterator<Item = &'a str> {
     words.filter(|word| !word.is_empty()).take(MAX_WORDS)
 }
 
+/// As a whole part of a path.
+fn has_name(line: &str, name: &str) -> bool {
+    let is_of_a_name = |character: char| character.is_alphanumeric() || "_-".contains(character);
+    line.match_indices(name).any(|(start, _)| {
+        !line[..start].ends_with(is_of_a_name) && !line[start + name.len()..].starts_with(is_of_a_name)
+    })
+}
+
 impl Layout {
     /// The likely cause. Unless the command `may_have_failed`, only what is certain counts.
     pub fn explain(&self, output: &str, refusals: &Refusals, may_have_failed: bool) -> Option<Explanation> {
@@ -99,7 +107,9 @@ impl Layout {
         }
         let text = "localhost is this conversation's own, and other hosts are reached only through HTTP_PROXY, if that \
             is set. For anything else, run it again with network: true";
-        explanation(SandboxBlock::Network, text.to_owned()).filter(|_| !self.network && says(&NO_NETWORK))
+        let is_of_a_unix_socket = |line: &&str| line.contains("socket \"/") || line.contains(".sock");
+        let is_cut_off = !self.network && !lines_saying(output, &NO_NETWORK).iter().all(is_of_a_unix_socket);
+        explanation(SandboxBlock::Network, text.to_owned()).filter(|_| is_cut_off)
     }
 
     fn on_the_host(&self, word: &str) -> Option<PathBuf> {
@@ -113,7 +123,7 @@ impl Layout {
         let (path, why) = self.hidden.iter().chain(&refusals.withheld).find(|(path, _)| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             self.shows(path)
-                && (lines.iter().any(|line| line.contains(&*name)) || named.iter().any(|real| real.starts_with(path)))
+                && (lines.iter().any(|line| has_name(line, &name)) || named.iter().any(|real| real.starts_with(path)))
         })?;
         hidden_as(path, *why)
     }
@@ -157,6 +167,9 @@ fn hidden_as(path: &Path, why: Hidden) -> Option<Explanation> {
     let path = path.display();
     match why {
         Hidden::Denied => explanation(SandboxBlock::DeniedFile, format!("{path} is denied to you. Do without it")),
+        Hidden::Unlisted => {
+            explanation(SandboxBlock::Files, format!("{path} is hidden, as it cannot be listed. {OUTSIDE}"))
+        }
         Hidden::Secret => explanation(SandboxBlock::Files, format!("{path} is hidden as a secret. {OUTSIDE}")),
     }
 }

@@ -27,6 +27,8 @@ const MAX_MOUNTS: usize = 1500;
 pub enum Hidden {
     /// Secret-looking, or a credential: approval can uncover it.
     Secret,
+    /// A folder that could not be searched for secrets.
+    Unlisted,
     Denied,
 }
 
@@ -49,6 +51,8 @@ fn identity(path: &Path) -> Identity {
 pub struct Layout {
     pub(super) workspace: PathBuf,
     pub(super) temporary: PathBuf,
+    /// It knows how full the disk was before the command.
+    scratch: Scratch,
     pub network: bool,
     /// These are sorted, so a folder comes before what is in it. A writable folder also cannot be renamed.
     pub(super) writable: BTreeSet<PathBuf>,
@@ -101,13 +105,12 @@ impl Layout {
             read_only: BTreeSet::new(),
             forbidden: Vec::new(),
             known_protected: BTreeSet::new(),
-            granted: BTreeSet::new(),
+            granted: surroundings.projects.clone(),
             revealed: Vec::new(),
             git_folders: BTreeSet::new(),
             git_configs: BTreeSet::new(),
             git_settings: Vec::new(),
             stand_ins: BTreeMap::new(),
-
             own_folder: temporary.with_file_name(format!("command-{}", support::random_text(16))),
             sockets: Vec::new(),
             own_sockets: Vec::new(),
@@ -115,6 +118,7 @@ impl Layout {
             private: workspace.private().to_vec(),
             covered: Vec::new(),
             network: false,
+            scratch: Scratch::new(temporary.clone()),
             surroundings,
             temporary,
         }
@@ -158,6 +162,10 @@ impl Layout {
         self.git_folders.iter().rfind(|folder| is_within(real, folder)).map(PathBuf::as_path)
     }
 
+    pub fn holds_repository(&self, real: &Path) -> bool {
+        self.git_folders.iter().any(|folder| is_within(folder, real))
+    }
+
     /// The host's sockets that a command could reach.
     pub(super) fn foreign_sockets(&self) -> Vec<PathBuf> {
         let table = std::fs::read_to_string("/proc/net/unix").unwrap_or_default();
@@ -191,7 +199,7 @@ impl Layout {
     }
 
     pub fn scratch(&self) -> Scratch {
-        Scratch::new(self.temporary.clone())
+        self.scratch.clone()
     }
 
     /// What the owner's Read rules allow outside the workspace. A mount cannot follow a wildcard.
@@ -322,6 +330,7 @@ impl Layout {
                 _ if self.workspace.starts_with(&real) => continue,
                 Exposure::Secret if self.revealed.contains(&real) => continue,
                 Exposure::ReadOnly => drop(self.read_only.insert(real.clone())),
+                Exposure::Secret if is_unlisted => drop(self.hidden.entry(real.clone()).or_insert(Hidden::Unlisted)),
                 Exposure::Secret => drop(self.hidden.entry(real.clone()).or_insert(Hidden::Secret)),
                 Exposure::Denied => drop(self.hidden.insert(real.clone(), Hidden::Denied)),
             }

@@ -1,5 +1,6 @@
 //! What an approved command can still not do. docs/sandbox.md lists the promises.
 
+mod build_settings;
 pub mod environment;
 mod explain;
 mod git_config;
@@ -118,7 +119,8 @@ impl Sandbox {
 
     async fn try_start(&self) -> io::Result<()> {
         // A command's temporary files last until the next start.
-        let _ = tokio::fs::remove_dir_all(self.folder.join("tmp")).await;
+        let all = self.folder.join("tmp");
+        support::blocking(move || scratch::remove_tree(&all)).await;
         platform::prepare(&self.folder)?;
         self.try_command(None).await
     }
@@ -225,7 +227,8 @@ impl Sandbox {
     }
 
     pub async fn forget(&self, conversation: &ConversationId) {
-        let _ = tokio::fs::remove_dir_all(self.folder.join("tmp").join(conversation.as_str())).await;
+        let own = self.folder.join("tmp").join(conversation.as_str());
+        support::blocking(move || scratch::remove_tree(&own)).await;
     }
 
     fn temporary_folder(&self, conversation: &str) -> io::Result<PathBuf> {

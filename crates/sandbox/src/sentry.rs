@@ -106,6 +106,11 @@ impl Sentry {
         }
     }
 
+    /// A file that is withheld for its place may not ride out of it in a renamed folder.
+    pub fn may_carry(&mut self, from: &Path, to: &Path, policy: &Policy, others: &Others) -> bool {
+        !self.is_withheld(from, policy, others) || policy.exposure(to, false) == policy.exposure(from, false)
+    }
+
     fn may_change(&mut self, real: &Path, policy: &Policy, others: &Others) -> bool {
         match self.layout.cover_of(real) {
             Cover::Holds => true,

@@ -68,6 +68,8 @@ pub struct Surroundings {
     pub links: BTreeMap<PathBuf, PathBuf>,
     /// Folders of the system in which the workspace has neighbours.
     pub emptied: BTreeSet<PathBuf>,
+    /// What `PYTHONPATH` and its kin name besides toolchains. These may be someone's projects, with their secrets.
+    pub projects: BTreeSet<PathBuf>,
     /// Folders whose content ends with the command.
     pub throwaway: BTreeSet<PathBuf>,
     pub caches: Vec<Cache>,
@@ -106,9 +108,16 @@ impl Surroundings {
         let is_toolchains = |name: &str| !OTHER_VARIABLES.contains(&name) && !name.starts_with("XDG_");
         let variables = environment::for_command(std::env::vars_os(), &[]);
         let values = variables.iter().filter(|(name, _)| is_toolchains(&name.to_string_lossy()));
-        let named = values.flat_map(|(_, value)| std::env::split_paths(value));
+        let (search_paths, homes): (Vec<_>, Vec<_>) =
+            values.partition(|(name, _)| name.to_string_lossy().ends_with("PATH"));
+        let named = homes.into_iter().flat_map(|(_, value)| std::env::split_paths(value));
         for path in in_home(TOOLCHAINS).chain(named).chain(git.named_files.iter().cloned()) {
             around.add_toolchain(&path, workspace);
+        }
+        for path in search_paths.into_iter().flat_map(|(_, value)| std::env::split_paths(value)) {
+            let unseen = path.canonicalize().ok().filter(|real| !around.shows(real));
+            around.add_toolchain(&path, workspace);
+            around.projects.extend(unseen.and_then(|real| around.readable.take(&real)));
         }
         for file in in_home(SETTINGS) {
             around.add_settings(&file, folder);
@@ -170,7 +179,7 @@ impl Surroundings {
     fn add_settings(&mut self, file: &Path, folder: &Path) {
         let Ok(text) = std::fs::read_to_string(file) else { return };
         let real = self.reach(file);
-        let clean = git_config::lines_without_credentials(&text);
+        let clean = super::build_settings::without_credentials(file, &text);
         let copy = folder.join("settings").join(&digest(real.as_os_str().as_encoded_bytes())[..16]);
         if clean == text {
             self.readable.insert(real);
@@ -228,7 +237,7 @@ fn installation_of(programs: &Path) -> PathBuf {
     let Some(parent) = programs.parent() else { return programs.to_owned() };
     let name = parent.file_name().unwrap_or_default().to_string_lossy();
     let is_for_programs = ["bin", "sbin", "shims", "condabin"].iter().any(|own| programs.ends_with(own));
-    let has_libraries = ["lib", "libexec"].iter().any(|own| parent.join(own).is_dir());
+    let has_libraries = ["lib", "libexec", "conda-meta"].iter().any(|own| parent.join(own).is_dir());
     let is_installation = name.starts_with('.') || (has_libraries && !parent.join(".git").exists());
     if is_for_programs && is_installation && name != ".local" { parent.to_owned() } else { programs.to_owned() }
 }

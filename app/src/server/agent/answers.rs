@@ -76,7 +76,8 @@ impl Agent {
         let command = call.arguments["command"].as_str().unwrap_or_default();
         let (rules, lead) = match &call.hidden_path {
             Some(path) => {
-                let mut rules = approvals::exact_rules(command, RuleKind::Shell);
+                let would_ask = log.status().await?.approval == protocol::Approval::Ask;
+                let mut rules = if would_ask { approvals::exact_rules(command, RuleKind::Shell) } else { Vec::new() };
                 rules.push(approvals::reading_rule(path.as_ref()));
                 (rules, format!("Run this again. I have let commands read {path}"))
             }

@@ -78,14 +78,12 @@ impl Gate {
                 policy: policy.clone(),
                 revealed: Vec::new(),
                 live_policy: self.policies.live(checkout.clone(), turn.log.clone(), policy.clone(), rules.clone()),
-                is_unvouched: false,
+                guards_losses: policy.guards_losses(),
                 is_unattended: status.unattended,
             };
             let access = call.access.clone();
             let mut judgement = blocking(move || policy.judge(&access)).await;
             self.let_hooks_tighten(&mut judgement, &mut hooks, exchange).await?;
-
-            context.is_unvouched = judgement.is_unvouched();
 
             match next_move(&judgement, &status, &exchange.id, &target(&call.access)) {
                 Move::Run => {

@@ -28,6 +28,7 @@ impl Agent {
     pub async fn recover(self: &Arc<Self>) -> Result<()> {
         let alive = std::fs::read_to_string(&self.parts.alive_file).unwrap_or_default();
         let alive_at = alive.parse().unwrap_or(0);
+        self.parts.checkouts.default_checkout().journal().recover_tips().await;
         for (id, mark) in self.parts.checkouts.default_checkout().jobs().left_running() {
             let closed = match self.parts.store.log(&id).await? {
                 Some(log) => close_processes(&log).await,

@@ -39,8 +39,8 @@ pub struct Order {
     pub policy: LivePolicy,
     /// Files that the user let it read.
     pub revealed: Vec<PathBuf>,
-    /// It runs only because the sandbox contains it, so it may destroy nothing that Undo cannot restore.
-    pub is_unvouched: bool,
+    /// It may destroy nothing unasked that Undo cannot restore.
+    pub guards_losses: bool,
     pub is_unattended: bool,
     pub is_job: bool,
 }
@@ -90,7 +90,8 @@ impl Checkout {
             sentry: Sentry::new(layout.clone(), self.sandbox.own_sockets(turn.log.id())),
             layout,
         });
-        let guard = Guard::new(policy.clone(), confinement, order.is_unvouched.then(|| questions.clone()));
+        let losses = order.guards_losses.then(|| self.journal.losses(questions.clone()));
+        let guard = Guard::new(policy.clone(), confinement, losses);
         let (process, watch) = if is_heard {
             self.journal.start_heard(turn, command, guard).await?
         } else {

@@ -1,5 +1,4 @@
-//! What a command asks the user while it runs. A question holds up only the call that raised it, and ends with the
-//! command.
+//! What a command asks the user while it runs. A question ends with the command.
 
 use super::LivePolicy;
 use crate::server::store::{Result, TurnLog};
@@ -173,7 +172,8 @@ impl Asking {
                         && let EventBody::PermissionResolved { decision, why, note, .. } = event.parse()?.body
                     {
                         let note = note.map(|note| format!(". The user says: {note}")).unwrap_or_default();
-                        return Ok(if decision == Decision::Deny { Err(format!("{subject}. {why}{note}")) } else { Ok(()) });
+                        let refusal = format!("{subject}. {why}{note}");
+                        return Ok(if decision == Decision::Deny { Err(refusal) } else { Ok(()) });
                     }
                 }
                 () = self.ended.cancelled(), if !has_ended => {

@@ -141,7 +141,9 @@ impl Running {
                         return Progress::Printed(text);
                     }
                 }
-                status = self.process.0.wait() => return Progress::Exited(status.ok().and_then(|own| own.code()).unwrap_or(-1)),
+                status = self.process.0.wait() => {
+                    return Progress::Exited(status.ok().and_then(|own| own.code()).unwrap_or(-1));
+                }
                 objection = &mut self.objection => return Progress::MustStop(objection),
             }
         }

@@ -50,7 +50,7 @@ pub struct Context {
     /// For a command, which may outlast the rules that let it start.
     pub live_policy: LivePolicy,
     /// The call runs only because the sandbox contains it.
-    pub is_unvouched: bool,
+    pub guards_losses: bool,
     pub is_unattended: bool,
 }
 

@@ -80,14 +80,23 @@ pub(super) async fn report(context: &Context, job_id: u32) -> Result<(String, St
         lines.push(format!("[{} earlier bytes are no longer kept.]", output.skipped));
     }
     lines.push(clip(output.text.trim_end_matches('\n'), context.max_bytes()));
-    let ports: Vec<String> = context.checkout().ports(log.id()).iter().map(u16::to_string).collect();
+    let ports = ports(context);
+    let is_asking =
+        status.pending_permissions.iter().any(|request| request.running_command.as_ref() == Some(&job.command));
     lines.push(match &job.outcome {
         Some(outcome) => format!("[Job {job_id} {outcome}.]"),
+        None if is_asking => format!("[Job {job_id} is waiting for the user's approval.]"),
         None if ports.is_empty() => format!("[Job {job_id} is running.]"),
         None => {
-            format!("[Job {job_id} is running. Ports on localhost, which the user can preview: {}.]", ports.join(", "))
+            format!("[Job {job_id} is running. Ports on localhost, which the user can preview: {ports}.]")
         }
     });
     lines.retain(|line| !line.is_empty());
     Ok((lines.join("\n"), format!("job {job_id} {}", if job.running { "runs" } else { "ended" })))
+}
+
+/// Those that listen on the conversation's localhost, as a list in words.
+pub(super) fn ports(context: &Context) -> String {
+    let ports = context.checkout().ports(context.bench.turn.log.id());
+    ports.iter().map(u16::to_string).collect::<Vec<_>>().join(", ")
 }

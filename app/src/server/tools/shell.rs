@@ -101,7 +101,7 @@ impl Shell {
             call_id: context.call_id.clone(),
             policy: context.live_policy.clone(),
             revealed: context.revealed.clone(),
-            is_unvouched: context.is_unvouched,
+            guards_losses: context.guards_losses,
             is_unattended: context.is_unattended,
             is_job: self.is_job,
         };
@@ -180,10 +180,17 @@ impl Shell {
         let output = output.finish();
         // A pipe into `tail` hides a failure's exit code, so those are looked at too.
         let may_have_failed = status == ToolStatus::Error || self.access.command.contains(['|', ';']);
-        let explained = aftermath.explain(&output, may_have_failed);
+        let mut explained = aftermath.explain(&output, may_have_failed);
+        let ports = job::ports(context);
+        // With a job that serves, a refusal on localhost is a wrong port rather than the host's service.
+        let is_local = !ports.is_empty() && ["localhost", "127.0.0.1", "::1"].iter().any(|own| output.contains(own));
+        let wrong_port = explained.take_if(|found| found.block == protocol::SandboxBlock::Network && is_local);
         let mut lines = vec![output.trim_end_matches('\n').to_owned(), last_line];
         lines.retain(|line| !line.is_empty());
         lines.extend(explained.iter().map(|found| found.notice.clone()));
+        lines.extend(
+            wrong_port.map(|_| format!("[On this conversation's localhost, only these ports listen: {ports}.]")),
+        );
         lines.extend(aftermath.privilege_notice(&output).map(str::to_owned));
         lines.extend(aftermath.notices);
         let mut completion = context.success(lines.join("\n"), summary);
@@ -201,5 +208,10 @@ async fn hand_over(context: &Context, running: Running, printed: String, wait_se
     let job_id = context.checkout().keep_running(running, &printed).await.map_err(|error| error.to_string())?;
     job::wait(context, job_id, wait_seconds).await;
     let (report, summary) = job::report(context, job_id).await?;
-    Ok(context.success(printed + &report, summary))
+    let mut completion = context.success(printed + &report, summary);
+    let status = context.bench.turn.log.status().await.map_err(|error| error.to_string())?;
+    if status.jobs.iter().any(|job| job.job_id == job_id && job.exit_code.is_some_and(|code| code != 0)) {
+        completion.status = ToolStatus::Error;
+    }
+    Ok(completion)
 }

@@ -49,7 +49,8 @@ fn Approval(request: PermissionRequest, typed_note: StoredValue<Option<(RequestI
     let suggestions = request.suggestions.clone();
     let answers = move || {
         if !keys.is_making_rule.get() {
-            return view! { {answers(answerer, keys, &similar, can_make_rule)} {is_level_offered.then(|| offer(chat))} }.into_any();
+            let level = is_level_offered.then(|| offer(chat));
+            return view! { {answers(answerer, keys, &similar, can_make_rule)} {level} }.into_any();
         }
         let suggestions = suggestions.clone();
         view! { <rule_form::RuleForm suggestions has_parts answerer on_back=move |()| keys.leave_form() /> }.into_any()

@@ -73,7 +73,7 @@ pub fn FullDiff(chat: Chat, turn_id: TurnId, wanted: Option<String>) -> impl Int
     };
     view! {
         <div class="pane-tools">
-            <h2>"Changes"</h2>
+            <h2>"Changes of one turn"</h2>
             <div class="segmented" role="group" aria-label="Layout">{layout("Unified")}{layout("Split")}</div>
         </div>
         <div class="full-diff">

@@ -95,7 +95,9 @@ fn log(chat: Chat, id: u32, job: Memo<Job>) -> AnyView {
     let shown = move || text.get().map(|text| if text.is_empty() { "No output.".to_owned() } else { text });
     view! {
         {problem(error)}
-        <pre class="output growing" tabindex="0" role="log" aria-live="off" aria-label="Output"><span>{shown}</span></pre>
+        <pre class="output growing" tabindex="0" role="log" aria-live="off" aria-label="Output">
+            <span>{shown}</span>
+        </pre>
     }
     .into_any()
 }

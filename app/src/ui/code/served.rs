@@ -65,7 +65,14 @@ pub fn Served(chat: Chat, wanted: Option<u16>) -> impl IntoView {
                 </div>
                 <span class="spacer"></span>
                 {icon_button(icons::LuRotateCw, "Reload the preview", move || reloaded.notify())}
-                <a class="icon-button" href=own_window target="_blank" rel="noopener noreferrer" aria-label="Open in a window" title="Open in a window">
+                <a
+                    class="icon-button"
+                    href=own_window
+                    target="_blank"
+                    rel="noopener noreferrer"
+                    aria-label="Open in a window"
+                    title="Open in a window"
+                >
                     {icon(icons::LuExternalLink)}
                 </a>
             </div>

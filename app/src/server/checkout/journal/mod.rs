@@ -17,7 +17,7 @@ pub use undo::{Direction, UndoError};
 
 use crate::server::store::{Log, Mirror, Result, StoreError, TurnLog};
 use compared::{Comparison, Mirroring};
-use heard::Hearing;
+use heard::{Hearing, Losses, Tips};
 use parking_lot::Mutex;
 use process::Supervised;
 use protocol::{Author, ConversationId, TurnId};
@@ -81,6 +81,16 @@ impl Journal {
         heard::probe(self.workspace.root(), trial).await?;
         Mirror::remove(self.mirroring.lock().await.folder());
         Ok(())
+    }
+
+    pub(super) fn losses(&self, questions: super::Questions) -> Losses {
+        Losses::new(questions, Tips::new(&self.spools))
+    }
+
+    /// For when the server starts: saves the branches and stashes that an interrupted command had let go of.
+    pub async fn recover_tips(&self) {
+        let folder = self.spools.clone();
+        blocking(move || Tips::recover(&folder)).await;
     }
 
     pub(super) async fn start_heard(

@@ -2,7 +2,7 @@
 
 use super::keeper::Keeper;
 use super::losses::Losses;
-use crate::server::checkout::{LivePolicy, Questions};
+use crate::server::checkout::LivePolicy;
 use approvals::Policy;
 use process::Supervised;
 use sandbox::{Arrival, Layout, Quarantine, Refusals, Sandbox, Sentry};
@@ -32,15 +32,8 @@ pub struct Confinement {
 }
 
 impl Guard {
-    /// With `questions`, the user is asked before anything is lost that Undo cannot restore.
-    pub fn new(policy: LivePolicy, confined: Option<Confinement>, questions: Option<Questions>) -> Self {
-        Self {
-            policy,
-            runtime: Handle::current(),
-            confined,
-            losses: questions.map(Losses::new),
-            notices: BTreeSet::new(),
-        }
+    pub fn new(policy: LivePolicy, confined: Option<Confinement>, losses: Option<Losses>) -> Self {
+        Self { policy, runtime: Handle::current(), confined, losses, notices: BTreeSet::new() }
     }
 
     /// Does what is left once the command has ended. Gives a sentence for the model on each refusal, and what explains
@@ -49,7 +42,7 @@ impl Guard {
         let mut notices: Vec<String> = self.notices.into_iter().collect();
         let Some(Confinement { layout, quarantine, sentry }) = self.confined else { return (notices, None) };
         notices.extend(sandbox.enforce(quarantine, &layout, policy));
-        notices.extend(self.losses.and_then(Losses::save_lost_tips));
+        notices.extend(self.losses.and_then(|losses| losses.tips.save_lost()));
         (notices, Some((layout, sentry.refusals)))
     }
 
@@ -91,6 +84,11 @@ impl Guard {
         let Some(rule) = self.policy.known().write_denial(real) else { return true };
         self.note(format!("[Sandbox: writing {} is denied by {rule}.]", real.display()));
         false
+    }
+
+    /// For a file in a folder that is being renamed.
+    pub(super) fn may_carry(&mut self, from: &Path, to: &Path, others: &Others) -> bool {
+        self.confined.as_mut().is_none_or(|own| own.sentry.may_carry(from, to, self.policy.known(), others))
     }
 
     pub(super) fn may_put(&mut self, real: &Path, arrival: Arrival) -> bool {

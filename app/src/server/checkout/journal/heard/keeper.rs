@@ -91,6 +91,15 @@ impl Keeper {
         !metadata.created().or_else(|_| metadata.modified()).is_ok_and(|born| born >= self.started_at)
     }
 
+    /// Once the room is used up, the command's new files are no longer told from anyone else's.
+    pub fn may_have_made(&self, real: &Path, metadata: &Metadata) -> bool {
+        !self.was_there(metadata) && (self.has(real) || self.gaps.is_partial || !self.overflowed.is_empty())
+    }
+
+    pub fn is_worth_a_copy(&mut self, real: &Path, is_folder: bool) -> bool {
+        real.starts_with(self.workspace.root()) && self.worth.group_of(real, is_folder).is_some()
+    }
+
     pub fn has(&self, real: &Path) -> bool {
         self.relative(real).is_some_and(|path| self.spool.has(path))
     }

@@ -4,8 +4,11 @@ mod guard;
 mod keeper;
 mod losses;
 mod recorder;
+mod tips;
 
 pub use guard::{Confinement, Guard};
+pub use losses::Losses;
+pub use tips::Tips;
 
 use super::spool::Spool;
 use crate::server::store::{Result, TurnLog};

@@ -180,6 +180,7 @@ impl Recorder {
                 continue;
             }
             refused_unless(metadata.is_dir() || !self.is_reached(from) || self.guard.may_change(from))?;
+            refused_unless(self.guard.may_carry(from, to, others))?;
             refused_unless(!self.is_reached(to) || self.guard.may_put(to, arrival))?;
         }
         let is_repository = |(path, _, metadata): &(PathBuf, PathBuf, Metadata)| {
