@@ -87,6 +87,14 @@ for (const [name, text] of Object.entries({ "new.bin": Buffer.alloc(11_000_000),
   });
 }
 
+test("a job and a command take turns at a database unasked", async ({ server, chat }) => {
+  const insert = `python3 -c "import sqlite3; db = sqlite3.connect('a.sqlite3'); db.execute('create table if not exists t(a)'); db.execute('insert into t values (1)'); db.commit()"`;
+  await runCall(chat, shell(`${insert}; touch ready; until test -e go; do sleep .05; done; ${insert}; touch finished`, { background: true }));
+  await expect.poll(() => server.exists("ready")).toBe(true);
+  await runCall(chat, shell(`${insert}; touch go`));
+  await expect.poll(() => server.exists("finished")).toBe(true);
+});
+
 test("a branch that a job has deleted is kept although the server dies", async ({ server, chat }) => {
   server.git("branch", "topic", server.git("commit-tree", "-m", "Unmerged", "HEAD^{tree}").trim());
   await runCall(chat, shell("git branch -D topic; sleep 600", { background: true }));

@@ -58,6 +58,11 @@ test("a preview follows edits over its WebSocket, in the pane and in a window, a
   await expect(window.getByRole("heading")).toHaveText("First");
   await play(chat, write("title.txt", "Second"));
   for (const view of [frame, window]) await expect(view.getByRole("heading")).toHaveText("Second");
+  await frame.locator("p").evaluate((paragraph) => (paragraph.textContent = "Typed"));
+  await paneTab(ui, "Jobs").click();
+  await expect(page.locator("iframe")).toBeHidden();
+  await paneTab(ui, "Preview").click();
+  await expect(frame.locator("p")).toHaveText("Typed");
 });
 
 test("behind nginx, the documented block brings a preview and its WebSocket", async ({ tab, page, chat, server, nginx, problems }) => {

@@ -75,6 +75,8 @@ pub struct ToolCall {
     pub file: Option<String>,
     pub awaits_approval: bool,
     pub running_since: Option<Millis>,
+    /// What it has asked while it runs, and has no answer to yet.
+    pub open_questions: u32,
     pub status: Option<ToolStatus>,
     pub millis: Option<Millis>,
     /// The rule, grant or person that let it run, or refused it.
@@ -238,8 +240,10 @@ impl ToolCall {
     fn apply(&mut self, event: &Event) {
         match &event.body {
             // What a running command asks has no bearing on why it runs.
-            EventBody::PermissionRequested(_) | EventBody::PermissionResolved { .. }
-                if self.running_since.is_some() => {}
+            EventBody::PermissionRequested(_) if self.running_since.is_some() => self.open_questions += 1,
+            EventBody::PermissionResolved { .. } if self.running_since.is_some() => {
+                self.open_questions = self.open_questions.saturating_sub(1);
+            }
             EventBody::PermissionRequested(request) => {
                 self.awaits_approval = true;
                 self.diff.clone_from(&request.diff);

@@ -60,7 +60,8 @@ async fn serve(site: &Arc<Site>, host: &str, mut request: Request) -> Result<Res
         || (StatusCode::BAD_GATEWAY, format!("Nothing answers on port {}. Its job may have ended.", pass.port));
     let stream = checkout.connect(log.id(), pass.port).await.map_err(|_| silent())?;
     as_if_local(request.headers_mut(), pass.port);
-    let (mut response, tunnel) = gateway::relay(request, stream).await.map_err(|_| silent())?;
+    let no_page = (StatusCode::BAD_GATEWAY, format!("What listens on port {} gave no answer in HTTP.", pass.port));
+    let (mut response, tunnel) = gateway::relay(request, stream).await.map_err(|_| no_page)?;
     confine(response.headers_mut(), &pass, &policy);
     if let Some(tunnel) = tunnel {
         let site = site.clone();

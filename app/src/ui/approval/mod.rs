@@ -98,12 +98,16 @@ fn answers(answerer: Answerer, keys: Keys, similar: &[String], can_make_rule: bo
     let allow_all = || button("", "Allow All in this Conversation", move || answer(Decision::AllowConversation));
     let code = |rule: &String| view! { " " <code inner_html=revealed(rule)></code> };
     let covered = similar.iter().map(code).collect_view();
-    let covers = view! { <p class="hint covers">"Allow All covers" {covered} " until you revoke it in Settings."</p> };
+    let has_registries = similar.iter().any(|rule| rule.contains(rules::REGISTRIES));
+    let registries = has_registries.then_some(" Those are the package registries of npm, PyPI, crates.io and others.");
+    let covers = view! {
+        <p class="hint covers">"Allow All covers" {covered} " until you revoke it in Settings." {registries}</p>
+    };
     view! {
         <input
             class="note"
             aria-label="A word to the model if you deny"
-            placeholder="If you deny: tell the model why (optional)"
+            placeholder="If you deny: say why (optional)"
             maxlength=limits::NOTE_CHARS
             node_ref=answerer.note
         />

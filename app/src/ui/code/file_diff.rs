@@ -89,6 +89,10 @@ pub fn FileDiff(chat: Chat, turn_id: TurnId, path: String, plain: String, is_spl
         if lines.read().is_empty() {
             return view! { <Diff diff=plain.clone() /> }.into_any();
         }
+        // A new or a deleted file would leave one side empty.
+        let has_two_sides =
+            lines.read().iter().any(|line| line.old.is_some()) && lines.read().iter().any(|line| line.new.is_some());
+        let is_split = Signal::derive(move || has_two_sides && is_split.get());
         let html = move || html_of(&lines.read(), &openings.read(), is_split.get());
         view! { <pre class="diff" class:split=is_split tabindex="0" inner_html=html on:click=open_gap></pre> }
             .into_any()

@@ -70,6 +70,7 @@ pub fn CodePane(chat: Chat) -> impl IntoView {
             {approval_notice(chat)}
             {move || shows_code.get().then(file_bar)}
             {content(chat)}
+            {kept_preview(chat)}
         </aside>
     }
 }
@@ -126,7 +127,7 @@ fn content(chat: Chat) -> impl IntoView {
         browser::rescue_focus(".pane");
         Some(match address.pane.get_untracked()? {
             Pane::Jobs => view! { <jobs::Jobs chat /> }.into_any(),
-            Pane::Preview(wanted) => view! { <served::Served chat wanted /> }.into_any(),
+            Pane::Preview(_) => return None,
             Pane::Changes { turn_id, .. } if turn_id.as_str().is_empty() => {
                 view! { <p class="pane-empty">"No turn in view has changed a file."</p> }.into_any()
             }
@@ -137,6 +138,19 @@ fn content(chat: Chat) -> impl IntoView {
             }
         })
     }
+}
+
+/// It stays in the page behind the other tabs, so that the app keeps its place and what has been typed into it.
+fn kept_preview(chat: Chat) -> AnyView {
+    let pane = chat.address.pane;
+    let is_shown = Memo::new(move |_| matches!(*pane.read(), Some(Pane::Preview(_))));
+    let was_shown = Memo::new(move |before: Option<&bool>| is_shown.get() || before == Some(&true));
+    let wanted = Memo::new(move |before: Option<&Option<u16>>| match *pane.read() {
+        Some(Pane::Preview(port)) => port,
+        _ => before.copied().flatten(),
+    });
+    let served = move || was_shown.get().then(|| view! { <served::Served chat wanted /> });
+    view! { <div class="kept-preview" hidden=move || !is_shown.get()>{served}</div> }.into_any()
 }
 
 /// The styles show this only in a window so narrow that the pane covers the dialog.

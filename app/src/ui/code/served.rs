@@ -15,7 +15,7 @@ const ELSEWHERE: &str = "Previews open under *.localhost, which works only on th
     SSH tunnel. The owner can set preview.url in codumentor.yaml.";
 
 #[component]
-pub fn Served(chat: Chat, wanted: Option<u16>) -> impl IntoView {
+pub fn Served(chat: Chat, wanted: Memo<Option<u16>>) -> impl IntoView {
     let list = RwSignal::new(None::<JobList>);
     let error = RwSignal::new(None::<String>);
     spawn_local_scoped_with_cancellation(async move {
@@ -33,7 +33,7 @@ pub fn Served(chat: Chat, wanted: Option<u16>) -> impl IntoView {
     // A server that restarts is gone for a moment, and its page should not be.
     let shown = Memo::new(move |before: Option<&Option<Port>>| {
         let before = before.cloned().flatten();
-        let port = wanted.or(before.as_ref().map(|own| own.port));
+        let port = wanted.get().or(before.as_ref().map(|own| own.port));
         let ports = ports.read();
         let is_alive = chat.status.read().jobs.iter().any(|job| job.running);
         let found = ports.iter().find(|own| Some(own.port) == port).cloned();

@@ -23,7 +23,7 @@ impl Phase {
     fn of(call: &ToolCall) -> Self {
         match call.status {
             Some(status) => Self::Ended(status),
-            None if call.awaits_approval => Self::Asking,
+            None if call.awaits_approval || call.open_questions > 0 => Self::Asking,
             None if call.running_since.is_some() => Self::Running,
             None => Self::Queued,
         }

@@ -43,6 +43,12 @@ fn is_among(names: &str, name: Option<&OsStr>) -> bool {
     name.is_some_and(|name| names.split_ascii_whitespace().any(|known| known == name))
 }
 
+/// Whether programs take turns at writing it, each keeping what the others wrote.
+pub fn is_shared_by_programs(real: &Path) -> bool {
+    let ending = real.extension().and_then(OsStr::to_str).and_then(|ending| ending.split('-').next()).map(OsStr::new);
+    is_among(DATABASES, ending) || is_among("log pid", ending)
+}
+
 fn is_environment(folder: &Path) -> bool {
     let is_part = |entry: std::fs::DirEntry| is_among(ENVIRONMENT, Some(&entry.file_name()));
     folder.read_dir().is_ok_and(|entries| entries.flatten().all(is_part))

@@ -1,5 +1,6 @@
 //! With `approval: sandboxed`: what Undo could not restore is saved first, or the user is asked.
 
+use super::super::worth::is_shared_by_programs;
 use super::keeper::Keeper;
 use super::tips::Tips;
 use crate::server::checkout::Questions;
@@ -73,7 +74,9 @@ fn loss_by_change(path: &Path, layout: &Layout, keeper: &mut Keeper, others: &Ot
         }
         Some(_) => return None,
         None if !metadata.is_file() => return None,
-        None if others.writers(path) == Writers::OthersToo => "someone else has changed it since the command did",
+        None if others.writers(path) == Writers::OthersToo && !is_shared_by_programs(path) => {
+            "someone else has changed it since the command did"
+        }
         None if keeper.may_have_made(path, &metadata) => return None,
         None => keeper.why_unkept(path, &metadata)?,
     };
