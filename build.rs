@@ -1,4 +1,4 @@
-//! Embeds the page: its styles and public files always, and its WASM in a release build.
+//! Embeds the starter of commands, and the page: its styles and public files always, and its WASM in a release build.
 
 use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
@@ -24,6 +24,8 @@ fn embed() -> Result<()> {
         println!("cargo::rerun-if-env-changed={variable}");
     }
     println!("cargo::rerun-if-changed=style\ncargo::rerun-if-changed=public");
+    let starter = if env::var("CARGO_CFG_TARGET_OS")? == "linux" { starter(&out)? } else { Vec::new() };
+    fs::write(out.join("starter"), starter)?;
     let mut files = read_folder(Path::new("public"), "")?;
     files.push((
         "style.css".to_owned(),
@@ -59,6 +61,25 @@ fn embed() -> Result<()> {
     )?)
 }
 
+/// Has another cargo build `what`. Gives the folder of the results.
+fn build(out: &Path, what: &[&str], target: &str, profile: &str, flags: &str) -> Result<PathBuf> {
+    // A folder of its own, as the outer build holds the lock on the usual one.
+    let folder = out.ancestors().nth(4).context("OUT_DIR is not where cargo puts it")?.join("frontend");
+    let mut cargo = Command::new(env::var("CARGO")?);
+    cargo.args(["build", "--locked", "--target", target, "--profile", profile]).args(what);
+    cargo.arg("--target-dir").arg(&folder).env("CARGO_ENCODED_RUSTFLAGS", flags).env_remove("RUSTC_WORKSPACE_WRAPPER");
+    ensure!(cargo.status()?.success(), "`cargo build {}` failed.", what.join(" "));
+    Ok(folder.join(target).join(profile))
+}
+
+fn starter(out: &Path) -> Result<Vec<u8>> {
+    println!("cargo::rerun-if-changed=crates/starter/Cargo.toml\ncargo::rerun-if-changed=Cargo.lock");
+    let what = ["--package", "starter", "--example", "small"];
+    let built = build(out, &what, &env::var("TARGET")?, "starter", &env::var("CARGO_ENCODED_RUSTFLAGS")?)?;
+    watch_sources(&built.join("examples/small.d"))?;
+    Ok(fs::read(built.join("examples/small"))?)
+}
+
 fn frontend(out: &Path, profile: &str) -> Result<Files> {
     for source in ["app/Cargo.toml", "frontend/Cargo.toml", "Cargo.toml", "Cargo.lock"] {
         println!("cargo::rerun-if-changed={source}");
@@ -69,29 +90,8 @@ fn frontend(out: &Path, profile: &str) -> Result<Files> {
         Path::new(String::from_utf8(libraries.stdout)?.trim()).exists(),
         "The page needs Rust's WASM target. Run: rustup target add {WASM_TARGET} (or build with scripts/install)"
     );
-    // A folder of its own, as the outer build holds the lock on the usual one.
-    let target = out.ancestors().nth(4).context("OUT_DIR is not where cargo puts it")?.join("frontend");
     let flags = if env::var_os("CARGO_CFG_ERASE_COMPONENTS").is_some() { "--cfg\x1ferase_components" } else { "" };
-    let mut cargo = Command::new(env::var("CARGO")?);
-    cargo
-        .args([
-            "build",
-            "--locked",
-            "--package",
-            "frontend",
-            "--target",
-            WASM_TARGET,
-            "--profile",
-            profile,
-            "--target-dir",
-        ])
-        .arg(&target);
-    ensure!(
-        cargo.env("CARGO_ENCODED_RUSTFLAGS", flags).env_remove("RUSTC_WORKSPACE_WRAPPER").status()?.success(),
-        "The page did not compile."
-    );
-
-    let built = target.join(WASM_TARGET).join(profile);
+    let built = build(out, &["--package", "frontend"], WASM_TARGET, profile, flags)?;
     watch_sources(&built.join("frontend.d"))?;
 
     let package = out.join("pkg");
@@ -109,10 +109,10 @@ fn frontend(out: &Path, profile: &str) -> Result<Files> {
     read_folder(&package, "")
 }
 
-/// Has cargo run this script again only for a file that went into the WASM, and so not for the server's code.
+/// Has cargo run this script again only for a file that went into what it built, and so not for the server's code.
 fn watch_sources(dep_info: &Path) -> Result<()> {
     let rule = fs::read_to_string(dep_info)?;
-    let (_, sources) = rule.split_once(": ").context("cargo's list of the page's sources is not a make rule")?;
+    let (_, sources) = rule.split_once(": ").context("cargo's list of sources is not a make rule")?;
     // Spaces part the paths, and one within a path has a backslash before it.
     for source in sources.replace("\\ ", "\0").split_whitespace() {
         println!("cargo::rerun-if-changed={}", source.replace('\0', " "));

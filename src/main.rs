@@ -66,14 +66,15 @@ impl Place {
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
-    if let Some(code) = sandbox::helper_main(&arguments) {
+    if let Some(code) = starter::main(&arguments).or_else(|| sandbox::helper_main(&arguments)) {
         return code;
     }
-    match &arguments[..] {
-        [first, rest @ ..] if first == process::SUPERVISE => return process::supervise(rest),
-        [first, job] if first == documents::WORK => return documents::work(job),
-        _ => {}
+    if let [first, job] = &arguments[..]
+        && first == documents::WORK
+    {
+        return documents::work(job);
     }
+    process::embed_starter(include_bytes!(concat!(env!("OUT_DIR"), "/starter")));
     let cli = Cli::parse();
     let command = cli.command.unwrap_or(Command::Api(cli.api));
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn,codumentor=info,app=info"));

@@ -4,11 +4,10 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
-    if let Some(code) = sandbox::helper_main(&arguments) {
+    if let Some(code) = starter::main(&arguments).or_else(|| sandbox::helper_main(&arguments)) {
         return code;
     }
     match &arguments[..] {
-        [first, rest @ ..] if first == process::SUPERVISE => process::supervise(rest),
         [first, job] if first == documents::WORK => documents::work(job),
         _ => ExitCode::FAILURE,
     }

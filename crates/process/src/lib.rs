@@ -1,10 +1,12 @@
-//! Child processes that cannot outlive their purpose. Each runs under a supervisor, which is this
-//! executable again: it ends the whole tree when the program exits, when told to, or when the
+//! Child processes that cannot outlive their purpose. Each runs under a supervisor, a process of
+//! ours: it ends the whole tree when the program exits, when told to, or when the
 //! server dies, however it dies.
 
+mod embedded;
 mod resources;
 mod supervisor;
 
+pub use embedded::embed_starter;
 pub use resources::{raise_file_limit, return_large_buffers};
 pub use supervisor::supervise;
 
@@ -60,7 +62,7 @@ impl Helper {
             Leftovers::Report => "report",
             Leftovers::Ignore => "ignore",
         };
-        let mut command = self.command();
+        let mut command = embedded::starter().map_or_else(|| self.command(), Command::new);
         let server = std::process::id().to_string();
         let file_limit = resources::inherited_file_limit().map(|limit| limit.to_string()).unwrap_or_default();
         command.arg0("codumentor").args(entry).args([&server, report, &file_limit]).arg(program);

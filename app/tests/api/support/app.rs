@@ -62,7 +62,7 @@ impl TestApp {
         let config = Config::load_from(&self.root.join("workspace"), self.root.join("config"), None).unwrap();
         let data = DataDir::locate(&config.workspace, Some(&self.data_path(""))).unwrap();
         data.create().unwrap();
-        let host = Host { clock: self.clock.clone(), helper: Helper::at(env!("CARGO_BIN_EXE_test-helper")) };
+        let host = Host { clock: self.clock.clone(), helper: helper() };
         let app = App::start(&config, data, host).await.unwrap();
         let surfaces = Surfaces { web_ui: true, openai_api: config.enable_openai_api };
         let router: Router = http::router(app.clone(), Assets::new(&[], "test"), OWNER_TOKEN, surfaces);
@@ -151,4 +151,12 @@ impl Drop for TestApp {
             assert_eq!(self.model.faults(), Vec::<String>::new(), "histories that a provider would refuse");
         }
     }
+}
+
+/// `cargo test` builds it with the other examples.
+fn helper() -> Helper {
+    let own = std::env::current_exe().unwrap();
+    let path = own.ancestors().nth(2).unwrap().join("examples/test-helper");
+    assert!(path.exists(), "Run `cargo build --examples` first, or `cargo test` without `--test`.");
+    Helper::at(path)
 }

@@ -2,7 +2,6 @@
 #![allow(unsafe_code)]
 
 use rustix::net::{AddressFamily, SocketType, socket};
-use rustix::process::Signal;
 use rustix::thread::UnshareFlags;
 use std::io;
 use std::os::fd::AsRawFd;
@@ -22,20 +21,4 @@ pub fn switch_loopback_on() -> io::Result<()> {
     // SAFETY: This request reads an `ifreq`.
     let outcome = unsafe { libc::ioctl(any_socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) };
     if outcome < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
-}
-
-/// All but the three streams. Call it before anything else has been opened.
-pub fn close_inherited_files() {
-    let entries = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
-    let numbers: Vec<i32> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
-    for number in numbers.into_iter().filter(|number| *number > 2) {
-        // SAFETY: Nothing in this process owns the descriptor.
-        unsafe { libc::close(number) };
-    }
-}
-
-/// Those of this process namespace.
-pub fn signal_all_others(signal: Signal) {
-    // SAFETY: It takes two numbers.
-    unsafe { libc::kill(-1, signal.as_raw()) };
 }

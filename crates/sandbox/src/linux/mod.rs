@@ -1,7 +1,6 @@
-//! The Linux sandbox. A command starts as three processes: this executable, which joins the conversation's namespaces
-//! and supervises; bubblewrap, which mounts; and this executable again, as the first process inside.
+//! The Linux sandbox. A command starts as three processes: the starter, which joins the conversation's namespaces and
+//! supervises; bubblewrap, which mounts; and the starter again, as the first process inside.
 
-mod inside;
 mod kernel;
 mod localhost;
 mod namespaces;
@@ -10,14 +9,14 @@ mod sockets;
 pub use localhost::{Localhost, Localhosts};
 
 use super::{Layout, Start};
-use inside::Plan;
 use process::{Helper, Leftovers};
 use sockets::UnixSockets;
+use starter::linux::inside::Plan;
+use starter::linux::{ENTER, FILTER_DESCRIPTOR, INSIDE, OWN_EXECUTABLE, exit_code};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -26,12 +25,7 @@ use tokio::process::Command;
 pub const REMEDY: &str = "Install bubblewrap and allow it user namespaces";
 pub const HAS_OWN_TMP: bool = true;
 
-const ENTER: &str = "__enter";
-const INSIDE: &str = "__inside";
 const NAMESPACES: &str = "__namespaces";
-/// Among bubblewrap's arguments, these stand for descriptors that only the supervisor can know.
-const FILTER_DESCRIPTOR: &str = "{filter}";
-const OWN_EXECUTABLE: &str = "{executable}";
 
 pub fn prepare(folder: &Path) -> io::Result<()> {
     which::which("bwrap").map_err(|_| io::Error::other("bwrap is not on PATH"))?;
@@ -44,32 +38,7 @@ pub fn prepare(folder: &Path) -> io::Result<()> {
 /// Does the work of a helper process, if that is what the arguments ask for.
 pub fn helper_main(arguments: &[OsString]) -> Option<ExitCode> {
     let (name, rest) = arguments.split_first()?;
-    let outcome = match name.to_str()? {
-        ENTER => enter(rest),
-        INSIDE => inside::main(rest),
-        NAMESPACES => namespaces::main(rest),
-        _ => return None,
-    };
-    Some(outcome.unwrap_or_else(|error| {
-        eprintln!("The sandbox cannot start: {error}");
-        ExitCode::from(127)
-    }))
-}
-
-fn enter(arguments: &[OsString]) -> io::Result<ExitCode> {
-    let [joined, filter, supervised @ ..] = arguments else { return Err(io::ErrorKind::InvalidInput.into()) };
-    let filter = File::open(filter)?;
-    let executable = File::open("/proc/self/exe")?;
-    namespaces::join(joined)?;
-    let mut supervised = supervised.to_vec();
-    for (stand_in, file, prefix) in [(FILTER_DESCRIPTOR, &filter, ""), (OWN_EXECUTABLE, &executable, "/proc/self/fd/")]
-    {
-        rustix::io::fcntl_setfd(file, rustix::io::FdFlags::empty())?;
-        if let Some(argument) = supervised.iter_mut().find(|argument| *argument == stand_in) {
-            *argument = format!("{prefix}{}", file.as_raw_fd()).into();
-        }
-    }
-    Ok(process::supervise(&supervised))
+    (name == NAMESPACES).then(|| exit_code(namespaces::main(rest)))
 }
 
 pub fn command(helper: &Helper, folder: &Path, layout: &Layout, start: &Start) -> io::Result<Command> {

@@ -11,9 +11,9 @@ use rustix::net::{
     SendFlags, SocketType, recvmsg, sendmsg, socket,
 };
 use rustix::process::{getegid, geteuid};
-use rustix::thread::{UnshareFlags, move_into_link_name_space};
+use rustix::thread::UnshareFlags;
 use serde::{Deserialize, Serialize};
-use std::ffi::{CString, OsStr, OsString};
+use std::ffi::{CString, OsString};
 use std::fs::{self, File};
 use std::io;
 use std::mem::MaybeUninit;
@@ -43,16 +43,6 @@ pub fn listed<'a>(namespaces: impl IntoIterator<Item = &'a OwnedFd>) -> String {
     namespaces.into_iter().map(path).collect::<Vec<_>>().join(" ")
 }
 
-/// All are opened first, since the server's descriptors are out of reach from inside a user namespace.
-pub fn join(listed: &OsStr) -> io::Result<()> {
-    let namespaces: Vec<File> =
-        listed.to_string_lossy().split_whitespace().map(File::open).collect::<Result<_, _>>()?;
-    for namespace in namespaces {
-        move_into_link_name_space(namespace.as_fd(), None)?;
-    }
-    Ok(())
-}
-
 /// Has a helper join what is `listed`, and carry the request out.
 pub async fn ask(helper: &Helper, listed: String, request: &Request) -> io::Result<Vec<OwnedFd>> {
     let (ours, theirs) = UnixStream::pair()?;
@@ -73,7 +63,7 @@ pub async fn ask(helper: &Helper, listed: String, request: &Request) -> io::Resu
 
 pub fn main(arguments: &[OsString]) -> io::Result<ExitCode> {
     let [listed, request] = arguments else { return Err(io::ErrorKind::InvalidInput.into()) };
-    join(listed)?;
+    starter::linux::join(listed)?;
     let made = match serde_json::from_slice(request.as_encoded_bytes())? {
         Request::Project { caches, work } => project(&caches, &work)?,
         Request::Network => network()?,

@@ -1,15 +1,12 @@
 //! Letting a command use the Unix sockets that its conversation makes, and no other. A read-only mount leaves a
 //! socket usable, and Docker's is as good as root.
 
-use landlock::{
-    AccessFs, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError,
-    Scope,
-};
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
 };
+use starter::linux::wall::{can_wall_abstract_names, can_wall_files};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum UnixSockets {
@@ -18,19 +15,6 @@ pub enum UnixSockets {
     /// Those that exist are mounted over, and the journal's listener refuses later ones.
     Masked,
     Banned,
-}
-
-fn strict() -> Ruleset {
-    Ruleset::default().set_compatibility(CompatLevel::HardRequirement)
-}
-
-fn can_wall_files() -> bool {
-    strict().handle_access(AccessFs::ResolveUnix).is_ok()
-}
-
-/// From Linux 6.12 on.
-fn can_wall_abstract_names() -> bool {
-    strict().scope(Scope::AbstractUnixSocket).is_ok()
 }
 
 impl UnixSockets {
@@ -48,26 +32,6 @@ impl UnixSockets {
     pub fn filter_name(self) -> &'static str {
         if self == Self::Banned { "seccomp" } else { "seccomp-with-sockets" }
     }
-}
-
-/// Binds this process and all that it starts, as far as the kernel can. `own` are the conversation's sockets, and
-/// the folders that hold no others.
-pub fn wall(own: &[PathBuf], has_hosts_network: bool) -> Result<(), RulesetError> {
-    if has_hosts_network && can_wall_abstract_names() {
-        strict().scope(Scope::AbstractUnixSocket)?.create()?.restrict_self()?;
-    }
-    if !can_wall_files() {
-        return Ok(());
-    }
-    // A ruleset on files forbids moves between folders unless it grants them.
-    let mut ruleset = strict().handle_access(AccessFs::ResolveUnix | AccessFs::Refer)?.create()?;
-    let sockets = own.iter().map(|path| (path.as_path(), AccessFs::ResolveUnix));
-    for (path, access) in sockets.chain([(Path::new("/"), AccessFs::Refer)]) {
-        if let Ok(opened) = PathFd::new(path) {
-            ruleset = ruleset.add_rule(PathBeneath::new(opened, access))?;
-        }
-    }
-    ruleset.restrict_self().map(drop)
 }
 
 pub fn write_filters(folder: &Path) -> io::Result<()> {

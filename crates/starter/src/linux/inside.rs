@@ -1,6 +1,6 @@
 //! The first process inside the sandbox. When it ends, the kernel kills all the others.
 
-use super::{kernel, sockets};
+use super::{kernel, wall};
 use process::JOBS_STOPPED;
 use rustix::io::Errno;
 use rustix::process::{DumpableBehavior, Signal, WaitOptions, set_dumpable_behavior, wait};
@@ -27,10 +27,10 @@ pub struct Plan {
 pub fn main(arguments: &[OsString]) -> io::Result<ExitCode> {
     let [plan, script] = arguments else { return Err(io::ErrorKind::InvalidInput.into()) };
     let plan: Plan = serde_json::from_slice(plan.as_encoded_bytes())?;
-    // Either would lead the command to the server's executable, on a mount that is not read-only.
+    // Either could lead the command to the server's executable, on a mount that is not read-only.
     kernel::close_inherited_files();
     set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
-    sockets::wall(&plan.own_sockets, plan.has_hosts_network).map_err(io::Error::other)?;
+    wall::raise(&plan.own_sockets, plan.has_hosts_network).map_err(io::Error::other)?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(run(&plan, script))
 }
 
