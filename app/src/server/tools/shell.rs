@@ -181,15 +181,17 @@ impl Shell {
         // A pipe into `tail` hides a failure's exit code, so those are looked at too.
         let may_have_failed = status == ToolStatus::Error || self.access.command.contains(['|', ';']);
         let mut explained = aftermath.explain(&output, may_have_failed);
-        let ports = job::ports(context);
         // With a job that serves, a refusal on localhost is a wrong port rather than the host's service.
-        let is_local = !ports.is_empty() && ["localhost", "127.0.0.1", "::1"].iter().any(|own| output.contains(own));
-        let wrong_port = explained.take_if(|found| found.block == protocol::SandboxBlock::Network && is_local);
+        let is_refused_locally = explained.as_ref().is_some_and(|found| found.block == protocol::SandboxBlock::Network)
+            && ["localhost", "127.0.0.1", "::1"].iter().any(|own| output.contains(own));
+        // The kernel takes ten milliseconds to list the ports, so they are not asked for otherwise.
+        let ports = is_refused_locally.then(|| job::ports(context)).filter(|ports| !ports.is_empty());
+        explained.take_if(|_| ports.is_some());
         let mut lines = vec![output.trim_end_matches('\n').to_owned(), last_line];
         lines.retain(|line| !line.is_empty());
         lines.extend(explained.iter().map(|found| found.notice.clone()));
         lines.extend(
-            wrong_port.map(|_| format!("[On this conversation's localhost, only these ports listen: {ports}.]")),
+            ports.map(|ports| format!("[On this conversation's localhost, only these ports listen: {ports}.]")),
         );
         lines.extend(aftermath.privilege_notice(&output).map(str::to_owned));
         lines.extend(aftermath.notices);
