@@ -1,5 +1,6 @@
 // With `approval: sandboxed`, what stays in the checkout runs unasked, and nothing is lost by it.
 
+import { chmodSync } from "node:fs";
 import { askingCall, refusal, runCall, runCalls, statuses } from "../support/calls.mjs";
 import { test as base, expect, shell } from "../support/fixtures.mjs";
 import { job } from "../support/jobs.mjs";
@@ -86,6 +87,22 @@ for (const [name, text] of Object.entries({ "new.bin": Buffer.alloc(11_000_000),
     expect(server.bytes(name)).toHaveLength(text.length);
   });
 }
+
+test("a folder that is too much only as a whole is not moved into a cache unasked", async ({ server, chat }) => {
+  server.write(".gitignore", "build\ndata\n");
+  for (const name of "abcdef") server.write(`data/${name}`, Buffer.alloc(5_000_000));
+  const { request, answer } = await askingCall(chat, shell("mkdir build; mv data build/"));
+  expect(request.concerns[0].reason).toContain("too much has changed at once");
+  await answer("deny");
+  expect(server.exists("data/a")).toBe(true);
+});
+
+test("a hook may edit a commit's message", async ({ server, chat }) => {
+  server.write(".git/hooks/commit-msg", '#!/bin/sh\nsed -i "s/^/Ticket: /" "$1"\n');
+  chmodSync(server.path(".git/hooks/commit-msg"), 0o755);
+  await runCall(chat, shell("git commit --allow-empty -m Work"));
+  expect(server.git("log", "-1", "--format=%s")).toBe("Ticket: Work\n");
+});
 
 test("a job and a command take turns at a database unasked", async ({ server, chat }) => {
   const insert = `python3 -c "import sqlite3; db = sqlite3.connect('a.sqlite3'); db.execute('create table if not exists t(a)'); db.execute('insert into t values (1)'); db.commit()"`;

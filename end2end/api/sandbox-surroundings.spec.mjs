@@ -95,11 +95,11 @@ test("Python's multiprocessing works with its own sockets", async ({ server, cha
 });
 
 test("a project that PYTHONPATH names is shown without its secrets", async ({ prepare }) => {
-  const server = prepare({ files: { "../other/a.py": "code\n", "../other/deep/.env": "hidden" }, rules: { allow: ["Shell"] } });
+  const server = prepare({ files: { "../other/site-packages/roots.pem": "code\n", "../other/deep/.env": "hidden" }, rules: { allow: ["Shell"] } });
   server.options.env = { PYTHONPATH: server.path("../other") };
   await server.start();
   await server.api.setRules({ allow: ["Shell"] });
-  const { result } = await runCall(await server.api.chat(), shell("cat $PYTHONPATH/a.py $PYTHONPATH/deep/.e*"));
+  const { result } = await runCall(await server.api.chat(), shell("cat $PYTHONPATH/site-packages/* $PYTHONPATH/deep/.e*"));
   expect(result).toMatch(/^code\n.*Permission denied/);
 });
 

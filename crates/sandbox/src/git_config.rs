@@ -119,7 +119,7 @@ fn without_login(text: &str) -> String {
     format!("{scheme}://{}", without_login(&rest[authority.rfind('@').map_or(0, |at| at + 1)..]))
 }
 
-fn names_a_secret(name: &str) -> bool {
+pub fn names_a_secret(name: &str) -> bool {
     let name = name.to_lowercase();
     SECRET_WORDS.iter().any(|word| name.contains(word))
 }

@@ -20,12 +20,14 @@ const NAMES: [&str; 12] = [
 const STARTS: [&str; 3] = [".env.", ".env-", ".env_"];
 const ENDINGS: [&str; 7] = [".env", ".pem", ".key", ".p12", ".pfx", ".ppk", ".jks"];
 
+const INSTALLED: [&str; 3] = ["node_modules", "site-packages", "dist-packages"];
+
 impl Workspace {
     pub fn is_secret(&self, real: &Path) -> bool {
         // Packages bring keys for their own tests, and lists of authorities without which TLS fails.
-        let is_installed = |within: &Path| within.iter().any(|name| name == "node_modules" || name == "site-packages");
+        let is_installed = |within: &Path| within.iter().any(|name| INSTALLED.iter().any(|own| name == *own));
         looks_secret(real)
-            && !real.strip_prefix(&self.root).is_ok_and(is_installed)
+            && !is_installed(real.strip_prefix(&self.root).unwrap_or(real))
             && !holds_only_settings(real)
             && !self.tracks(real)
     }

@@ -51,7 +51,7 @@ impl Guard {
     }
 
     /// The answer to a call that is not the journal's to record.
-    pub(super) fn screen(&mut self, intent: &Intent, keeper: &mut Keeper, others: &Others) -> Option<Answer> {
+    pub(super) fn screen(&mut self, intent: &Intent, keeper: &mut Keeper, others: &mut Others) -> Option<Answer> {
         // The call waits, so that none gets by after a rule has been saved.
         if self.policy.is_outdated() {
             self.runtime.block_on(self.policy.current());

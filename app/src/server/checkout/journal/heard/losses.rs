@@ -25,7 +25,13 @@ impl Losses {
     }
 
     /// Blocks while the user is asked, and so do the command's other calls.
-    pub(super) fn permits(&mut self, intent: &Intent, layout: &Layout, keeper: &mut Keeper, others: &Others) -> bool {
+    pub(super) fn permits(
+        &mut self,
+        intent: &Intent,
+        layout: &Layout,
+        keeper: &mut Keeper,
+        others: &mut Others,
+    ) -> bool {
         let Some((path, why)) = self.loss_by(intent, layout, keeper, others).filter(|_| !self.is_permitted) else {
             return true;
         };
@@ -35,7 +41,7 @@ impl Losses {
         self.is_permitted
     }
 
-    fn loss_by(&mut self, intent: &Intent, layout: &Layout, keeper: &mut Keeper, others: &Others) -> Option<Loss> {
+    fn loss_by(&mut self, intent: &Intent, layout: &Layout, keeper: &mut Keeper, others: &mut Others) -> Option<Loss> {
         let mut by_change = |path: &Path| {
             self.note_tips(path, layout);
             loss_by_change(path, layout, keeper, others)
@@ -84,7 +90,7 @@ fn loss_by_change(path: &Path, layout: &Layout, keeper: &mut Keeper, others: &Ot
 }
 
 /// Nothing guards a repository under its new name, or a file in a cache.
-fn loss_by_move(from: &Path, to: &Path, layout: &Layout, keeper: &mut Keeper, others: &Others) -> Option<Loss> {
+fn loss_by_move(from: &Path, to: &Path, layout: &Layout, keeper: &mut Keeper, others: &mut Others) -> Option<Loss> {
     if layout.holds_repository(from) {
         return Some((from.to_owned(), "it holds a repository"));
     }
@@ -93,7 +99,12 @@ fn loss_by_move(from: &Path, to: &Path, layout: &Layout, keeper: &mut Keeper, ot
         return None;
     }
     if !is_folder {
-        return loss_by_change(from, layout, keeper, others);
+        let loss = loss_by_change(from, layout, keeper, others);
+        // Its copy is made now, so that the next file is judged by the room that is left.
+        if loss.is_none() && !layout.covers(from) {
+            keeper.keep(from, false, others);
+        }
+        return loss;
     }
     let mut names = from.read_dir().ok()?.flatten().map(|entry| entry.file_name());
     names.find_map(|name| loss_by_move(&from.join(&name), &to.join(&name), layout, keeper, others))
@@ -107,5 +118,8 @@ fn is_history(within: &Path, others: &Others) -> bool {
         }
         Err(_) => within.starts_with("lfs/objects"),
     };
-    is_object || (within.extension() != Some("lock".as_ref()) && !others.caller_is("git"))
+    // Hooks edit the message of a commit, and git-lfs is another program than git.
+    let is_message = within.to_str().is_some_and(|name| name.ends_with("MSG"));
+    let is_scratch = is_message || within.starts_with("lfs") || within.extension() == Some("lock".as_ref());
+    is_object || (!is_scratch && !others.caller_is("git"))
 }

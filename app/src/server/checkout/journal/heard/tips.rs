@@ -52,6 +52,7 @@ impl Tips {
     /// Gives a name to each that would otherwise be lost, and a notice of that. Blocks.
     pub(super) fn save_lost(self) -> Option<String> {
         let mut saved = Vec::new();
+        let mut has_failed = false;
         let time = support::system_millis();
         for (repository, before) in &self.by_repository {
             let remaining: BTreeSet<String> = list(repository).into_iter().map(|(id, _)| id).collect();
@@ -60,15 +61,26 @@ impl Tips {
                 continue;
             }
             let ids: String = gone.iter().map(|(id, _)| format!("{id}\n")).collect();
-            let unreachable = git(repository, &["rev-list", "--stdin", "--not", "--all"], &ids);
+            // One of the command's own commits may have been pruned since it was listed.
+            let present = git(repository, &["cat-file", "--batch-check=%(objectname)"], &ids).unwrap_or_default();
+            let is_present = |id: &str| present.lines().any(|line| line == id);
+            let unreachable = git(repository, &["rev-list", "--ignore-missing", "--stdin", "--not", "--all"], &ids);
+            let is_lost = |id: &str, name: &str| {
+                name.starts_with("tags/") || unreachable.as_ref().is_none_or(|ids| ids.contains(id))
+            };
             let mut orders = String::new();
-            for (id, name) in gone.iter().filter(|(id, name)| unreachable.contains(id) || name.starts_with("tags/")) {
+            for (id, name) in gone.iter().filter(|(id, name)| is_present(id) && is_lost(id, name)) {
                 // A name may have stood for several commits in turn.
                 let kept_as = format!("{SAVED}/{time}/{name}-{}", &id[..id.len().min(7)]);
                 orders += &format!("update {kept_as} {id}\n");
                 saved.push(kept_as);
             }
-            git(repository, &["update-ref", "--stdin"], &orders);
+            has_failed |= !orders.is_empty() && git(repository, &["update-ref", "--stdin"], &orders).is_none();
+        }
+        if has_failed {
+            let notice =
+                "[Sandbox: what git let go of could not be given a name. That is tried again at the next start.]";
+            return Some(notice.to_owned());
         }
         let _ = std::fs::remove_file(&self.file);
         let more = if saved.len() > MAX_NAMED { " and others" } else { "" };
@@ -79,22 +91,24 @@ impl Tips {
 
 fn list(repository: &Path) -> Listing {
     let listing = ["for-each-ref", "--format=%(objectname) %(refname:lstrip=1)", "refs/heads", "refs/tags", SAVED];
-    let named = git(repository, &listing, "");
+    let named = git(repository, &listing, "").unwrap_or_default();
     let named =
         named.lines().filter_map(|line| line.split_once(' ')).map(|(id, name)| (id.to_owned(), name.to_owned()));
-    let stashes = git(repository, &["rev-list", "--walk-reflogs", "refs/stash", "--"], "");
+    let stashes = git(repository, &["rev-list", "--walk-reflogs", "refs/stash", "--"], "").unwrap_or_default();
     named.chain(stashes.lines().map(|id| (id.to_owned(), "stash".to_owned()))).collect()
 }
 
-/// What git prints, which is nothing if it fails.
-fn git(repository: &Path, arguments: &[&str], input: &str) -> String {
+/// What git prints, unless it fails.
+fn git(repository: &Path, arguments: &[&str], input: &str) -> Option<String> {
     let mut command = Command::new("git");
     command.args(["-c", "core.hooksPath=/dev/null", "--git-dir"]).arg(repository).args(arguments);
-    let run =
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().and_then(|mut child| {
-            let written = child.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
-            let output = child.wait_with_output();
-            written.transpose().and(output)
-        });
-    run.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default()
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+    let mut stdin = child.stdin.take()?;
+    // Git may answer before it has read it all, and would then wait for a full pipe.
+    let output = std::thread::scope(|scope| {
+        scope.spawn(move || stdin.write_all(input.as_bytes()));
+        child.wait_with_output()
+    });
+    let output = output.ok().filter(|output| output.status.success())?;
+    Some(String::from_utf8_lossy(&output.stdout).into_owned())
 }
