@@ -55,7 +55,8 @@ pub async fn try_call(#[server(flatten)] params: TryParams) -> Result<TryRespons
     let toolbox = Toolbox { servers: site.app.plugins.servers() };
     let scratch = params.conversation_id.as_ref().and_then(|id| checkout.tmp_of(id));
     let places = Places { workspace: checkout.workspace(), scratch };
-    let access = toolbox.call(&params.tool, &params.arguments, &places).map_err(ApiError::invalid)?.access;
+    let (name, arguments) = crate::server::tools::as_meant(params.tool, params.arguments, &toolbox.specs());
+    let access = toolbox.call(&name, &arguments, &places).map_err(ApiError::invalid)?.access;
     let policy = site.app.policies.load(&checkout, user.id, &status).await?;
     let judgement = support::blocking(move || policy.judge(&access)).await;
     Ok(TryResponse { verdict: judgement.verdict(), reasons: judgement.concerns() })

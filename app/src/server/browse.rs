@@ -85,13 +85,10 @@ impl Browser {
         if !folder.real().starts_with(self.workspace.root()) {
             return Vec::new();
         }
-        let walk = self.workspace.walk(folder.real()).max_depth(Some(1)).build();
-        let listed = |entry: ignore::DirEntry| {
-            let is_linked_folder = entry.path_is_symlink() && entry.path().is_dir();
-            self.workspace.listed(&entry) + if is_linked_folder { "/" } else { "" }
-        };
-        // The walk starts with the folder itself.
-        let mut paths: Vec<String> = walk.flatten().skip(1).map(listed).collect();
+        let found = self.workspace.list_under(folder.real(), Some(1), usize::MAX);
+        let listed =
+            |own: &workspace::Found| self.workspace.listed(own) + if own.is_linked_folder() { "/" } else { "" };
+        let mut paths: Vec<String> = found.iter().map(listed).collect();
         paths.sort_by_cached_key(|path| (!path.ends_with('/'), path.to_lowercase()));
         paths
     }

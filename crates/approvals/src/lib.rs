@@ -14,6 +14,7 @@ mod unwrap;
 
 pub use files::{Exposure, tracked_matches};
 pub use hosts::{HostAccess, HostKind};
+pub use script::has_pipeline;
 pub use suggest::{exact_rules, reading_rule};
 
 use path_rules::PathRules;

@@ -86,6 +86,12 @@ pub fn parse(source: &str) -> Script {
     reader.script
 }
 
+/// False also where that cannot be told.
+pub fn has_pipeline(source: &str) -> bool {
+    let script = parse(source);
+    !script.is_opaque && script.commands.iter().any(|command| command.reads_pipe || command.has_input)
+}
+
 fn gives_input(node: Node<'_>) -> bool {
     node.kind().ends_with("_redirect") && node.children(&mut node.walk()).any(|part| part.kind().starts_with('<'))
 }

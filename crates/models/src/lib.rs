@@ -110,7 +110,11 @@ impl RequestedCall {
         if self.arguments.trim().is_empty() {
             return json!({});
         }
-        let arguments: Value = serde_json::from_str(&self.arguments).unwrap_or_default();
+        let mut arguments: Value = serde_json::from_str(&self.arguments).unwrap_or_default();
+        // Some servers encode them twice.
+        if let Value::String(inner) = &arguments {
+            arguments = serde_json::from_str(inner).unwrap_or_default();
+        }
         if arguments.is_object() && !limits::is_nested_beyond(&arguments, limits::NESTING) {
             arguments
         } else {

@@ -25,11 +25,22 @@ pub struct Tracked {
     /// Hashes of their real paths, which take far less memory than the paths.
     all: HashSet<u64>,
     hasher: RandomState,
+    /// Relative to the workspace, each with a NUL after it.
+    names: Vec<u8>,
+
     /// Those that look secret, and the templates.
     secret_looking: HashSet<PathBuf>,
 }
 
 impl Tracked {
+    /// Both are relative to the workspace.
+    pub(super) fn under(&self, folder: &Path) -> impl Iterator<Item = &Path> {
+        let start = folder.join("").into_os_string();
+        let is_under = move |name: &&[u8]| !name.is_empty() && name.starts_with(start.as_bytes());
+        let names = self.names.split(|byte| *byte == 0).filter(is_under).filter(|name| !name.starts_with(b"../"));
+        names.map(|name| Path::new(OsStr::from_bytes(name)))
+    }
+
     pub fn contains(&self, real: &Path) -> bool {
         !self.all.is_empty() && self.all.contains(&self.hasher.hash_one(real.as_os_str()))
     }
@@ -44,6 +55,37 @@ pub struct GitFolders {
     pub own: PathBuf,
     /// The one that all worktrees share.
     pub common: PathBuf,
+}
+
+/// Git in a folder, as the server runs it outside the sandbox: with no hook, monitor, pager or transport, each of which
+/// a repository's config can name a program for. A command that reads the work tree needs [`without_filters`] too.
+pub fn inert_git(folder: &Path) -> Command {
+    let mut git = Command::new("git");
+    for setting in ["core.fsmonitor=false", "core.hooksPath=/dev/null", "core.quotePath=false", "color.ui=false"] {
+        git.args(["-c", setting]);
+    }
+    git.args(["--no-optional-locks", "--no-pager"]);
+    // A server that a hook of git's has started would inherit another repository.
+    for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_EXTERNAL_DIFF"] {
+        git.env_remove(name);
+    }
+    // A partial clone fetches what it lacks.
+    git.env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "none").env("LC_ALL", "C");
+    git.current_dir(folder).stdin(Stdio::null());
+    git
+}
+
+/// The same with each filter switched off, which no one option does. `top` holds `.git`. Blocks.
+pub fn without_filters(top: &Path) -> std::io::Result<Command> {
+    let listed = inert_git(top).args(["config", "--name-only", "-z", "--get-regexp", r"^filter\."]).output()?;
+    let keys: Vec<&[u8]> = listed.stdout.split(|byte| *byte == 0).filter(|key| !key.is_empty()).collect();
+    let mut git = inert_git(top);
+    git.env("GIT_WORK_TREE", top).env("GIT_CONFIG_COUNT", keys.len().to_string());
+    for (number, key) in keys.into_iter().enumerate() {
+        git.env(format!("GIT_CONFIG_KEY_{number}"), OsStr::from_bytes(key));
+        git.env(format!("GIT_CONFIG_VALUE_{number}"), "");
+    }
+    Ok(git)
 }
 
 impl Workspace {
@@ -72,19 +114,9 @@ impl Workspace {
 
     /// Every tracked file of the whole repository, relative to the workspace, and whether git has content for it.
     pub fn tracked_files(&self) -> Vec<(PathBuf, bool)> {
-        let mut git = Command::new("git");
-        // A repository's config can name a program for git to run.
-        git.args([
-            "-c",
-            "core.fsmonitor=false",
-            "--no-optional-locks",
-            "ls-files",
-            "--recurse-submodules",
-            "--stage",
-            "-z",
-            ":/",
-        ]);
-        let listing = git.current_dir(&self.root).stdin(Stdio::null()).output().map(|output| output.stdout);
+        let mut git = inert_git(&self.root);
+        let listing =
+            git.args(["ls-files", "--recurse-submodules", "--stage", "-z", ":/"]).output().map(|output| output.stdout);
         let entry = |line: &[u8]| {
             let (stage, path) = line.split_at(line.iter().position(|&byte| byte == b'\t')?);
             let blob = std::str::from_utf8(stage).ok()?.split(' ').nth(1)?;
@@ -110,6 +142,7 @@ impl Workspace {
         }
         let mut tracked = Tracked::default();
         for (path, has_content) in self.tracked_files() {
+            tracked.names.extend(path.as_os_str().as_bytes().iter().chain(&[0]));
             let real = super::normalise(&self.root.join(&path));
             tracked.all.insert(tracked.hasher.hash_one(real.as_os_str()));
             // A command can mark a hidden file as tracked without reading it, but only as empty.

@@ -1,6 +1,6 @@
 //! The names of all files, for completion and for bare names in citations.
 
-use super::Workspace;
+use super::{Found, Workspace};
 use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
 use parking_lot::Mutex;
@@ -47,16 +47,16 @@ impl Workspace {
 
     fn list(&self) -> Arc<Vec<String>> {
         let start = Instant::now();
-        let entries = self.walk(&self.root).build().flatten().skip(1).take(MAX_PATHS);
-        let paths: Arc<Vec<String>> = Arc::new(entries.map(|entry| self.listed(&entry)).collect());
+        let found = self.list_under(&self.root, None, MAX_PATHS);
+        let paths: Arc<Vec<String>> = Arc::new(found.into_iter().map(|own| self.listed(&own)).collect());
         *self.index.listing.lock() =
             Some(Listing { paths: paths.clone(), took: start.elapsed(), at: Some(Instant::now()) });
         paths
     }
 
     /// As [`Self::paths`] spells it.
-    pub fn listed(&self, entry: &ignore::DirEntry) -> String {
-        self.show(entry.path()) + if entry.file_type().is_some_and(|kind| kind.is_dir()) { "/" } else { "" }
+    pub fn listed(&self, found: &Found) -> String {
+        self.show(&found.real) + if found.kind.is_dir() { "/" } else { "" }
     }
 
     /// The paths that fit what was typed, the best first. Blocks.

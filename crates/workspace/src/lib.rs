@@ -5,12 +5,16 @@ mod disk;
 mod git;
 mod ignores;
 mod index;
+mod names;
+mod search;
 mod secrets;
 pub mod text;
 
 pub use disk::{Entry, FOLDER_MODE, is_folder_mode, remove_partial_files};
-pub use git::Tracked;
+pub use git::{Tracked, inert_git, without_filters};
 pub use ignores::Ignores;
+pub use names::as_typed;
+pub use search::Found;
 pub use secrets::{is_template, looks_secret};
 
 use ignore::WalkBuilder;
@@ -186,13 +190,13 @@ impl Workspace {
         }
     }
 
-    /// What git would not ignore, dotfiles included.
+    /// What the ignore rules of git leave, dotfiles included. [`Self::search`] adds what is tracked all the same.
     pub fn walk(&self, from: &Path) -> WalkBuilder {
         let mut walk = WalkBuilder::new(from);
         // A folder that is no repository still has its .gitignore honoured. One that is must not
         // take rules from above itself, as git would not.
         let in_repository = from.ancestors().any(|folder| folder.join(".git").exists());
-        walk.hidden(false).require_git(in_repository).filter_entry(|entry| entry.file_name() != ".git");
+        walk.hidden(false).ignore(false).require_git(in_repository).filter_entry(|entry| entry.file_name() != ".git");
         walk
     }
 }

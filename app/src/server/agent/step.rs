@@ -13,6 +13,7 @@ use crate::server::pacer::Pacer;
 use crate::server::policies::Policies;
 use crate::server::store::Result;
 use crate::server::tasks::Tasks;
+use crate::server::tools;
 use crate::transcript::Status;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use models::{
@@ -81,7 +82,7 @@ impl ModelStep {
                     if has_left_out_images {
                         turn.append([EventBody::ContextCompacted(Compaction::Images)]).await?;
                     }
-                    return self.conclude(&endpoint, history, message_id, reply, &text).await;
+                    return self.conclude(&endpoint, setting, history, message_id, reply, &text).await;
                 }
                 Streamed::Failed { error, is_partly_stored } => {
                     if is_partly_stored {
@@ -209,6 +210,7 @@ impl ModelStep {
     async fn conclude(
         &self,
         endpoint: &Endpoint,
+        setting: &Setting,
         history: &History,
         message_id: MessageId,
         reply: Reply,
@@ -224,7 +226,7 @@ impl ModelStep {
         let notice = truncation(endpoint, history, usage);
         if reply.stop == Stop::Finished && !reply.calls.is_empty() {
             let left_out = calls_left_out(reply.calls.len());
-            events.extend(self.opened_calls(reply.calls).await?);
+            events.extend(self.opened_calls(reply.calls, setting).await?);
             events.extend(left_out);
             events.extend(notice);
             self.link.turn.append(events).await?;
@@ -238,7 +240,7 @@ impl ModelStep {
     }
 
     /// A call keeps the model's id for it, unless that is unusable or has been used.
-    async fn opened_calls(&self, requested: Vec<RequestedCall>) -> Result<Vec<EventBody>> {
+    async fn opened_calls(&self, requested: Vec<RequestedCall>, setting: &Setting) -> Result<Vec<EventBody>> {
         let mut opened: Vec<Exchange> = Vec::new();
         for call in requested.into_iter().take(MAX_CALLS) {
             let mut id = CallId::from(call.id.as_str());
@@ -247,7 +249,8 @@ impl ModelStep {
                 id = calls::new_call_id();
             }
             let arguments = call.parsed_arguments();
-            opened.push(Exchange::new(id, call.name, arguments));
+            let (name, arguments) = tools::as_meant(call.name, arguments, &setting.tools);
+            opened.push(Exchange::new(id, name, arguments));
         }
         Ok(opened.iter().map(|call| calls::started(call, None)).collect())
     }

@@ -73,7 +73,8 @@ impl Checkout {
             Some(layout) => self.sandbox.localhost(turn.log.id(), layout).await.ok(),
             None => None,
         };
-        let start = Start { script: &access.command, localhost: localhost.as_deref(), is_heard, is_job: order.is_job };
+        let script = super::pipelines::watched(&access.command);
+        let start = Start { script: &script, localhost: localhost.as_deref(), is_heard, is_job: order.is_job };
         let mut command = self.command(&start, layout.as_deref())?;
         let mut proxy = None;
         if let Some(localhost) = localhost.as_ref().filter(|_| !access.network) {

@@ -5,6 +5,7 @@ mod job_log;
 mod jobs;
 mod journal;
 mod live_policy;
+mod pipelines;
 mod questions;
 mod running;
 mod screen;
@@ -12,6 +13,7 @@ mod screen;
 pub use command::Order;
 pub use journal::{Direction, UndoError};
 pub use live_policy::LivePolicy;
+pub use pipelines::FAILED_STAGE;
 pub use questions::Questions;
 pub use running::{Objection, Progress, Running};
 

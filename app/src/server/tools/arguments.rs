@@ -1,11 +1,12 @@
 //! A tool's arguments: their schema for the model, and reading what it sends, with errors that show what is taken.
 
+use super::mending::Fields;
 use models::ToolSpec;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use std::path::PathBuf;
 use workspace::{Workspace, WorkspacePath};
 
@@ -32,37 +33,21 @@ fn shorten_schema(schema: &mut Schema) {
     }
 }
 
-pub fn parse<Arguments: DeserializeOwned>(sent: &Value, spec: &ToolSpec) -> Result<Arguments, String> {
-    let fields = known_fields(sent, spec).map_err(|problem| misuse(&problem, spec))?;
+/// `fields` have been mended.
+pub fn parse<Arguments: DeserializeOwned>(fields: Fields, spec: &ToolSpec) -> Result<Arguments, String> {
+    let mut required = spec.parameters["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    if let Some(name) = required.find(|name| !fields.contains_key(*name)) {
+        return Err(misuse(&format!("`{name}` is missing"), spec));
+    }
     serde_path_to_error::deserialize(Value::Object(fields))
         .map_err(|error| misuse(&format!("`{}` is wrong: {}", error.path(), error.inner()), spec))
-}
-
-fn known_fields(sent: &Value, spec: &ToolSpec) -> Result<Map<String, Value>, String> {
-    let sent = sent.as_object().ok_or(NOT_AN_OBJECT)?;
-    let is_required =
-        |name: &str| spec.parameters["required"].as_array().is_some_and(|names| names.contains(&name.into()));
-    let mut fields = Map::new();
-    for (name, schema) in properties(spec) {
-        let value = match sent.get(name) {
-            None | Some(Value::Null) if is_required(name) => return Err(format!("`{name}` is missing")),
-            None | Some(Value::Null) => continue,
-            // Small models put numbers and booleans in quotes.
-            Some(Value::String(text)) if schema["type"] != "string" => {
-                serde_json::from_str(text).unwrap_or_else(|_| text.as_str().into())
-            }
-            Some(value) => value.clone(),
-        };
-        fields.insert(name.clone(), value);
-    }
-    Ok(fields)
 }
 
 fn properties(spec: &ToolSpec) -> impl Iterator<Item = (&String, &Value)> {
     spec.parameters["properties"].as_object().into_iter().flatten()
 }
 
-fn misuse(problem: &str, spec: &ToolSpec) -> String {
+pub fn misuse(problem: &str, spec: &ToolSpec) -> String {
     let describe =
         |(name, schema): (&String, &Value)| format!("{name} ({})", schema["type"].as_str().unwrap_or_default());
     let taken: Vec<String> = properties(spec).map(describe).collect();
@@ -77,7 +62,7 @@ pub struct Places<'a> {
 }
 
 pub fn resolve(places: &Places, path: &str) -> Result<WorkspacePath, String> {
-    places.workspace.resolve(path).map_err(|error| format!("The path cannot be used: {error}."))
+    places.workspace.resolve_typed(path).map_err(|error| format!("The path cannot be used: {error}."))
 }
 
 /// The same for one file, which may be in the commands' /tmp.

@@ -1,6 +1,7 @@
 //! Explore: a search that a sub-agent makes.
 
 use super::arguments::target;
+use super::mending::Dialects;
 use super::{Call, Context, Effect, Outcome, Places, Tool};
 use approvals::Access;
 use protocol::{Heading, ToolIcon};
@@ -20,6 +21,8 @@ impl Tool for Explore {
     const NAME: &str = "Explore";
     const DESCRIPTION: &str = "Hand a broad search to a sub-agent that only reads, and get its report.";
     const EFFECT: Effect = Effect::Delegates;
+    const DIALECTS: Dialects =
+        Dialects { names: "task agent", arguments: &[("task", "prompt query question")], ..Dialects::NONE };
     type Arguments = Arguments;
 
     fn heading(arguments: &Value) -> Heading {

@@ -1,9 +1,11 @@
 //! Glob: the files whose paths match a pattern.
 
 use super::arguments::{resolve, target};
+use super::mending::{self, Dialects, FOLDER_PATH, Fields};
+use super::path_pattern::PathPattern;
 use super::{Call, Context, Effect, Outcome, Places, Tool, hints};
 use approvals::Access;
-use globset::{GlobBuilder, GlobMatcher};
+
 use protocol::{Heading, ToolCompletion, ToolIcon};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -12,11 +14,12 @@ use support::{blocking, counted};
 use workspace::{Origin, WorkspacePath};
 
 const MAX_PATHS: usize = 500;
+const MAX_COMPARED: usize = 1_000_000;
 
 pub struct Glob {
     /// The part of the pattern before its first wildcard.
     folder: WorkspacePath,
-    matcher: GlobMatcher,
+    pattern: PathPattern,
     max_depth: Option<usize>,
 }
 
@@ -30,6 +33,11 @@ impl Tool for Glob {
     const NAME: &str = "Glob";
     const DESCRIPTION: &str = "List files by path pattern. Skips what git ignores.";
     const EFFECT: Effect = Effect::Reads;
+    const DIALECTS: Dialects = Dialects {
+        names: "find_files file_search glob_file_search ls list_dir list_directory list_files",
+        arguments: &[("pattern", "glob glob_pattern file_pattern")],
+        reshape: join_folder,
+    };
     type Arguments = Arguments;
 
     fn heading(arguments: &Value) -> Heading {
@@ -40,8 +48,8 @@ impl Tool for Glob {
         let pattern = arguments.pattern;
         // A folder that exists is meant as it is, as with app/[id]/.
         let before_star = pattern.split('*').next().unwrap_or_default();
-        let is_folder = |end: &usize| places.workspace.resolve(&pattern[..*end]).is_ok_and(|path| path.real().is_dir());
-        let literal = before_star.rfind('/').filter(is_folder).unwrap_or(0);
+        let is_folder = |end: &usize| resolve(places, &pattern[..*end]).is_ok_and(|path| path.real().is_dir());
+        let literal = before_star.rmatch_indices('/').map(|(at, _)| at).find(is_folder).unwrap_or(0);
         let fixed = pattern[literal..].find(['*', '?', '[', '{']).map_or(pattern.len(), |at| literal + at);
         let (folder, rest) = pattern.split_at(pattern[..fixed].rfind('/').map_or(0, |at| at + 1));
         let rest = match rest {
@@ -50,14 +58,24 @@ impl Tool for Glob {
             _ if pattern != "*" && !pattern.contains('/') => format!("**/{rest}"),
             _ => rest.to_owned(),
         };
-        let glob = GlobBuilder::new(&rest)
-            .literal_separator(true)
-            .build()
-            .map_err(|error| format!("{error}. A pattern looks like src/**/*.rs"))?;
+
         let max_depth = (!rest.contains("**")).then(|| rest.split('/').count());
-        let glob = Self { folder: resolve(places, folder)?, matcher: glob.compile_matcher(), max_depth };
+        let glob = Self { folder: resolve(places, folder)?, pattern: PathPattern::new(&rest)?, max_depth };
         Ok(Call::running(Access::Read(glob.folder.clone()), |context| glob.run(context)))
     }
+}
+
+/// Other agents' tools take the folder apart from the pattern, or list it.
+fn join_folder(fields: &mut Fields) -> Result<(), String> {
+    let folder = mending::take(fields, "path").or_else(|| mending::take(fields, FOLDER_PATH.1));
+    let Some(folder) = folder.as_ref().and_then(Value::as_str).filter(|own| !own.is_empty()) else { return Ok(()) };
+    let pattern = fields.get("pattern").and_then(Value::as_str).unwrap_or("*");
+    let folder = folder.trim_end_matches('/');
+    let depth = if pattern == "*" || pattern.contains('/') { "" } else { "**/" };
+    if !pattern.starts_with('/') && !pattern.starts_with(&format!("{folder}/")) {
+        fields.insert("pattern".to_owned(), format!("{folder}/{depth}{pattern}").into());
+    }
+    Ok(())
 }
 
 impl Glob {
@@ -72,21 +90,31 @@ impl Glob {
         if !self.folder.real().exists() {
             return Err(hints::no_such_path(&context, &self.folder).await);
         }
-        blocking(move || Ok(report(&context, self.find(&context)))).await
+        Ok(blocking(move || self.find(&context)).await)
     }
 
-    fn find(&self, context: &Context) -> Vec<String> {
+    fn find(&self, context: &Context) -> ToolCompletion {
         let workspace = context.workspace();
-        let entries = workspace.walk(self.folder.real()).max_depth(self.max_depth).build().flatten().skip(1);
-        let listed = |entry: ignore::DirEntry| {
-            let is_folder = entry.file_type()?.is_dir();
-            self.listed(context, &workspace.found(entry.into_path()), is_folder)
-        };
-        entries.take_while(|_| !context.cancel().is_cancelled()).filter_map(listed).collect()
+        let mut paths = Vec::new();
+        let mut links = Vec::new();
+        for entry in workspace.list_under(self.folder.real(), self.max_depth, MAX_COMPARED) {
+            let is_linked_folder = entry.is_linked_folder();
+            let found = workspace.found(entry.real);
+            paths.extend(self.listed(context, &found, entry.kind.is_dir()));
+            if is_linked_folder && self.max_depth.is_none() && context.policy.may_search(&self.folder, &found) {
+                links.push(found);
+            }
+        }
+        let skipped = hints::skipped(context, &self.folder, links, !paths.is_empty());
+        let mut completion = report(context, paths);
+        if !skipped.is_empty() {
+            completion.result += &format!("\n{}", skipped.trim_end());
+        }
+        completion
     }
 
     fn listed(&self, context: &Context, found: &WorkspacePath, is_folder: bool) -> Option<String> {
-        let is_listed = self.matcher.is_match(found.real().strip_prefix(self.folder.real()).ok()?)
+        let is_listed = self.pattern.matches(found.real().strip_prefix(self.folder.real()).ok()?)
             && context.policy.may_search(&self.folder, found);
         is_listed.then(|| format!("{}{}", found.shown(), if is_folder { "/" } else { "" }))
     }

@@ -1,10 +1,11 @@
 //! Errors that teach: what the model probably meant.
 
 use super::Context;
-use support::blocking;
+use support::{blocking, counted};
 use workspace::WorkspacePath;
 
 const MAX_FILES_COMPARED: usize = 100_000;
+const MAX_NAMED: usize = 8;
 
 pub async fn no_such_path(context: &Context, path: &WorkspacePath) -> String {
     if path.shown().starts_with("/tmp/") && context.checkout().has_sandbox().await {
@@ -30,15 +31,47 @@ fn nearest_paths(context: &Context, wanted: &WorkspacePath) -> Vec<String> {
     let name = wanted.real().file_name().unwrap_or_default();
     let name = name.to_string_lossy().to_lowercase();
     let mut scored = Vec::new();
-    for entry in workspace.walk(root.real()).build().flatten().skip(1).take(MAX_FILES_COMPARED) {
-        let likeness =
-            strsim::normalized_damerau_levenshtein(&name, &entry.file_name().to_string_lossy().to_lowercase());
+    for entry in workspace.list_under(root.real(), None, MAX_FILES_COMPARED) {
+        let own_name = entry.real.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        let likeness = strsim::normalized_damerau_levenshtein(&name, &own_name);
         if likeness >= 0.6 {
-            let found = workspace.found(entry.into_path());
+            let found = workspace.found(entry.real);
             scored.push((2.0 * likeness + strsim::sorensen_dice(wanted.shown(), found.shown()), found));
         }
     }
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
     let readable = scored.iter().filter(|(_, found)| context.policy.may_search(&root, found));
     readable.take(3).map(|(_, found)| found.shown().to_owned()).collect()
+}
+
+/// Says what a search of `from` has passed over. What git ignores is named only if the search found nothing. Blocks.
+pub fn skipped(context: &Context, from: &WorkspacePath, links: Vec<WorkspacePath>, has_found: bool) -> String {
+    let mut notes = String::new();
+    if !links.is_empty() {
+        notes += &format!("[Links to folders are not followed: {}. Give one as the path.]\n", named(links));
+    }
+    let workspace = context.workspace();
+    let mut count = 0;
+    let mut folders = Vec::new();
+    for ignored in workspace.ignored_under(from.real()) {
+        let path = workspace.found(ignored.real);
+        if context.policy.may_search(from, &path) {
+            count += 1;
+            folders.extend(Some(path).filter(|_| ignored.kind.is_dir() && !has_found));
+        }
+    }
+    if count > 0 {
+        let examples = if folders.is_empty() { String::new() } else { format!(", such as {}", named(folders)) };
+        let paths = counted(count, "path");
+        notes += &format!("[Skipped: {paths} that git ignores{examples}. Name one to search all of it.]\n");
+    }
+    notes
+}
+
+fn named(paths: Vec<WorkspacePath>) -> String {
+    let mut names: Vec<&str> = paths.iter().map(WorkspacePath::shown).collect();
+    names.sort_by_key(|name| (name.matches('/').count(), *name));
+    let rest = if names.len() > MAX_NAMED { ", …" } else { "" };
+    names.truncate(MAX_NAMED);
+    names.join(", ") + rest
 }

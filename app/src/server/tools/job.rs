@@ -1,5 +1,6 @@
 //! Job: reading a background command's output, waiting for it, and stopping it.
 
+use super::mending::Dialects;
 use super::{Call, Context, Effect, Outcome, Places, Tool};
 use approvals::Access;
 use protocol::{Heading, ToolIcon};
@@ -33,6 +34,15 @@ impl Tool for Job {
     const NAME: &str = "Job";
     const DESCRIPTION: &str = "Get a background job's new output, or stop it.";
     const EFFECT: Effect = Effect::Delegates;
+    const DIALECTS: Dialects = Dialects {
+        arguments: &[
+            ("job_id", "id job"),
+            ("wait_s", "wait_seconds"),
+            ("stop", "kill"),
+            ("output", "status read wait"),
+        ],
+        ..Dialects::NONE
+    };
     type Arguments = Arguments;
 
     fn heading(arguments: &Value) -> Heading {

@@ -73,7 +73,16 @@ impl Listing {
         true
     }
 
-    /// Adds text that is no line of a file.
+    /// Adds text that is no line of a file, if there is room for it.
+    pub fn add_row(&mut self, row: &str) -> bool {
+        let fits = self.text.len() + row.len() <= self.max_bytes;
+        if fits {
+            self.text += row;
+        }
+        fits
+    }
+
+    /// The same for a few words that have to be there.
     pub fn add_note(&mut self, note: &str) {
         self.text += note;
     }

@@ -9,13 +9,17 @@ mod edit;
 mod explore;
 mod glob;
 mod grep;
+mod grep_lines;
 mod hints;
 mod job;
 mod listing;
 mod mcp;
+mod mending;
 mod outline;
+mod path_pattern;
 mod read;
 mod registry;
+mod replacement;
 mod shell;
 mod shell_output;
 mod write;
@@ -25,8 +29,9 @@ pub use call::Call;
 pub use change::Change;
 pub use context::{Context, SubAgent, Workbench};
 pub use listing::Excerpt;
-pub use registry::{Toolbox, heading, only_reads, sub_agent_specs, unused_arguments};
+pub use registry::{Toolbox, as_meant, heading, meant_name, only_reads, sub_agent_specs, unused_arguments};
 
+use mending::Dialects;
 use protocol::{Heading, ToolCompletion};
 use registry::Entry;
 use schemars::JsonSchema;
@@ -60,6 +65,8 @@ trait Tool {
     /// For the model, which is sent it with every request.
     const DESCRIPTION: &str;
     const EFFECT: Effect;
+    const DIALECTS: Dialects = Dialects::NONE;
+
     /// The model is sent their schema, with each field's doc comment as its description.
     type Arguments: DeserializeOwned + JsonSchema;
 

@@ -3,14 +3,16 @@
 use super::arguments::{resolve, target};
 use super::definitions::{definitions, language};
 use super::listing::{Excerpt, Listing};
+use super::mending::{Dialects, FOLDER_PATH};
 use super::{Call, Context, Effect, Outcome, Places, Tool, hints};
 use approvals::Access;
-use ignore::WalkState;
+
 use parking_lot::Mutex;
 use protocol::{Heading, ToolCompletion, ToolIcon};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use support::{blocking, counted};
@@ -39,7 +41,7 @@ struct OutlinedFile {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
-    /// A file or folder, relative to the root; omit it for all
+    /// A file or folder; omit it for all
     path: Option<String>,
     /// Find where this is defined
     name: Option<String>,
@@ -49,6 +51,7 @@ impl Tool for Outline {
     const NAME: &str = "Outline";
     const DESCRIPTION: &str = "List definitions with their lines, so as to Read only the lines you need.";
     const EFFECT: Effect = Effect::Reads;
+    const DIALECTS: Dialects = Dialects { arguments: &[FOLDER_PATH, ("name", "symbol query")], ..Dialects::NONE };
     type Arguments = Arguments;
 
     fn heading(arguments: &Value) -> Heading {
@@ -113,24 +116,24 @@ impl Outline {
                 || start.elapsed() > PATIENCE
                 || context.cancel().is_cancelled()
         };
-        let outline = |entry: ignore::DirEntry| {
-            if language(entry.path()).is_none() || !entry.file_type()?.is_file() {
+        let outline = |entry: workspace::Found| {
+            if language(&entry.real).is_none() || !entry.kind.is_file() {
                 return None;
             }
-            let file = workspace.found(entry.into_path());
+            let file = workspace.found(entry.real);
             if !context.policy.may_search(&self.path, &file) {
                 return None;
             }
             self.of_file(&file, &file.read().ok()??, 0)
         };
-        workspace.walk(self.path.real()).build_parallel().run(|| {
-            Box::new(|entry| {
-                if let Some(file) = entry.ok().and_then(outline) {
+        workspace.search(self.path.real(), || {
+            |entry| {
+                if let Some(file) = outline(entry) {
                     bytes.fetch_add(file.bytes, Relaxed);
                     found.lock().push(file);
                 }
-                if is_over() { WalkState::Quit } else { WalkState::Continue }
-            })
+                if is_over() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            }
         });
         report(context, found.into_inner(), is_over())
     }

@@ -2,6 +2,7 @@
 
 use super::arguments::{resolve_file, target};
 use super::listing::{Excerpt, Listing};
+use super::mending::{self, Dialects, FILE_PATH, Fields};
 use super::{Call, Context, Effect, Outcome, Places, Tool, hints};
 use crate::server::attachments;
 use approvals::Access;
@@ -26,7 +27,6 @@ pub struct Read {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
-    /// Relative to the repository's root
     path: String,
     /// First line, counted from 1
     offset: Option<usize>,
@@ -40,6 +40,15 @@ impl Tool for Read {
     const NAME: &str = "Read";
     const DESCRIPTION: &str = "Read a text file or a document, with line numbers, or look at an image.";
     const EFFECT: Effect = Effect::Reads;
+    const DIALECTS: Dialects = Dialects {
+        names: "read_file view view_file open_file cat",
+        arguments: &[
+            FILE_PATH,
+            ("offset", "start_line line_start from_line start line"),
+            ("limit", "num_lines max_lines"),
+        ],
+        reshape: limit_from_last_line,
+    };
     type Arguments = Arguments;
 
     fn heading(arguments: &Value) -> Heading {
@@ -55,6 +64,23 @@ impl Tool for Read {
         };
         Ok(Call::running(Access::Read(read.path.clone()), |context| read.run(context)))
     }
+}
+
+fn limit_from_last_line(fields: &mut Fields) -> Result<(), String> {
+    let mut last = mending::take(fields, "end_line line_end to_line end");
+    if let Some(range) = mending::take(fields, "view_range") {
+        fields.insert("offset".to_owned(), range[0].clone());
+        last = Some(range[1].clone());
+    }
+    // Other tools take -1 for the file's end.
+    let Some(last) = last.as_ref().and_then(mending::number).filter(|last| *last > 0.0) else { return Ok(()) };
+    let first = fields.get("offset").and_then(mending::number).unwrap_or(1.0).max(1.0);
+    let count = last - first + 1.0;
+    if count < 1.0 || fields.get("limit").and_then(mending::number).is_some_and(|limit| limit != count) {
+        return Err("The last line does not fit the first line and the limit. Give offset and limit alone".to_owned());
+    }
+    fields.insert("limit".to_owned(), count.into());
+    Ok(())
 }
 
 impl Read {

@@ -1,5 +1,6 @@
 //! Finding a tool by its name, among the built-in ones and those of MCP servers.
 
+use super::mending::{self, Dialects, Fields};
 use super::{Call, Effect, Excerpt, Places, TOOLS, Tool, arguments, mcp};
 use crate::server::plugins::mcp::Server;
 use models::ToolSpec;
@@ -12,7 +13,8 @@ pub(super) struct Entry {
     spec: ToolSpec,
     effect: Effect,
     heading: fn(&Value) -> Heading,
-    call: fn(&Value, &ToolSpec, &Places) -> Result<Call, String>,
+    dialects: Dialects,
+    call: fn(Fields, &ToolSpec, &Places) -> Result<Call, String>,
 }
 
 impl Entry {
@@ -22,9 +24,38 @@ impl Entry {
             spec: ToolSpec { name: T::NAME.to_owned(), description: T::DESCRIPTION.to_owned(), parameters },
             effect: T::EFFECT,
             heading: T::heading,
+            dialects: T::DIALECTS,
             call: |sent, spec, places| T::call(arguments::parse(sent, spec)?, places),
         }
     }
+
+    fn mend(&self, sent: &Value) -> Result<Fields, String> {
+        let fields = sent.as_object().ok_or_else(|| arguments::NOT_AN_OBJECT.to_owned());
+        let mended = fields.and_then(|fields| mending::mend(fields, &self.spec.parameters, &self.dialects));
+        mended.map_err(|problem| arguments::misuse(&problem, &self.spec))
+    }
+}
+
+/// The call that a model meant, as the log, the hooks and the gate then see it. One that cannot be mended stays as it
+/// is, and is refused with the reason when its turn comes.
+pub fn as_meant(name: String, sent: Value, offered: &[ToolSpec]) -> (String, Value) {
+    let name = meant_name(&name, offered).map_or(name, str::to_owned);
+    let mended = built_in(&name).and_then(|entry| entry.mend(&sent).ok());
+    (name, mended.map_or(sent, Value::Object))
+}
+
+pub fn meant_name<'a>(name: &str, offered: &'a [ToolSpec]) -> Option<&'a str> {
+    if let Some(exact) = offered.iter().find(|spec| spec.name == name) {
+        return Some(&exact.name);
+    }
+    let bare = mending::bare_name(name);
+    let is_meant =
+        |entry: &&Entry| mending::is_among(&entry.spec.name, bare) || mending::is_among(entry.dialects.names, bare);
+    if let Some(entry) = TOOLS.iter().find(is_meant) {
+        return Some(&entry.spec.name);
+    }
+    let mut alike = offered.iter().filter(|spec| mending::is_among(&spec.name, bare));
+    alike.next().filter(|_| alike.next().is_none()).map(|spec| spec.name.as_str())
 }
 
 fn built_in(name: &str) -> Option<&'static Entry> {
@@ -48,7 +79,7 @@ impl Toolbox {
     /// The error is for the model.
     pub fn call(&self, name: &str, sent: &Value, places: &Places) -> Result<Call, String> {
         if let Some(entry) = built_in(name) {
-            return (entry.call)(sent, &entry.spec, places);
+            return (entry.call)(entry.mend(sent)?, &entry.spec, places);
         }
         if let Some(server) = self.servers.iter().find(|server| server.tools().iter().any(|tool| tool.name == name)) {
             return mcp::call(server.clone(), name, sent);
@@ -79,7 +110,8 @@ pub fn heading(name: &str, sent: &Value) -> Heading {
 /// A notice of the arguments that a built-in tool does not take. Models bring them from other agents' tools.
 pub fn unused_arguments(name: &str, sent: &Value) -> Option<String> {
     let taken = &built_in(name)?.spec.parameters["properties"];
-    let is_unused = |key: &&str| taken.get(key).is_none() && *key != "description";
+    let is_unused =
+        |key: &&str| taken.get(key).is_none() && !["description", "explanation", "justification", "-n"].contains(key);
     let unused: Vec<&str> = sent.as_object()?.keys().map(String::as_str).filter(is_unused).take(10).collect();
     if unused.is_empty() {
         return None;

@@ -1,9 +1,10 @@
 //! Shell: a bash command, with its output streamed.
 
 use super::arguments::target;
+use super::mending::{self, Dialects, Fields};
 use super::shell_output::Output;
 use super::{Call, Context, Effect, Outcome, Places, Tool, job};
-use crate::server::checkout::{Objection, Order, Progress, Running};
+use crate::server::checkout::{FAILED_STAGE, Objection, Order, Progress, Running};
 use crate::server::pacer::Pacer;
 use approvals::{Access, ShellAccess};
 use protocol::{Heading, Shown, ToolCompletion, ToolIcon, ToolStatus};
@@ -37,8 +38,10 @@ enum Ending {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
-    /// Run by bash in the repository's root, with no input
+    /// Run by bash, with no input
     command: String,
+    /// By default the repository's root
+    cwd: Option<String>,
     /// Stops it then. By default it becomes a job after 120
     #[schemars(with = "Option<u32>")]
     timeout_s: Option<f64>,
@@ -61,21 +64,35 @@ impl Tool for Shell {
     const DESCRIPTION: &str = "Run a command in a sandbox, with this conversation's own /tmp and localhost. It \
         reaches other hosts through HTTP_PROXY, which asks the user.";
     const EFFECT: Effect = Effect::Changes;
+    const DIALECTS: Dialects = Dialects {
+        names: "bash sh terminal exec exec_command execute_command run_command run_shell_command run_terminal_cmd \
+            run_in_terminal shell_command execute_bash",
+        arguments: &[
+            ("command", "cmd script"),
+            ("cwd", "workdir working_directory directory dir dir_path"),
+            ("timeout_s", "timeout_seconds timeout_secs"),
+            ("background", "run_in_background is_background"),
+        ],
+        reshape: from_other_shells,
+    };
     type Arguments = Arguments;
 
     fn heading(arguments: &Value) -> Heading {
         let verb = if arguments["background"] == true { "Start" } else { "Run" };
-        Heading::new(ToolIcon::Terminal, verb, target(arguments, &["command"]))
+        let folder = arguments["cwd"].as_str().filter(|folder| !matches!(*folder, "" | "."));
+        let before = folder.map(|folder| format!("cd {folder} && ")).unwrap_or_default();
+        Heading::new(ToolIcon::Terminal, verb, before + &target(arguments, &["command"]))
     }
 
-    fn call(arguments: Arguments, _places: &Places) -> Result<Call, String> {
-        let Arguments { command, timeout_s, keep_running, background, network, unsandboxed } = arguments;
+    fn call(arguments: Arguments, places: &Places) -> Result<Call, String> {
+        let Arguments { command, cwd, timeout_s, keep_running, background, network, unsandboxed } = arguments;
         if command.trim().is_empty() || command.len() > MAX_COMMAND_BYTES || command.contains('\0') {
             return Err(
                 "A command has from 1 to 100,000 bytes, and no NUL. Write a long script to a file, and run that."
                     .to_owned(),
             );
         }
+        let command = in_folder(command, &cwd.unwrap_or_default(), places)?;
         let limit = timeout_s.filter(|seconds| *seconds > 0.0);
         let shell = Self {
             access: ShellAccess { command, network, unsandboxed },
@@ -85,6 +102,47 @@ impl Tool for Shell {
         };
         Ok(Call::running(Access::Shell(shell.access.clone()), |context| shell.run(context)))
     }
+}
+
+fn from_other_shells(fields: &mut Fields) -> Result<(), String> {
+    if let Some(Value::Array(words)) = fields.get("command").filter(|words| words[1].is_string()) {
+        let words: Vec<&str> = words.iter().map(Value::as_str).collect::<Option<_>>().unwrap_or_default();
+        let command = match words[..] {
+            ["bash" | "sh" | "/bin/bash" | "/bin/sh", "-c" | "-lc", script] => script.to_owned(),
+            [program, ..] if !program.contains(' ') && !words.iter().any(|word| ["|", "&&", ">"].contains(word)) => {
+                shlex::try_join(words).map_err(|error| error.to_string())?
+            }
+            _ => return Err("`command` is a list, of words or of commands. Send one string".to_owned()),
+        };
+        fields.insert("command".to_owned(), command.into());
+    }
+    let millis = mending::take(fields, "timeout_ms").as_ref().and_then(mending::number);
+    let seconds = match mending::take(fields, "timeout").as_ref().and_then(mending::number) {
+        Some(seconds @ ..1000.0) => Some(seconds),
+        Some(millis) if millis > MAX_SECONDS as f64 => Some(millis / 1000.0),
+        Some(_) => return Err("`timeout` could be in seconds or in milliseconds. Give timeout_s".to_owned()),
+        None => millis.map(|millis| millis / 1000.0),
+    };
+    if let Some(seconds) = seconds {
+        fields.entry("timeout_s").or_insert(seconds.into());
+    }
+    Ok(())
+}
+
+/// The folder becomes a `cd` in the command, so that the rules, the user and the job list all see where it runs.
+fn in_folder(command: String, folder: &str, places: &Places) -> Result<String, String> {
+    let path = super::arguments::resolve_file(places, folder)?;
+    if path.real() == places.workspace.root() {
+        return Ok(command);
+    }
+    if path.real().starts_with(places.workspace.root()) && !path.real().is_dir() {
+        return Err(format!("cwd: {} is no folder. Nothing was run.", path.shown()));
+    }
+    let name = if path.shown().starts_with('-') { format!("./{}", path.shown()) } else { path.shown().to_owned() };
+    let name = shlex::try_quote(&name).map_err(|error| error.to_string())?;
+    let is_one_chain =
+        !command.contains("||") && !command.replace("&&", "").replace(">&", "").contains(['\n', ';', '&']);
+    Ok(if is_one_chain { format!("cd {name} && {command}") } else { format!("cd {name} && {{\n{command}\n}}") })
 }
 
 impl Shell {
@@ -178,6 +236,9 @@ impl Shell {
             Ending::Cancelled => (ToolStatus::Cancelled, String::new(), "[Stopped by the user.]".to_owned()),
         };
         let output = output.finish();
+        let has_failed_stage =
+            summary.is_empty() && output.lines().last().is_some_and(|own| own.starts_with(FAILED_STAGE));
+        let summary = if has_failed_stage { "a stage failed".to_owned() } else { summary };
         // A pipe into `tail` hides a failure's exit code, so those are looked at too.
         let may_have_failed = status == ToolStatus::Error || self.access.command.contains(['|', ';']);
         let mut explained = aftermath.explain(&output, may_have_failed);

@@ -2,6 +2,7 @@
 
 use super::arguments::{resolve_file, target};
 use super::change::Base;
+use super::mending::{Dialects, FILE_PATH, Fields};
 use super::{Call, Change, Context, Effect, Places, Tool};
 use approvals::Access;
 use documents::{Kind, notebook};
@@ -18,7 +19,6 @@ pub struct Write {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
-    /// Relative to the repository's root
     path: String,
     /// The whole file
     content: String,
@@ -26,8 +26,13 @@ pub struct Arguments {
 
 impl Tool for Write {
     const NAME: &str = "Write";
-    const DESCRIPTION: &str = "Create a file, or replace all of one. To change a part, use Edit.";
+    const DESCRIPTION: &str = "Create a file, or replace all of one that you have read. To change a part, use Edit.";
     const EFFECT: Effect = Effect::Changes;
+    const DIALECTS: Dialects = Dialects {
+        names: "write_file create_file write_to_file",
+        arguments: &[FILE_PATH, ("content", "contents text file_text")],
+        reshape: text_from_data,
+    };
     type Arguments = Arguments;
 
     fn heading(arguments: &Value) -> Heading {
@@ -43,6 +48,21 @@ impl Tool for Write {
     }
 }
 
+/// Some servers parse an argument that looks like JSON, and some models send the data itself.
+fn text_from_data(fields: &mut Fields) -> Result<(), String> {
+    let path = fields.get("path").and_then(Value::as_str).unwrap_or_default().to_lowercase();
+    let is_json = [".json", ".jsonc", ".json5", ".ipynb", ".webmanifest", "rc"].iter().any(|end| path.ends_with(end));
+    let Some(content) = fields.get_mut("content").filter(|own| own.is_object() || own.is_array()) else {
+        return Ok(());
+    };
+    let is_shell_settings = path.ends_with("rc") && content.is_array();
+    if !is_json || is_shell_settings {
+        return Err("`content` is data, and the file's name does not say how to write that. Send its text".to_owned());
+    }
+    *content = format!("{content:#}\n").into();
+    Ok(())
+}
+
 impl Write {
     async fn plan(self, context: Context) -> Result<Change, String> {
         let base = Base::load(&context, &self.path).await?;
@@ -56,6 +76,11 @@ impl Write {
                 return Err(format!("{shown} is a document, which text cannot replace. Write to another name."));
             }
             _ => {}
+        }
+        let is_empty = base.file.as_ref().is_some_and(|file| file.text().is_empty());
+        if base.exists && !is_empty && !context.bench.seen.contains_key(shown) {
+            let remedy = if base.file.is_some() { "Read it first, or use Edit" } else { "Remove it with Shell first" };
+            return Err(format!("{shown} exists, and you have not read it, so nothing was written. {remedy}."));
         }
         let old = match &base.file {
             _ if !base.exists => String::new(),

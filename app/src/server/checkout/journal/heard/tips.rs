@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 const SAVED: &str = "refs/codumentor/saved";
@@ -100,8 +100,8 @@ fn list(repository: &Path) -> Listing {
 
 /// What git prints, unless it fails.
 fn git(repository: &Path, arguments: &[&str], input: &str) -> Option<String> {
-    let mut command = Command::new("git");
-    command.args(["-c", "core.hooksPath=/dev/null", "--git-dir"]).arg(repository).args(arguments);
+    let mut command = workspace::inert_git(repository);
+    command.arg("--git-dir").arg(repository).args(arguments);
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
     let mut stdin = child.stdin.take()?;
     // Git may answer before it has read it all, and would then wait for a full pipe.
