@@ -1,5 +1,6 @@
 //! The command line.
 
+mod run;
 mod serve;
 mod users;
 
@@ -26,6 +27,8 @@ struct Cli {
 enum Command {
     /// Run the server (the default)
     Api(serve::Options),
+    /// Do one turn, and print its answer
+    Run(run::Options),
     /// Copy the store to a file, even while the server runs
     Backup {
         /// A file that does not exist yet
@@ -77,7 +80,8 @@ fn main() -> ExitCode {
     process::embed_starter(include_bytes!(concat!(env!("OUT_DIR"), "/starter")));
     let cli = Cli::parse();
     let command = cli.command.unwrap_or(Command::Api(cli.api));
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn,codumentor=info,app=info"));
+    let levels = if matches!(command, Command::Run(_)) { "warn" } else { "warn,codumentor=info,app=info" };
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(levels));
     // Reporting a failed write to the log would write there again, and panic when the disk is full.
     let logs =
         tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).log_internal_errors(false);
@@ -88,6 +92,7 @@ fn main() -> ExitCode {
     }
     match run(command) {
         Ok(()) => ExitCode::SUCCESS,
+        Err(error) if error.is::<run::Interrupted>() => ExitCode::from(run::INTERRUPTED),
         Err(error) => {
             eprintln!("{error}");
             ExitCode::FAILURE
@@ -100,6 +105,7 @@ fn run(command: Command) -> anyhow::Result<()> {
     let outcome = runtime.block_on(async {
         match command {
             Command::Api(options) => serve::serve(options).await,
+            Command::Run(options) => run::run(options).await,
             Command::User(options) => users::run(options).await,
             Command::Doctor(place) => examine(&place).await,
             Command::Openapi => Ok(writeln!(std::io::stdout(), "{:#}", http::description())?),

@@ -2,6 +2,7 @@
 
 use crate::Place;
 use anyhow::{anyhow, ensure};
+use app::server::data_dir::Door;
 use app::server::http::{self, Asset, Assets, Surfaces};
 use app::server::{App, Host, set_aside_planted};
 use axum::serve::ListenerExt;
@@ -56,6 +57,11 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
 
     tracing::info!("Workspace {}, data in {}", config.workspace.display(), app.data.path().display());
     let address = reachable(listener.local_addr()?);
+    app.data.post_door(&Door {
+        url: format!("http://{address}"),
+        key: app.door_key.clone(),
+        has_pages: surfaces.web_ui,
+    });
     if surfaces.openai_api {
         tracing::info!("Serving the OpenAI-compatible API at http://{address}/v1");
     }

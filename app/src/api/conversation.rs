@@ -114,6 +114,10 @@ impl Conversation {
         self.request(Method::POST, &format!("/permissions/{request_id}")).json(params).run().await
     }
 
+    pub async fn reply(&self, question_id: &QuestionId, answer: String) -> Result<()> {
+        self.request(Method::POST, &format!("/questions/{question_id}")).json(&ReplyParams { answer }).run().await
+    }
+
     pub async fn permit(&self, call_id: &CallId) -> Result<TurnResponse> {
         self.request(Method::POST, &format!("/calls/{call_id}/permit")).send().await
     }

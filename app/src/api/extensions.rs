@@ -7,7 +7,8 @@ use crate::browser::http::{Method, Request};
 use crate::error::{ApiError, Result};
 use leptos::prelude::server;
 use protocol::{
-    ExtensionList, ExtensionParams, Memory, MemoryId, MemoryList, MemoryParams, RenderParams, RenderResponse, encode,
+    CommandList, ExtensionList, ExtensionParams, Memory, MemoryId, MemoryList, MemoryParams, RenderParams,
+    RenderResponse, encode,
 };
 
 /// List the plugins, reading their folders again
@@ -85,4 +86,12 @@ pub async fn edit_memory(id: MemoryId, text: String) -> Result<()> {
 
 pub async fn forget(id: MemoryId) -> Result<()> {
     Request::new(Method::DELETE, &format!("/ui/memories/{id}")).run().await
+}
+
+/// List what a message can start with after a slash: built-in commands, prompt files and skills
+#[cfg_attr(feature = "ssr", utoipa::path(get, path = "/ui/commands", responses((status = OK, body = CommandList))))]
+#[server(name = CommandsCall, prefix = "/ui", endpoint = "commands", protocol = Api<Get>)]
+pub async fn commands() -> Result<CommandList, ApiError> {
+    let Context { site, user } = Context::get()?;
+    Ok(CommandList { commands: site.app.agent.commands(user.id).await? })
 }

@@ -28,6 +28,7 @@ mod transport;
     conversations::search,
     conversations::revisions,
     extensions::list,
+    extensions::commands,
     extensions::render,
     extensions::memories,
     extensions::remember,

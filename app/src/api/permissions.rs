@@ -52,7 +52,7 @@ pub async fn try_call(#[server(flatten)] params: TryParams) -> Result<TryRespons
         checkout = site.app.checkouts.of(&log);
         status = log.status().await?;
     }
-    let toolbox = Toolbox { servers: site.app.plugins.servers() };
+    let toolbox = Toolbox { servers: site.app.plugins.servers(), takes_questions: true };
     let scratch = params.conversation_id.as_ref().and_then(|id| checkout.tmp_of(id));
     let places = Places { workspace: checkout.workspace(), scratch };
     let (name, arguments) = crate::server::tools::as_meant(params.tool, params.arguments, &toolbox.specs());

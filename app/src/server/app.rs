@@ -33,6 +33,8 @@ pub struct App {
     pub data: DataDir,
     pub store: Store,
     pub tasks: Tasks,
+    /// For the command line: see [`data_dir::Door`].
+    pub door_key: String,
     pub(crate) host: Host,
     pub(crate) preview_url: Option<String>,
     pub(crate) checkouts: Checkouts,
@@ -47,6 +49,15 @@ pub struct App {
 impl App {
     /// Opens the store and picks up the turns that the last run left unfinished.
     pub async fn start(config: &Config, data: DataDir, host: Host) -> anyhow::Result<Arc<Self>> {
+        Self::assemble(config, data, host, true).await
+    }
+
+    /// The same for a process that does one turn. It tidies up after the last run, and resumes nothing.
+    pub async fn start_for_one_turn(config: &Config, data: DataDir, host: Host) -> anyhow::Result<Arc<Self>> {
+        Self::assemble(config, data, host, false).await
+    }
+
+    async fn assemble(config: &Config, data: DataDir, host: Host, is_server: bool) -> anyhow::Result<Arc<Self>> {
         let tasks = Tasks::default();
         let store = Store::open(data.path(), host.clock.clone()).await?;
 
@@ -69,6 +80,8 @@ impl App {
             clock: host.clock.clone(),
             max_steps: config.max_steps,
             alive_file: data.path().join(data_dir::ALIVE_FILE),
+            prompts_folder: config.folder.join("prompts"),
+            is_server,
         });
         plugins.load().await?;
         agent.recover().await?;
@@ -84,6 +97,7 @@ impl App {
             }
         });
         Ok(Arc::new(Self {
+            door_key: support::random_text(32),
             preview_url: config.preview_url.clone(),
             data,
             store,

@@ -1,10 +1,10 @@
 //! The folder that holds one workspace's store, and the lock that keeps it to one server.
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, ensure};
 use etcetera::BaseStrategy;
 use std::fs::{self, File, TryLockError};
-use std::io::{self};
-use std::os::unix::fs::DirBuilderExt;
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use support::{digest, random_text, write_private};
 use workspace::real_path;
@@ -13,6 +13,17 @@ pub const TOKEN_VARIABLE: &str = "CODUMENTOR_TOKEN";
 
 /// Written now and then while a turn runs.
 pub const ALIVE_FILE: &str = "alive";
+
+const DOOR_FILE: &str = "server.json";
+
+/// How the command line reaches a running server. Whoever can read the data folder is the owner.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+pub struct Door {
+    pub url: String,
+    /// It signs in as the owner until the server stops.
+    pub key: String,
+    pub has_pages: bool,
+}
 
 pub struct DataDir {
     path: PathBuf,
@@ -48,17 +59,36 @@ impl DataDir {
     }
 
     pub fn lock(mut self) -> anyhow::Result<Self> {
+        ensure!(
+            self.try_lock()?,
+            "Another Codumentor is already using {}; use that one, stop it, or pass another --data-dir.",
+            self.path.display()
+        );
+        Ok(self)
+    }
+
+    /// False if another process has it.
+    pub fn try_lock(&mut self) -> anyhow::Result<bool> {
         self.create()?;
         let lock = File::create(self.path.join("lock")).map_err(|error| self.unusable(&error))?;
         match lock.try_lock() {
             Ok(()) => self.lock = Some(lock),
-            Err(TryLockError::WouldBlock) => bail!(
-                "Another Codumentor is already using {}; use that one, stop it, or pass another --data-dir.",
-                self.path.display()
-            ),
+            Err(TryLockError::WouldBlock) => return Ok(false),
             Err(TryLockError::Error(error)) => return Err(self.unusable(&error)),
         }
-        Ok(self)
+        let _ = fs::remove_file(self.path.join(DOOR_FILE));
+        Ok(true)
+    }
+
+    /// On a full disk the command line finds no server, and says so. It is not flushed, as it dies with the process.
+    pub fn post_door(&self, door: &Door) {
+        let file = File::options().write(true).create_new(true).mode(0o600).open(self.path.join(DOOR_FILE));
+        let _ = file.and_then(|mut file| file.write_all(&serde_json::to_vec(door)?));
+    }
+
+    /// Of the server that has the lock. `None` while it is starting, or if the lock's holder is no server.
+    pub fn door(&self) -> Option<Door> {
+        serde_json::from_slice(&fs::read(self.path.join(DOOR_FILE)).ok()?).ok()
     }
 
     fn unusable(&self, error: &io::Error) -> anyhow::Error {

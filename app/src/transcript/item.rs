@@ -25,6 +25,9 @@ pub enum ItemBody {
         text: String,
         steered: bool,
         attachments: Vec<Attachment>,
+        /// What the model got for a prompt file or a skill.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        expansion: Option<String>,
     },
     Assistant(Answer),
     Tool(Box<ToolCall>),
@@ -72,6 +75,9 @@ pub struct ToolCall {
     pub heading: Heading,
     /// The call whose sub-agent made this one.
     pub parent: Option<CallId>,
+    /// The conversation of its sub-agent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub child: Option<ConversationId>,
     pub file: Option<String>,
     pub awaits_approval: bool,
     pub running_since: Option<Millis>,
@@ -117,6 +123,7 @@ impl Item {
             ToolStarted { call_id, .. }
             | ToolRunning { call_id, .. }
             | ToolOutput { call_id, .. }
+            | AgentStarted { call_id, .. }
             | PermissionResolved { call_id, .. } => tool(call_id),
             ToolCompleted(completion) => tool(&completion.call_id),
             PermissionRequested(request) => tool(&request.call_id),
@@ -141,6 +148,12 @@ impl Item {
             | ModelWaiting(_)
             | ModelUsed(_)
             | ContextAdded { .. }
+            | SituationNoted(_)
+            | InstructionsAdded { .. }
+            | Reminded { .. }
+            | QuestionAsked(_)
+            | QuestionAnswered { .. }
+            | TodoSet { .. }
             | HistoryImported { .. }
             | FolderSet { .. }
             | JobStarted { .. }
@@ -159,6 +172,7 @@ impl Item {
                 text: message.text.clone(),
                 steered: matches!(event.body, TurnSteered { .. }),
                 attachments: message.attachments.clone(),
+                expansion: message.expansion.clone(),
             },
             Plugin(own) => ItemBody::Plugin(own.clone()),
             TurnChanges(summary) => ItemBody::Changes { summary: summary.clone(), undone: None },
@@ -259,6 +273,7 @@ impl ToolCall {
                     self.diff.clone_from(diff);
                 }
             }
+            EventBody::AgentStarted { conversation_id, .. } => self.child = Some(conversation_id.clone()),
             EventBody::ToolOutput { text, .. } => self.output.push_str(text),
             EventBody::ToolCompleted(completion) => {
                 self.awaits_approval = false;

@@ -24,7 +24,7 @@ pub enum Window {
 
 /// Raise this whenever the same events would fold to another status or to other items. The store then folds each
 /// conversation again when it is next opened.
-pub const FOLD_VERSION: i64 = 3;
+pub const FOLD_VERSION: i64 = 4;
 
 /// A conversation as of `last_seq`, with a window of its items.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -37,8 +37,11 @@ pub struct Snapshot {
     pub has_newer: bool,
     /// Every signed-in user may read it.
     pub shared: bool,
-    /// It is someone else's.
+    /// It is someone else's, or a sub-agent's.
     pub read_only: bool,
+    /// The conversation whose sub-agent this is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<ConversationId>,
     #[serde(flatten)]
     pub status: Status,
 }

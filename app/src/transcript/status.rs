@@ -1,8 +1,8 @@
 //! Everything about a conversation but its items: what runs, what waits, what was granted.
 
 use protocol::{
-    Activity, Approval, CallId, Decision, Event, EventBody, Job, MessageId, Mode, PermissionRequest, RequestId,
-    TitleSource, TurnId, Usage, UserMessage, Waiting, limits,
+    Activity, Approval, CallId, Decision, Event, EventBody, Job, MessageId, Mode, PermissionRequest, Question,
+    RequestId, TitleSource, TodoItem, TodoStatus, TurnId, Usage, UserMessage, Waiting, limits,
 };
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +24,10 @@ pub struct Status {
     pub resumes: u32,
     /// Nobody will answer the active turn's requests for approval.
     pub unattended: bool,
+    /// Whoever sent the latest turn can answer questions.
+    pub questions: bool,
+    /// The latest turn, if it was one of Plan mode and has not failed or been stopped. Its answer is a plan.
+    pub plan: Option<TurnId>,
     /// The active turn has changed files.
     pub has_changes: bool,
     /// The name of the attached local folder.
@@ -32,6 +36,8 @@ pub struct Status {
     pub open_calls: Vec<OpenCall>,
     pub waiting: Option<Waiting>,
     pub pending_permissions: Vec<PermissionRequest>,
+    pub pending_questions: Vec<Question>,
+    pub todos: Vec<TodoItem>,
     pub queue: Vec<QueuedTurn>,
     /// The last turn ended so that the queue waits for the user.
     pub is_paused: bool,
@@ -53,6 +59,9 @@ pub struct OpenCall {
     pub nested: bool,
     /// The answer to its request for approval.
     pub answer: Option<CallAnswer>,
+    /// The answer to its question.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reply: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -77,9 +86,16 @@ pub struct QueuedTurn {
     pub held: bool,
 }
 
+impl QueuedTurn {
+    /// Whether it goes into the running turn at its next step. Compacting needs a turn of its own.
+    pub fn joins_turn(&self) -> bool {
+        self.steer && !self.message.compacts
+    }
+}
+
 impl Status {
     pub fn activity(&self) -> Activity {
-        match (&self.active_turn_id, self.pending_permissions.is_empty()) {
+        match (&self.active_turn_id, self.pending_permissions.is_empty() && self.pending_questions.is_empty()) {
             (None, true) => Activity::Idle,
             (Some(_), true) => Activity::Running,
             (_, false) => Activity::Waiting,
@@ -138,6 +154,13 @@ impl Status {
             }
             TurnStarted(message) => {
                 self.unattended = message.unattended;
+                self.questions = message.questions && !message.unattended;
+                if !message.compacts {
+                    self.plan = event.turn_id.clone().filter(|_| message.mode == Mode::Plan);
+                }
+                if self.todos.iter().all(|item| item.status == TodoStatus::Done) {
+                    self.todos.clear();
+                }
                 self.is_paused = false;
                 self.has_changes = false;
                 self.unqueue(event.turn_id.as_ref());
@@ -150,8 +173,13 @@ impl Status {
                 self.waiting = None;
             }
             TurnCancelled { withdrawn: true } => self.unqueue(event.turn_id.as_ref()),
-            TurnCompleted {} | TurnCancelled { .. } => self.end_turn(),
+            TurnCompleted {} => self.end_turn(),
+            TurnCancelled { .. } => {
+                self.plan.take_if(|plan| Some(&*plan) == event.turn_id.as_ref());
+                self.end_turn();
+            }
             TurnFailed(failure) => {
+                self.plan.take_if(|plan| Some(&*plan) == event.turn_id.as_ref());
                 self.is_paused = failure.holds_queue();
                 self.end_turn();
             }
@@ -185,6 +213,7 @@ impl Status {
                     running: false,
                     nested: parent.is_some(),
                     answer: None,
+                    reply: None,
                 });
             }
             ToolRunning { call_id, .. } => {
@@ -195,6 +224,7 @@ impl Status {
             ToolCompleted(completion) => {
                 self.waiting = None;
                 self.open_calls.retain(|call| call.call_id != completion.call_id);
+                self.pending_questions.retain(|question| question.call_id != completion.call_id);
                 self.pending_permissions
                     .retain(|request| request.call_id != completion.call_id || !request.holds_a_call());
             }
@@ -202,12 +232,24 @@ impl Status {
             PermissionResolved { request_id, decision, why, note, .. } => {
                 self.resolve(request_id, *decision, why.clone(), note.clone());
             }
+            QuestionAsked(question) => self.pending_questions.push(question.clone()),
+            QuestionAnswered { question_id, call_id, answer } => {
+                self.pending_questions.retain(|question| question.question_id != *question_id);
+                if let Some(call) = self.open_call(call_id) {
+                    call.reply = Some(answer.clone());
+                }
+            }
+            TodoSet { items } => self.todos.clone_from(items),
             Granted { rules } => self.grant(rules),
             GrantRevoked { rule } => self.grants.retain(|grant| grant != rule),
             ToolOutput { .. }
             | Notice { .. }
             | CitationsChecked { .. }
             | ContextAdded { .. }
+            | SituationNoted(_)
+            | InstructionsAdded { .. }
+            | Reminded { .. }
+            | AgentStarted { .. }
             | HistoryImported { .. }
             | TurnChanges(_)
             | TurnUndone { .. }
@@ -224,6 +266,7 @@ impl Status {
         self.resumes = 0;
         self.open_message_id = None;
         self.open_calls.clear();
+        self.pending_questions.clear();
         self.pending_permissions.retain(|request| !request.holds_a_call());
     }
 

@@ -30,6 +30,10 @@ impl Policy {
             let reason = "It would not go through the proxy, so the deny rules on hosts cannot be checked";
             judge.judgement.findings.push(Finding::new(Verdict::Ask, reason));
         }
+        if self.is_planning() && !judge.is_confined {
+            let reason = "In Plan mode a command runs only in the sandbox, which keeps the checkout read-only";
+            judge.judgement.findings.push(Finding::new(Verdict::Deny, reason));
+        }
         let leaves_sandbox = shell.unsandboxed || self.no_sandbox.is_some();
         judge.judgement.findings.extend(self.owner_only("It would run outside the sandbox").filter(|_| leaves_sandbox));
         judge.judgement
@@ -254,6 +258,9 @@ impl ShellJudge<'_> {
         for place in places {
             if self.is_own_tmp(&place) {
                 continue;
+            }
+            if *writes && self.policy.is_planning() {
+                self.add(super::planning(), span);
             }
             if !*writes && self.policy.is_outside(&place) && place.real().is_file() {
                 self.judgement.named_secrets.push(place.real().to_owned());

@@ -32,6 +32,11 @@ impl Policy {
         if finding.verdict == Verdict::Allow { Ok(()) } else { Err(finding.concern.reason) }
     }
 
+    /// Whether a rule forbids reading it, or it is the server's own.
+    pub fn denies_reading(&self, path: &WorkspacePath) -> bool {
+        self.denial(RuleKind::Read, path).is_some()
+    }
+
     /// Whether the user's own undo may put a file back.
     pub fn may_restore(&self, path: &WorkspacePath) -> bool {
         self.write(path).verdict != Verdict::Deny

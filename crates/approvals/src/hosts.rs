@@ -1,4 +1,4 @@
-//! Judging where a running command may connect.
+//! Judging where a running command, or Fetch, may connect.
 
 use super::suggest::Suggestions;
 use super::{Finding, Judgement, Policy, RuleSet, ShellAccess};
@@ -7,10 +7,27 @@ use rules::{HostPattern, REGISTRIES, RuleKind, is_registry};
 
 #[derive(Clone, Debug)]
 pub struct HostAccess {
-    pub command: String,
+    pub client: Client,
+
     pub host: String,
     pub port: u16,
     pub kind: HostKind,
+}
+
+#[derive(Clone, Debug)]
+pub enum Client {
+    Command(String),
+    /// With the address that it was given.
+    Fetch(String),
+}
+
+impl Client {
+    pub fn words(&self) -> String {
+        match self {
+            Self::Command(command) => command.clone(),
+            Self::Fetch(url) => format!("Fetch {url}"),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -46,26 +63,28 @@ impl Policy {
     }
 
     fn host(&self, access: &HostAccess) -> Finding {
-        let HostAccess { command, host, port, kind } = access;
+        let HostAccess { client, host, port, kind } = access;
         let target = access.target();
         let is_in_the_set = |pattern: &HostPattern| *kind == HostKind::Mirror && pattern.host == REGISTRIES;
         let matches = |(pattern, _): &(HostPattern, &String)| pattern.matches(host, *port) || is_in_the_set(pattern);
         if let Some((_, rule)) = self.deny.hosts().find(matches) {
             return Finding::new(Verdict::Deny, format!("{target} is denied by {rule}"));
         }
-        let with_network =
-            self.judge_shell(&ShellAccess { command: command.clone(), network: true, unsandboxed: false });
+        let with_network = self.judge_whole_network(client);
         if with_network.verdict() == Verdict::Deny {
             return Finding::new(Verdict::Deny, with_network.why());
         }
         let exact = format!("Host({target})");
         let mut suggestions = Suggestions { similar: Some(exact.clone()), patterns: vec![exact] };
+        // An address can carry data out, so the user sees all of it.
+        let purpose =
+            if let Client::Fetch(url) = client { format!(". The agent wants `{url}`") } else { String::new() };
         if let HostKind::Local(name) = kind {
             if let Some((_, rule)) = self.allow.hosts().find(|(pattern, _)| pattern.names(host, *port)) {
                 return Finding::allowed_by(rule);
             }
             let way = name.as_ref().map(|name| format!(", where {name} leads,")).unwrap_or_default();
-            let reason = format!("{target}{way} is on the server's own machine or network");
+            let reason = format!("{target}{way} is on the server's own machine or network{purpose}");
             return Finding::new(Verdict::Ask, reason).suggesting(suggestions);
         }
         if *kind == HostKind::Resolved || with_network.verdict() == Verdict::Allow {
@@ -82,10 +101,28 @@ impl Policy {
         {
             suggestions.patterns.push(format!("Host(*.{above})"));
         }
-        let reason = format!("No rule allows {host}");
-        let is_checkable = self.deny.of_kind(RuleKind::Network).next().is_none();
+        let reason = format!("No rule allows {host}{purpose}");
+        let is_checkable = matches!(client, Client::Fetch(_)) || self.deny.of_kind(RuleKind::Network).next().is_none();
         let finding = if is_checkable { self.undecided(reason) } else { Finding::new(Verdict::Ask, reason) };
         finding.suggesting(suggestions)
+    }
+
+    /// A rule that lets commands have the network does not reach Fetch. One that denies it to all of them does.
+    fn judge_whole_network(&self, client: &Client) -> Judgement {
+        if let Client::Command(command) = client {
+            return self.judge_shell(&ShellAccess { command: command.clone(), network: true, unsandboxed: false });
+        }
+        let mut judgement = Judgement::default();
+        match self.deny.of_kind(RuleKind::Network).find(|(rule, _)| rule.command().is_none()) {
+            Some((_, rule)) => judgement.add(Verdict::Deny, &format!("The network is denied by {rule}")),
+            None => judgement.add(Verdict::Ask, "Fetch goes by the rules on hosts"),
+        }
+        judgement
+    }
+
+    /// What the allow rules on hosts name.
+    pub fn allowed_hosts(&self) -> Vec<&str> {
+        self.allow.of_kind(RuleKind::Host).map(|(rule, _)| rule.specifier().unwrap_or("*")).collect()
     }
 
     /// The hosts that a previewed page may load from. A browser's policy has no exceptions, so a pattern that takes in

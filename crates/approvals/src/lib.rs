@@ -13,7 +13,7 @@ mod tests;
 mod unwrap;
 
 pub use files::{Exposure, tracked_matches};
-pub use hosts::{HostAccess, HostKind};
+pub use hosts::{Client, HostAccess, HostKind};
 pub use script::has_pipeline;
 pub use suggest::{exact_rules, reading_rule};
 
@@ -35,11 +35,13 @@ pub enum Access {
     /// A write that depends on what the file holds.
     Edit(WorkspacePath),
     Shell(ShellAccess),
+    /// Reading a page of the web.
+    Fetch(HostAccess),
     Mcp {
         name: String,
         arguments: String,
     },
-    /// Starting a sub-agent, each of whose calls is judged in its turn, or attending to a job.
+    /// It stays in the conversation, or starts a sub-agent, each of whose calls is judged in its turn.
     Nothing,
 }
 
@@ -199,6 +201,10 @@ impl Judgement {
     }
 }
 
+fn planning() -> Finding {
+    Finding::new(Verdict::Deny, "The conversation is in Plan mode, in which nothing is changed. Put it in the plan")
+}
+
 fn distinct<'a>(texts: impl Iterator<Item = &'a String>) -> Vec<String> {
     let mut seen = std::collections::HashSet::new();
     texts.filter(|text| seen.insert(*text)).cloned().collect()
@@ -232,6 +238,11 @@ impl Policy {
             Access::Read(path) => vec![self.read(path)],
             Access::Nothing => Vec::new(),
             _ if self.role == Role::Reader => vec![Finding::new(Verdict::Deny, "A reader's agent can only read")],
+            Access::Fetch(host) => return self.judge_host(host),
+            Access::Write(path) | Access::Edit(path) if self.mode == Mode::Plan && !path.is_scratch() => {
+                vec![planning()]
+            }
+            Access::Mcp { .. } if self.mode == Mode::Plan => vec![planning()],
             _ if self.mode == Mode::Ask => {
                 vec![Finding::new(Verdict::Deny, "The conversation is in Ask mode, in which the agent can only read")]
             }
@@ -268,7 +279,12 @@ impl Policy {
 
     /// Whether a command has to ask before it destroys what Undo cannot restore, whichever rule has let it run.
     pub fn guards_losses(&self) -> bool {
-        self.approval == Approval::Sandboxed && !self.auto_approve
+        self.approval == Approval::Sandboxed && !self.auto_approve && !self.is_planning()
+    }
+
+    /// The checkout is then read-only to a command that starts.
+    pub fn is_planning(&self) -> bool {
+        self.mode == Mode::Plan
     }
 
     /// Like [`Self::undecided`], for what stays in the checkout and its sandbox.

@@ -2,6 +2,7 @@
 //! child process, so that a crash, a loop or a flood costs one request, and its memory goes back.
 
 mod figures;
+mod html;
 mod image;
 mod kind;
 pub mod notebook;
@@ -29,6 +30,8 @@ pub enum Job {
     /// These two give JSON of an [`Extracted`].
     Pdf,
     Office,
+    /// Takes UTF-8, and gives Markdown.
+    Html,
     /// Gives an image that models take.
     Image,
     /// Takes JSON of `RenderParams`, and gives that of `RenderResponse`.
@@ -50,7 +53,7 @@ impl Extracted {
 
 impl Job {
     fn seconds(self) -> u64 {
-        if matches!(self, Self::Figures) { 15 } else { 50 }
+        if matches!(self, Self::Figures | Self::Html) { 15 } else { 50 }
     }
 
     /// An error completes the sentence "It cannot be read:".
@@ -89,6 +92,9 @@ impl Job {
         match self {
             Self::Pdf => pdf::extract(input).and_then(json),
             Self::Office => office::extract(input).and_then(json),
+            Self::Html => {
+                html::to_markdown(&String::from_utf8_lossy(input)).map(Vec::from).map_err(|error| error.to_string())
+            }
             Self::Image => image::prepare(input),
             Self::Figures => figures::render(input).map_err(|error| error.to_string()),
         }
@@ -97,7 +103,7 @@ impl Job {
 
 /// The worker's `main`, given the argument after [`WORK`].
 pub fn work(name: &std::ffi::OsStr) -> ExitCode {
-    let jobs = [Job::Pdf, Job::Office, Job::Image, Job::Figures];
+    let jobs = [Job::Pdf, Job::Office, Job::Html, Job::Image, Job::Figures];
     let Some(job) = jobs.into_iter().find(|job| *name == *format!("{job:?}")) else { return ExitCode::FAILURE };
     // The limit on time holds here too, in case the server is gone.
     for (resource, most) in

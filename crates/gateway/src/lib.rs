@@ -1,10 +1,12 @@
 //! The two ways through a conversation's private localhost: a proxy that leads out, and a relay that leads in.
+//! Pages are fetched along the proxy's routes.
 
+pub mod page;
 mod proxy;
 mod route;
 
 pub use proxy::serve;
-pub use route::{Gatekeeper, Reach};
+pub use route::{Destination, Failure, Gatekeeper, Reach};
 
 use hyper::body::{Body, Incoming};
 use hyper::header::{self, HeaderMap};
@@ -13,7 +15,6 @@ use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use std::error::Error;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
 
 const BUFFER_BYTES: usize = 256 << 10;
 
@@ -39,7 +40,7 @@ async fn join(near: OnUpgrade, mut far: impl AsyncRead + AsyncWrite + Unpin) {
 /// Sends a request on a connection of its own. For a WebSocket, the caller has to run the tunnel too.
 pub async fn relay<Sent>(
     mut request: Request<Sent>,
-    to: TcpStream,
+    to: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
 ) -> hyper::Result<(Response<Incoming>, Option<Tunnel>)>
 where
     Sent: Body<Data: Send, Error: Into<Box<dyn Error + Send + Sync>>> + Send + 'static,

@@ -6,6 +6,7 @@ use http_body_util::{Either, Empty, Full};
 use hyper::body::{Bytes, Incoming};
 use hyper::header::{HOST, HeaderValue, PROXY_AUTHORIZATION};
 use hyper::service::service_fn;
+use hyper::upgrade::Upgraded;
 use hyper::{Method, Request, Response, StatusCode, Uri};
 use hyper_util::rt::TokioIo;
 use std::convert::Infallible;
@@ -68,7 +69,7 @@ fn refusal(failure: Failure) -> Answer {
     answer
 }
 
-fn broken(error: hyper::Error) -> Failure {
+pub fn broken(error: hyper::Error) -> Failure {
     Failure::Unreachable(format!("The connection broke: {error}."))
 }
 
@@ -89,16 +90,7 @@ async fn forward(
     let authority = uri.port().map_or_else(|| host.to_owned(), |port| format!("{host}:{port}"));
     request.headers_mut().insert(HOST, HeaderValue::try_from(authority).map_err(|_| misuse())?);
     request.headers_mut().remove(PROXY_AUTHORIZATION);
-    let stream = match route {
-        Route::Direct(stream) => {
-            *request.uri_mut() = uri.path_and_query().cloned().map_or_else(Uri::default, Uri::from);
-            stream
-        }
-        Route::Upstream(stream, login) => {
-            request.headers_mut().extend(login.map(|login| (PROXY_AUTHORIZATION, login)));
-            stream
-        }
-    };
+    let stream = address_to(route, &mut request);
     let (response, tunnel) = relay(request, stream).await.map_err(broken)?;
     Ok((response.map(Either::Left), tunnel.map(|tunnel| Box::pin(tunnel.run()) as Sequel)))
 }
@@ -108,18 +100,39 @@ async fn tunnel(request: Request<Incoming>, route: Route) -> Result<(Answer, Opt
     let near = hyper::upgrade::on(request);
     let sequel: Sequel = match route {
         Route::Direct(stream) => Box::pin(join(near, stream)),
-        Route::Upstream(stream, login) => {
-            let mut onward = Request::new(Empty::<Bytes>::new());
-            *onward.method_mut() = Method::CONNECT;
-            onward.headers_mut().extend(HeaderValue::try_from(target.to_string()).ok().map(|host| (HOST, host)));
-            onward.headers_mut().extend(login.map(|login| (PROXY_AUTHORIZATION, login)));
-            *onward.uri_mut() = target;
-            let (response, _) = relay(onward, stream).await.map_err(broken)?;
-            if !response.status().is_success() {
-                return Err(Failure::Unreachable(format!("The server's own proxy answered {}.", response.status())));
-            }
-            Box::pin(join(near, TokioIo::new(hyper::upgrade::on(response).await.map_err(broken)?)))
-        }
+        Route::Upstream(stream, login) => Box::pin(join(near, through_upstream(stream, login, target).await?)),
     };
     Ok((Response::new(Either::Right(Full::default())), Some(sequel)))
+}
+
+/// Makes a request that has its whole address fit the connection.
+pub fn address_to<Sent>(route: Route, request: &mut Request<Sent>) -> TcpStream {
+    match route {
+        Route::Direct(stream) => {
+            *request.uri_mut() = request.uri().path_and_query().cloned().map_or_else(Uri::default, Uri::from);
+            stream
+        }
+        Route::Upstream(stream, login) => {
+            request.headers_mut().extend(login.map(|login| (PROXY_AUTHORIZATION, login)));
+            stream
+        }
+    }
+}
+
+/// Has the server's own proxy connect to `target`, which is a host and a port.
+pub async fn through_upstream(
+    stream: TcpStream,
+    login: Option<HeaderValue>,
+    target: Uri,
+) -> Result<TokioIo<Upgraded>, Failure> {
+    let mut onward = Request::new(Empty::<Bytes>::new());
+    *onward.method_mut() = Method::CONNECT;
+    onward.headers_mut().extend(HeaderValue::try_from(target.to_string()).ok().map(|host| (HOST, host)));
+    onward.headers_mut().extend(login.map(|login| (PROXY_AUTHORIZATION, login)));
+    *onward.uri_mut() = target;
+    let (response, _) = relay(onward, stream).await.map_err(broken)?;
+    if !response.status().is_success() {
+        return Err(Failure::Unreachable(format!("The server's own proxy answered {}.", response.status())));
+    }
+    Ok(TokioIo::new(hyper::upgrade::on(response).await.map_err(broken)?))
 }

@@ -41,8 +41,11 @@ pub trait Gatekeeper: Send + Sync + 'static {
     fn admit(&self, host: &str, port: u16, reach: Reach) -> impl Future<Output = Result<(), String>> + Send;
 }
 
+#[derive(Debug, thiserror::Error)]
 pub enum Failure {
+    #[error("{0}")]
     Refused(String),
+    #[error("{0}")]
     Unreachable(String),
 }
 
@@ -74,8 +77,15 @@ fn written(address: IpAddr) -> String {
     if address.is_ipv6() { format!("[{address}]") } else { address.to_string() }
 }
 
-/// A name is looked up only once it is allowed, as the lookup itself would carry it out.
-pub async fn open(keeper: &impl Gatekeeper, named: &str, port: u16, scheme: &str) -> Result<Route, Failure> {
+/// A host as far as it is known without looking it up.
+pub struct Destination {
+    pub name: String,
+    pub reach: Reach,
+    /// Empty for a name.
+    known: Vec<IpAddr>,
+}
+
+pub fn destination(named: &str, port: u16) -> Result<Destination, Failure> {
     let not_a_host = |_| Failure::Refused(format!("{named} is no host."));
     // This also reads such forms as 0x7f.1 as the addresses that they are.
     let host = Host::parse(named.trim_end_matches('.')).map_err(not_a_host)?;
@@ -93,6 +103,13 @@ pub async fn open(keeper: &impl Gatekeeper, named: &str, port: u16, scheme: &str
         Some(address) if is_local(*address) => Reach::Local(None),
         _ => Reach::Public,
     };
+    Ok(Destination { name, reach, known })
+}
+
+/// A name is looked up only once it is allowed, as the lookup itself would carry it out.
+pub async fn open(keeper: &impl Gatekeeper, named: &str, port: u16, scheme: &str) -> Result<Route, Failure> {
+    let Destination { name, reach, known } = destination(named, port)?;
+    let is_mirror = reach == Reach::Mirror;
     keeper.admit(&name, port, reach).await.map_err(Failure::Refused)?;
     let uri: Uri =
         format!("{scheme}://{name}:{port}").parse().map_err(|_| Failure::Refused(format!("{name} is no host.")))?;

@@ -21,7 +21,7 @@ pub struct ConversationSummary {
 pub enum Activity {
     Idle,
     Running,
-    /// For an approval.
+    /// For an approval, or the answer to a question.
     Waiting,
 }
 
@@ -60,6 +60,11 @@ pub struct TurnParams {
     /// Nobody will answer a request for approval, so what would ask is denied.
     #[serde(default)]
     pub unattended: bool,
+    /// The sender can answer the agent's questions.
+    #[serde(default)]
+    pub questions: bool,
+    /// The turn whose plan this message starts the work on. The conversation goes into Work mode with it.
+    pub plan: Option<TurnId>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -35,6 +35,10 @@ pub enum ToolIcon {
     Terminal,
     Outline,
     Explore,
+    History,
+    Web,
+    Question,
+    Todo,
     Plug,
     #[default]
     #[serde(other)]

@@ -118,6 +118,16 @@ pub enum EventBody {
     #[serde(rename = "permission.revoked")]
     GrantRevoked { rule: String },
 
+    #[serde(rename = "question.asked")]
+    QuestionAsked(Question),
+    #[serde(rename = "question.answered")]
+    QuestionAnswered { question_id: QuestionId, call_id: CallId, answer: String },
+    #[serde(rename = "todo.set")]
+    TodoSet { items: Vec<TodoItem> },
+    /// The call's sub-agent works in that conversation.
+    #[serde(rename = "agent.started")]
+    AgentStarted { call_id: CallId, conversation_id: ConversationId },
+
     #[serde(rename = "job.started")]
     JobStarted { job_id: u32, command: String },
     #[serde(rename = "job.exited")]
@@ -130,6 +140,15 @@ pub enum EventBody {
     /// For the model alone, from a plugin.
     #[serde(rename = "context.added")]
     ContextAdded { source: String, text: String },
+    /// For the model alone. The first goes into the system prompt, and of a later one what has changed is news.
+    #[serde(rename = "context.situation")]
+    SituationNoted(Situation),
+    /// For the model alone: the AGENTS.md of a folder that it has begun to work in.
+    #[serde(rename = "context.instructions")]
+    InstructionsAdded { path: String, text: String },
+    /// For the model alone, as a message of its own in the middle of a turn.
+    #[serde(rename = "context.reminder")]
+    Reminded { text: String },
     /// What a client of the OpenAI-compatible API says came before.
     #[serde(rename = "context.imported")]
     HistoryImported { messages: Vec<ImportedMessage> },
@@ -162,6 +181,15 @@ pub struct UserMessage {
     pub attachments: Vec<Attachment>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unattended: bool,
+    /// Its sender can answer the agent's questions.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub questions: bool,
+    /// What the model gets in place of `text`, which names a prompt file or a skill.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expansion: Option<String>,
+    /// The turn only summarises the conversation.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub compacts: bool,
 }
 
 impl UserMessage {
@@ -183,6 +211,8 @@ pub struct ImportedMessage {
 pub enum Mode {
     /// The agent can only read.
     Ask,
+    /// It can also run commands, to which the checkout is read-only, and ends with a plan.
+    Plan,
     #[default]
     Work,
 }
@@ -333,6 +363,8 @@ pub enum SandboxBlock {
     UnixSocket,
     /// A file that a deny rule hides, which no click permits.
     DeniedFile,
+    /// In Plan mode the checkout is read-only, which no click permits either.
+    Planning,
 }
 
 /// A cut in what the model is sent. The transcript keeps everything.

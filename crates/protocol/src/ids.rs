@@ -67,6 +67,7 @@ text_id!(
     /// Of a row of the transcript.
     ItemId
 );
+text_id!(QuestionId);
 text_id!(AttachmentId);
 text_id!(FolderJobId);
 text_id!(TokenId);

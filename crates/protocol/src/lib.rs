@@ -18,6 +18,7 @@ mod permission;
 mod provider;
 mod revisions;
 mod route;
+mod work;
 
 pub use account::*;
 pub use api::*;
@@ -35,6 +36,7 @@ pub use permission::*;
 pub use provider::*;
 pub use revisions::*;
 pub use route::*;
+pub use work::*;
 
 /// Milliseconds since the Unix epoch.
 pub type Millis = i64;

@@ -56,3 +56,4 @@ pub fn is_nested_beyond(value: &serde_json::Value, levels: usize) -> bool {
 }
 /// Of the jobs that have ended, the older ones are no longer listed.
 pub const LISTED_JOBS: usize = 50;
+pub const ANSWER_CHARS: usize = 20_000;

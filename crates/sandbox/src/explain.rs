@@ -81,6 +81,10 @@ fn has_name(line: &str, name: &str) -> bool {
 impl Layout {
     /// The likely cause. Unless the command `may_have_failed`, only what is certain counts.
     pub fn explain(&self, output: &str, refusals: &Refusals, may_have_failed: bool) -> Option<Explanation> {
+        if self.is_read_only && !lines_saying(output, &READ_ONLY).is_empty() {
+            let text = "in Plan mode the checkout is read-only. Send caches and build output to /tmp, or copy it there";
+            return explanation(SandboxBlock::Planning, text.to_owned());
+        }
         if let Some((block, text)) = &refusals.block {
             return explanation(*block, format!("{text}. {OUTSIDE}"));
         }

@@ -54,6 +54,8 @@ pub struct Layout {
     /// It knows how full the disk was before the command.
     scratch: Scratch,
     pub network: bool,
+    /// What would be writable in the checkout and its repository is then not.
+    pub is_read_only: bool,
     /// These are sorted, so a folder comes before what is in it. A writable folder also cannot be renamed.
     pub(super) writable: BTreeSet<PathBuf>,
     pub(super) read_only: BTreeSet<PathBuf>,
@@ -118,6 +120,7 @@ impl Layout {
             private: workspace.private().to_vec(),
             covered: Vec::new(),
             network: false,
+            is_read_only: false,
             scratch: Scratch::new(temporary.clone()),
             surroundings,
             temporary,

@@ -72,11 +72,12 @@ pub fn command(helper: &Helper, _folder: &Path, layout: &Layout, start: &Start) 
     let around = &layout.surroundings;
     // Nothing can be mounted here, so the caches are the host's own, and so are the files of settings.
     let caches = around.caches.iter().filter(|cache| cache.is_layered).map(|cache| &cache.seen_at);
+    let frozen = layout.writable.iter().filter(|_| layout.is_read_only);
     let groups: [(&str, Vec<&PathBuf>); 6] = [
         ("deny file-read-data", vec![&homes]),
         ("allow file-read-data", around.readable.iter().chain(&layout.granted).chain(around.copies.keys()).collect()),
         ("allow file-read-data file-write*", layout.writable.iter().chain(caches).collect()),
-        ("deny file-write*", layout.read_only.iter().chain(&layout.forbidden).collect()),
+        ("deny file-write*", layout.read_only.iter().chain(&layout.forbidden).chain(frozen).collect()),
         ("deny file-read-data file-write*", layout.hidden.keys().collect()),
         ("allow file-read-data file-write*", vec![&layout.temporary]),
     ];

@@ -118,7 +118,8 @@ impl Workspace {
         walk
     }
 
-    fn is_ignored_whole(&self, folder: &Path) -> bool {
+    /// Whether git ignores the folder, or one above it.
+    pub fn is_ignored_whole(&self, folder: &Path) -> bool {
         let mut ignores = Ignores::new(self);
         let mut within = folder.ancestors().take_while(|own| own.starts_with(&self.root) && *own != self.root);
         within.any(|own| ignores.matches(own, true) || ignores_itself(own))

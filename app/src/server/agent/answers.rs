@@ -1,11 +1,12 @@
-//! What a user says to a request for approval, and to a command that the sandbox blocked.
+//! What a user says to a request for approval, to a question, and to a command that the sandbox blocked.
 
 use super::Agent;
 use super::error::{CommandError, Result};
 use crate::server::store::{Draft, Log, StoreError};
 use crate::transcript::Status;
 use protocol::{
-    AnswerParams, CallId, Decision, EventBody, QueuedParams, RequestId, SandboxBlock, TurnId, TurnParams, User, limits,
+    AnswerParams, CallId, Decision, EventBody, QuestionId, QueuedParams, RequestId, SandboxBlock, TurnId, TurnParams,
+    User, limits,
 };
 use rules::{Rule, RuleKind};
 use std::sync::Arc;
@@ -51,6 +52,28 @@ impl Agent {
         }
     }
 
+    pub async fn reply(&self, log: &Log, question_id: QuestionId, answer: String) -> Result<()> {
+        if answer.trim().is_empty() || answer.chars().count() > limits::ANSWER_CHARS {
+            return Err(CommandError::BadAnswer);
+        }
+        let id = question_id.clone();
+        let close = move |status: &Status| {
+            let Some(question) = status.pending_questions.iter().find(|question| question.question_id == id) else {
+                return Vec::new();
+            };
+            let body = EventBody::QuestionAnswered { question_id: id, call_id: question.call_id.clone(), answer };
+            vec![Draft { turn_id: status.active_turn_id.clone(), body }]
+        };
+        if !log.transact(close).await?.is_empty() {
+            return Ok(());
+        }
+        Err(if log.has_question(&question_id).await? {
+            CommandError::QuestionClosed
+        } else {
+            CommandError::QuestionNotFound
+        })
+    }
+
     async fn add_rule(&self, user: &User, rule: &Rule, decision: Decision) -> Result<()> {
         loop {
             let mut rules = self.parts.store.rules(user.id).await?;
@@ -71,7 +94,7 @@ impl Agent {
         let (kind, flag) = match call.blocked {
             Some(SandboxBlock::Network) => (RuleKind::Network, "network"),
             Some(SandboxBlock::Files | SandboxBlock::UnixSocket) => (RuleKind::Unsandboxed, "unsandboxed"),
-            Some(SandboxBlock::DeniedFile) | None => return Err(CommandError::CallNotBlocked),
+            Some(SandboxBlock::DeniedFile | SandboxBlock::Planning) | None => return Err(CommandError::CallNotBlocked),
         };
         let command = call.arguments["command"].as_str().unwrap_or_default();
         let (rules, lead) = match &call.hidden_path {
@@ -90,6 +113,7 @@ impl Agent {
         let params = TurnParams {
             text: format!("{lead}:\n\n{command}"),
             idempotency_key: Some(format!("permit-{call_id}")),
+            questions: log.status().await?.questions,
             ..TurnParams::default()
         };
         let turn_id = self.send(log, params).await?;

@@ -28,7 +28,7 @@ pub fn check_text(text: &str) -> Result<()> {
 impl Agent {
     /// Starts a turn, or queues it behind the running one.
     pub async fn send(self: &Arc<Self>, log: &Log, params: TurnParams) -> Result<TurnId> {
-        let TurnParams { mut text, resume, idempotency_key, attachments, unattended } = params;
+        let TurnParams { mut text, resume, idempotency_key, attachments, unattended, questions, plan } = params;
         let attachments = self.parts.attachments.for_message(log, &attachments).await?;
         if !attachments.is_empty() && text.trim().is_empty() {
             text.clear();
@@ -36,7 +36,8 @@ impl Agent {
         if (!resume && attachments.is_empty()) || !text.is_empty() {
             check_text(&text)?;
         }
-        let message = UserMessage { text, attachments, unattended, mode: Mode::default() };
+        let mut message = UserMessage { text, attachments, unattended, questions, ..UserMessage::default() };
+        self.expand(&self.parts.checkouts.of(log), log.user(), &mut message).await?;
         self.parts.store.keep_reserve().await?;
         // A repeated key names the same turn, so nothing else needs to remember it.
         let turn_id: TurnId = match idempotency_key {
@@ -44,19 +45,25 @@ impl Agent {
             _ => new_id(),
         };
         let opened = turn_id.clone();
-        self.commit(log, Some(turn_id.clone()), move |status| open_turn(&opened, message, status)).await?;
+        let open = move |status: &Status| match plan {
+            Some(plan) => start_work(&opened, message, &plan, status),
+            None => open_turn(&opened, message, status),
+        };
+        self.commit(log, Some(turn_id.clone()), open).await?;
         Ok(turn_id)
     }
 
     pub async fn change_queued(self: &Arc<Self>, log: &Log, turn_id: TurnId, params: QueuedParams) -> Result<()> {
-        if let Some(text) = &params.text {
-            check_text(text)?;
+        let mut edited = params.text.map(|text| UserMessage { text, ..UserMessage::default() });
+        if let Some(message) = &mut edited {
+            check_text(&message.text)?;
+            self.expand(&self.parts.checkouts.of(log), log.user(), message).await?;
         }
         let decide = move |status: &Status| {
             let found = status.queue.iter().find(|queued| queued.turn_id == turn_id);
             let mut queued = found.ok_or(CommandError::NotQueued)?.clone();
-            if let Some(text) = params.text {
-                queued.message.text = text;
+            if let Some(UserMessage { text, expansion, compacts, .. }) = edited {
+                queued.message = UserMessage { text, expansion, compacts, ..queued.message };
             }
             if params.send_now && status.active_turn_id.is_none() {
                 return Ok(vec![ending::start(&queued, status)]);
@@ -197,6 +204,17 @@ fn open_turn(turn_id: &TurnId, message: UserMessage, status: &Status) -> Result<
     let mut drafts = vec![Draft::of_turn(turn_id, body)];
     drafts.extend(next.map(|next| ending::start(next, status)));
     drafts.extend(titled);
+    Ok(drafts)
+}
+
+/// The switch to Work mode and the message go together, so that a plan which is still being made is never let loose.
+fn start_work(turn_id: &TurnId, message: UserMessage, plan: &TurnId, status: &Status) -> Result<Vec<Draft>> {
+    if status.plan.as_ref() != Some(plan) || status.active_turn_id.is_some() || !status.queue.is_empty() {
+        return Err(CommandError::StalePlan);
+    }
+    let mut drafts =
+        configuration(ConversationParams { mode: Some(Mode::Work), ..ConversationParams::default() }, status);
+    drafts.extend(open_turn(turn_id, message, &Status { mode: Mode::Work, ..status.clone() })?);
     Ok(drafts)
 }
 

@@ -5,7 +5,7 @@ use super::ending::Flow;
 use super::history::{History, size};
 use super::link::{ModelLink, Retries};
 use crate::server::store::Result;
-use crate::server::tools::MAX_RESULT_BYTES;
+use crate::server::tools::{MAX_RESULT_BYTES, todos_as_text};
 use models::{Endpoint, ErrorKind, Message};
 use protocol::{Compaction, EventBody};
 use support::clip;
@@ -14,6 +14,8 @@ use support::clip;
 const BYTES_PER_TOKEN: f64 = 3.3;
 const OLD_RESULT_BYTES: usize = 200;
 const MIN_CHUNK_BYTES: usize = 500;
+/// For a model whose window is not known. A part that turns out too large is halved.
+const UNKNOWN_BUDGET_BYTES: usize = 300_000;
 
 const INSTRUCTION: &str = "Summarise this part of a conversation between a developer and a coding assistant, so that \
     the assistant can go on without it. Keep the developer's goals and constraints, decisions, what was changed, what \
@@ -110,12 +112,20 @@ impl Compactor {
             return Ok(());
         }
         self.link.say_waiting("Summarising earlier turns to make room…".to_owned(), None).await?;
-        let mut summary = self.summarise(endpoint, &history.messages[..kept_from], budget).await?;
+        let mut summary = self.summarise(endpoint, &history.messages[..kept_from], budget, "").await?;
         if let Some(request) = unkept_request(history, kept_from) {
             summary += &format!("{REQUEST_MARK}{}", clip(request, budget / 6));
         }
         let before_seq = history.seqs.get(kept_from).copied().unwrap_or(history.last_seq + 1);
         Ok(self.cut(history, Compaction::Summary { before_seq, summary }).await?)
+    }
+
+    /// For the user's own `/compact`. `focus` says what to keep above all.
+    pub async fn summarise_all(&self, endpoint: &Endpoint, history: &History, focus: &str) -> Flow<Compaction> {
+        self.link.say_waiting("Summarising the conversation…".to_owned(), None).await?;
+        let budget = budget(endpoint, history).unwrap_or(UNKNOWN_BUDGET_BYTES);
+        let summary = self.summarise(endpoint, &history.messages, budget, focus).await?;
+        Ok(Compaction::Summary { before_seq: history.last_seq + 1, summary })
     }
 
     async fn clip_results(&self, history: &mut History, before_seq: i64, max_bytes: usize) -> Result<()> {
@@ -129,7 +139,9 @@ impl Compactor {
         Ok(())
     }
 
-    async fn summarise(&self, endpoint: &Endpoint, messages: &[Message], budget: usize) -> Flow<String> {
+    async fn summarise(&self, endpoint: &Endpoint, messages: &[Message], budget: usize, focus: &str) -> Flow<String> {
+        let focus =
+            if focus.is_empty() { String::new() } else { format!(" The developer adds: {}", clip(focus, 2000)) };
         let transcript: String = messages.iter().map(as_text).collect();
         let mut rest = transcript.as_str();
         let mut summary = String::new();
@@ -140,12 +152,13 @@ impl Compactor {
             let so_far = clip(&summary, chunk_bytes / 3);
             let words = (chunk_bytes / 24).clamp(40, 800);
             let request = format!(
-                "{INSTRUCTION}, in at most {words} words.\n\n\
+                "{INSTRUCTION}, in at most {words} words.{focus}\n\n\
                  <summary>\n{so_far}\n</summary>\n\n<part>\n{chunk}\n</part>"
             );
             match self.link.unless_cancelled(endpoint.complete(request)).await? {
                 Ok((text, usage)) => {
                     self.link.turn.append(usage.map(EventBody::ModelUsed)).await?;
+                    self.link.tell_parent(usage.map(EventBody::ModelUsed)).await?;
                     // A model that says nothing must not erase the part.
                     summary = if text.is_empty() { so_far + chunk } else { text };
                     rest = after;
@@ -156,7 +169,13 @@ impl Compactor {
                 Err(error) => self.link.wait_to_retry(endpoint, &error, &mut retries).await?,
             }
         }
-        Ok(clip(&summary, (budget / 5).max(OLD_RESULT_BYTES)))
+        let mut summary = clip(&summary, (budget / 5).max(OLD_RESULT_BYTES));
+        let todos = self.link.turn.log.status().await?.todos;
+        if !todos.is_empty() {
+            summary +=
+                &format!("\n\nYour Todo list:{}", clip(&todos_as_text(&todos), (budget / 5).max(MIN_CHUNK_BYTES)));
+        }
+        Ok(summary)
     }
 }
 
@@ -181,7 +200,9 @@ fn first_kept(history: &History, target: usize) -> usize {
 
 /// The user's latest message, if the cut falls within its turn.
 fn unkept_request(history: &History, kept_from: usize) -> Option<&str> {
-    let position = history.messages.iter().rposition(|message| matches!(message, Message::User { .. }))?;
+    let is_request =
+        |(message, seq): (&Message, &i64)| matches!(message, Message::User { .. }) && !history.reminders.contains(seq);
+    let position = history.messages.iter().zip(&history.seqs).rposition(is_request)?;
     if position >= kept_from {
         return None;
     }

@@ -1,6 +1,7 @@
 //! Ending a turn: every open call gets its result, the turn its one ending, and the next its start.
 
 use crate::server::store::{Draft, StoreError};
+use crate::server::tools;
 use crate::transcript::{OpenCall, QueuedTurn, Status};
 use protocol::{
     Decision, EventBody, Failure, JobExit, PermissionRequest, ToolCompletion, ToolStatus, TurnId, UserMessage,
@@ -53,6 +54,9 @@ pub fn start(queued: &QueuedTurn, status: &Status) -> Draft {
 }
 
 pub fn abandoned(call: &OpenCall) -> EventBody {
+    if let Some(answer) = &call.reply {
+        return EventBody::ToolCompleted(tools::answered(&call.call_id, answer).into());
+    }
     let (status, result) = if call.running {
         (ToolStatus::Interrupted, INTERRUPTED)
     } else {
@@ -61,7 +65,7 @@ pub fn abandoned(call: &OpenCall) -> EventBody {
     EventBody::ToolCompleted(ToolCompletion::new(&call.call_id, status, result).into())
 }
 
-fn unanswered(request: &PermissionRequest) -> EventBody {
+pub fn unanswered(request: &PermissionRequest) -> EventBody {
     request.resolved(Decision::Deny, "Nobody answered".to_owned())
 }
 

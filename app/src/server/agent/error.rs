@@ -2,7 +2,7 @@
 
 use crate::server::attachments::AttachmentError;
 use crate::server::store::StoreError;
-use protocol::limits::{NOTE_CHARS, QUEUED_MESSAGES, TITLE_CHARS};
+use protocol::limits::{ANSWER_CHARS, NOTE_CHARS, QUEUED_MESSAGES, TITLE_CHARS};
 
 #[derive(Debug, thiserror::Error)]
 pub enum CommandError {
@@ -35,6 +35,14 @@ pub enum CommandError {
     CannotSandbox,
     #[error("This conversation has no such request. Check the id.")]
     RequestNotFound,
+    #[error("This conversation has no such question. Check the id.")]
+    QuestionNotFound,
+    #[error("That question has been answered already, or its turn has ended.")]
+    QuestionClosed,
+    #[error("An answer has from 1 to {ANSWER_CHARS} characters. Send more as a message.")]
+    BadAnswer,
+    #[error("The conversation has gone on since that plan. Look at its end, and start from there.")]
+    StalePlan,
     #[error("No call with that id was blocked by the sandbox. Check the id.")]
     CallNotBlocked,
     #[error("A title has from 1 to {TITLE_CHARS} characters.")]

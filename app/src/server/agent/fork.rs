@@ -32,7 +32,8 @@ impl Agent {
         fork.transact(move |copied| part_from(&original, copied, own_title)).await?;
         if let Some(text) = text {
             let attachments = message.attachments.into_iter().map(|attachment| attachment.id).collect();
-            self.send(&fork, TurnParams { text, attachments, ..TurnParams::default() }).await?;
+            self.send(&fork, TurnParams { text, attachments, questions: message.questions, ..TurnParams::default() })
+                .await?;
         }
         Ok(ConversationSummary { title, ..summary })
     }

@@ -63,7 +63,7 @@ impl Gate {
         let mut hooks = None;
         loop {
             let (status, seq) = turn.log.status_with_seq().await?;
-            let toolbox = Toolbox { servers: self.plugins.servers() };
+            let toolbox = Toolbox { servers: self.plugins.servers(), takes_questions: status.questions };
             let checkout = &bench.files.checkout;
             let policy = self.policies.load(checkout, turn.log.user(), &status).await?;
             let places = Places { workspace: checkout.workspace(), scratch: checkout.tmp_of(turn.log.id()) };
@@ -206,8 +206,9 @@ fn target(access: &Access) -> String {
     match access {
         Access::Read(path) | Access::Write(path) | Access::Edit(path) => path.shown().to_owned(),
         Access::Shell(shell) => shell.command.clone(),
+        Access::Fetch(host) => host.target(),
         Access::Mcp { name, arguments } => format!("{name} {arguments}"),
-        Access::Nothing => "A sub-agent's search, or a job".to_owned(),
+        Access::Nothing => "A step within the conversation".to_owned(),
     }
 }
 
@@ -223,6 +224,7 @@ async fn request(call: Call, context: &Context, judgement: &Judgement) -> Result
     let change = prepared.as_ref().and_then(|prepared| prepared.change());
     let (permission_type, shell) = match &access {
         Access::Read(_) | Access::Nothing => (PermissionType::FileRead, None),
+        Access::Fetch(_) => (PermissionType::NetworkHost, None),
         Access::Mcp { .. } => (PermissionType::McpTool, None),
         Access::Write(_) | Access::Edit(_) => (PermissionType::FileWrite, None),
         Access::Shell(shell) => (PermissionType::ShellCommand, Some(shell)),
@@ -273,7 +275,8 @@ mod tests {
     }
 
     fn answered(answer: CallAnswer) -> Status {
-        let call = OpenCall { call_id: "call".into(), running: false, nested: false, answer: Some(answer) };
+        let call =
+            OpenCall { call_id: "call".into(), running: false, nested: false, answer: Some(answer), reply: None };
         Status { open_calls: vec![call], ..Status::default() }
     }
 

@@ -1,13 +1,18 @@
 //! The fold from events to what the model is sent. It only ever appends, except at a recorded cut,
 //! since every provider's cache matches on the prefix.
 
+use super::situation;
 use crate::server::attachments;
 use models::{AssistantMessage, Exchange, Message};
 use protocol::*;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 use support::clip;
 
 const ASK_MODE: &str = "\n\n(Ask mode: for this message you can only read. Write, Edit and Shell are refused.)";
+const PLAN_MODE: &str = "\n\n(Plan mode: for this message, change nothing. You can read, and run commands, to which \
+    the repository is read-only. Find out what the work takes, and end with the whole plan as your answer: the steps, \
+    the files, and how to check the result. The user will edit it or start it.)";
 const OUTPUT_LIMIT: &str =
     "Your last reply reached the limit on output, and no call in it ran. Work in smaller pieces.";
 /// What an image counts for in the size of a history.
@@ -27,6 +32,16 @@ pub struct History {
     pub fixed_bytes: usize,
     /// The user's own words in the latest message.
     pub request: String,
+    /// The first, which is in the system prompt, and the latest.
+    pub situations: Option<(Situation, Situation)>,
+    /// The folders whose instructions are in the messages, whole.
+    pub instructed: HashSet<PathBuf>,
+    /// The `seq` of each message that is ours and not the user's.
+    pub reminders: Vec<i64>,
+    /// How many of them have come since the model last made a call or the user spoke.
+    pub fruitless_reminders: u32,
+    /// Set while the turn is one that only compacts, to what the user wants kept.
+    pub compaction_request: Option<String>,
     /// By the `seq` of their message: each attachment with its text, and how long it is in the message.
     attached: HashMap<i64, Vec<(Attachment, String, usize)>>,
     /// What happened between turns, for the next message.
@@ -90,11 +105,39 @@ impl History {
             self.turn_id.clone_from(&event.turn_id);
         }
         let is_of_earlier_turn = self.turn_id.is_some() && event.turn_id != self.turn_id;
+        if matches!(
+            event.body,
+            EventBody::TurnStarted(_) | EventBody::TurnSteered { .. } | EventBody::ToolStarted { .. }
+        ) {
+            self.fruitless_reminders = 0;
+        }
         match event.body {
+            EventBody::TurnStarted(message) if message.compacts => {
+                self.compaction_request = slash_command(&message.text).map(|(_, focus)| focus.to_owned());
+            }
+            // Retry compacts again.
+            EventBody::TurnStarted(message) if message.is_empty() && self.compaction_request.is_some() => {}
+            EventBody::SituationNoted(now) => self.note_situation(now),
+            EventBody::InstructionsAdded { path, text } => {
+                self.instructed.extend(Path::new(&path).parent().map(Path::to_owned));
+                self.add_context(format!(
+                    "The repository's instructions for you in this folder, from {path}:\n\n{text}"
+                ));
+            }
+            EventBody::Reminded { text } => {
+                self.close_reply();
+                self.reminders.push(seq);
+                self.fruitless_reminders += 1;
+                self.push(seq, Message::User { text: format!("[{text}]"), images: Vec::new() });
+            }
+            EventBody::TurnCompleted {} => {
+                self.compaction_request = None;
+                self.close_reply();
+            }
             EventBody::TurnStarted(message) | EventBody::TurnSteered { message, .. } if !message.is_empty() => {
                 self.push_message(seq, message, texts)
             }
-            EventBody::TurnStarted(_) => self.pick_up(seq),
+            EventBody::TurnStarted(message) => self.pick_up(seq, message.mode),
             EventBody::HistoryImported { messages } => self.import(seq, messages),
             // A slow hook of an ended turn must not reach into a reply, or a request, of the next.
             EventBody::ContextAdded { source, text } if is_of_earlier_turn => {
@@ -130,14 +173,26 @@ impl History {
         }
     }
 
+    fn note_situation(&mut self, now: Situation) {
+        let Some((_, latest)) = &mut self.situations else {
+            self.situations = Some((now.clone(), now));
+            return;
+        };
+        let news = situation::changes(latest, &now);
+        *latest = now;
+        if !news.is_empty() {
+            self.add_context(news);
+        }
+    }
+
     /// For Retry and Continue, which bring no message.
-    fn pick_up(&mut self, seq: i64) {
+    fn pick_up(&mut self, seq: i64, mode: Mode) {
         // A history must not end with the model's own words.
         let ends_with_answer =
             matches!(self.messages.last(), Some(Message::Assistant(reply)) if reply.calls.is_empty());
         if ends_with_answer || !self.news.is_empty() {
             let text = "Continue from where you stopped.".to_owned();
-            self.push_message(seq, UserMessage { text, ..UserMessage::default() }, Vec::new());
+            self.push_message(seq, UserMessage { text, mode, ..UserMessage::default() }, Vec::new());
         }
     }
 
@@ -174,8 +229,13 @@ impl History {
             message.attachments.into_iter().zip(texts).map(|(attachment, text)| (attachment, text, 0)).collect();
         let mut text = write_out(&mut attached);
         text.extend(self.news.drain(..).chain(self.job_news.drain(..)).map(|news| format!("[{news}]\n\n")));
-        text += &message.text;
-        text += if message.mode == Mode::Ask { ASK_MODE } else { "" };
+        text += message.expansion.as_ref().unwrap_or(&message.text);
+        text += match message.mode {
+            Mode::Ask => ASK_MODE,
+            Mode::Plan => PLAN_MODE,
+            Mode::Work => "",
+        };
+        self.compaction_request = None;
         if !attached.is_empty() {
             self.attached.insert(seq, attached);
         }
@@ -271,6 +331,9 @@ impl History {
                     _ => {}
                 }
             }
+        }
+        if matches!(compaction, Compaction::Summary { .. } | Compaction::ToolOutput { .. }) {
+            self.instructed.clear();
         }
         self.counted = None;
         self.bytes = self.messages.iter().rev().skip(1).map(size).sum();

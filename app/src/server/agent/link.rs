@@ -23,6 +23,8 @@ pub struct ModelLink {
     pub models: Arc<Models>,
     pub side_jobs: Arc<SideJobs>,
     pub turn: TurnLog,
+    /// For a sub-agent, the turn that waits for it and pays for it.
+    pub parent: Option<TurnLog>,
     pub cancel: CancellationToken,
     pub clock: Clock,
 }
@@ -42,7 +44,16 @@ impl ModelLink {
 
     pub async fn say_waiting(&self, message: String, wait: Option<Duration>) -> Result<()> {
         let retry_at = wait.map(|wait| self.clock.now() + wait.as_millis() as i64);
-        self.turn.append([EventBody::ModelWaiting(Waiting { message, retry_at })]).await
+        let waiting = EventBody::ModelWaiting(Waiting { message, retry_at });
+        self.tell_parent(Some(waiting.clone())).await?;
+        self.turn.append([waiting]).await
+    }
+
+    pub async fn tell_parent(&self, event: Option<EventBody>) -> Result<()> {
+        match &self.parent {
+            Some(parent) => parent.append(event).await,
+            None => Ok(()),
+        }
     }
 
     /// Ends the turn instead, if the error will not pass or has been retried enough.

@@ -6,6 +6,7 @@ mod calls;
 mod catch_up;
 mod commands;
 mod compaction;
+mod delegation;
 mod ending;
 mod error;
 mod explore;
@@ -21,9 +22,13 @@ mod runner;
 mod setting;
 mod settling;
 mod side_jobs;
+mod situation;
+mod skills;
+mod slash;
 mod step;
 mod title;
 mod turn;
+mod written_calls;
 
 pub use commands::check_text;
 pub use error::CommandError;
@@ -55,6 +60,10 @@ pub struct Parts {
     pub max_steps: u32,
     /// Holds the time at which a turn was last known to run: a long command can be silent for an hour.
     pub alive_file: PathBuf,
+    /// Holds the owner's prompt files.
+    pub prompts_folder: PathBuf,
+    /// False for a process that does one turn and ends. It leaves the turns that a server would resume to a server.
+    pub is_server: bool,
 }
 
 /// Takes users' commands, and starts the turns that they lead to.

@@ -1,5 +1,6 @@
 //! What becomes of the turns that were running when the server last stopped.
 
+use super::ending::Ending;
 use super::turn::Start;
 use super::{Agent, ending};
 use crate::server::store::{Draft, Log, Result};
@@ -20,7 +21,10 @@ impl Agent {
         let clock = &self.parts.clock;
         loop {
             clock.sleep(ALIVE_EVERY).await;
-            let _ = tokio::fs::write(&self.parts.alive_file, clock.now().to_string()).await;
+            // The time stands for all turns, so it must not move while some are left lying.
+            if self.parts.is_server {
+                let _ = tokio::fs::write(&self.parts.alive_file, clock.now().to_string()).await;
+            }
         }
     }
 
@@ -38,7 +42,10 @@ impl Agent {
                 let _ = std::fs::remove_file(mark);
             }
         }
-        for log in self.parts.store.logs_at_work().await? {
+        let at_work = self.parts.store.logs_at_work().await?;
+        let (children, parents): (Vec<Log>, Vec<Log>) =
+            at_work.into_iter().partition(|log| log.conversation().parent.is_some());
+        for log in parents {
             if self.recover_one(&log, alive_at).await.is_ok() {
                 continue;
             }
@@ -50,7 +57,24 @@ impl Agent {
                 );
             }
         }
+        for child in children {
+            let _ = self.end_if_orphaned(&child).await;
+        }
         self.settle_all().await
+    }
+
+    /// A sub-agent goes on when its parent's call is made again, and so ends if its parent's turn has.
+    async fn end_if_orphaned(&self, child: &Log) -> Result<()> {
+        let Some(parent) = &child.conversation().parent else { return Ok(()) };
+        let Some(parent) = self.parts.store.log(parent).await? else { return Ok(()) };
+        if parent.status().await?.active_turn_id.is_none() {
+            let close = |status: &Status| match &status.active_turn_id {
+                Some(turn_id) => ending::closing_alone(turn_id, Ending::cancelled(), status),
+                None => Vec::new(),
+            };
+            child.transact(close).await?;
+        }
+        Ok(())
     }
 
     async fn recover_one(self: &Arc<Self>, log: &Log, alive_at: Millis) -> Result<()> {
@@ -63,11 +87,13 @@ impl Agent {
         let journal = checkout.journal();
         let has_copies = before.active_turn_id.clone().is_some_and(|turn_id| journal.has_spool(&log.of_turn(turn_id)));
         let _ = if has_copies { journal.settle(log).await } else { own_up_to_lost_changes(log, &before).await };
-        log.transact(move |status| after_restart(status, is_recent)).await?;
+        let restart =
+            Restart { is_recent, is_server: self.parts.is_server, resumable: resumable_calls(log, &before).await? };
+        log.transact(move |status| after_restart(status, &restart)).await?;
         match (log.status().await?.active_turn_id, before.active_turn_id) {
-            (Some(turn_id), _) => self.run_turn(log.of_turn(turn_id), Start::Resumed),
+            (Some(turn_id), _) if self.parts.is_server => self.run_turn(log.of_turn(turn_id), Start::Resumed),
             (None, Some(turn_id)) => drop(journal.store_summary(&log.of_turn(turn_id)).await),
-            (None, None) => {}
+            _ => {}
         }
         Ok(())
     }
@@ -80,7 +106,11 @@ async fn close_processes(log: &Log) -> Result<()> {
 /// For a call that kept no copies, such as an MCP tool's, or a command whose writes were not heard.
 async fn own_up_to_lost_changes(log: &Log, status: &Status) -> Result<()> {
     for open in status.open_calls.iter().filter(|call| call.running) {
-        if log.call(&open.call_id).await?.is_some_and(|call| !tools::only_reads(&call.name)) {
+        if log
+            .call(&open.call_id)
+            .await?
+            .is_some_and(|call| !tools::only_reads(&call.name) && !tools::resumes(&call.name))
+        {
             let unsaved = vec!["Whatever the interrupted call changed".to_owned()];
             let body = EventBody::FilesChanged(Changes { files: Vec::new(), unsaved });
             log.append(vec![Draft { turn_id: status.active_turn_id.clone(), body }]).await?;
@@ -89,14 +119,32 @@ async fn own_up_to_lost_changes(log: &Log, status: &Status) -> Result<()> {
     Ok(())
 }
 
-fn after_restart(status: &Status, is_recent: bool) -> Vec<Draft> {
+async fn resumable_calls(log: &Log, status: &Status) -> Result<Vec<CallId>> {
+    let mut resumable = Vec::new();
+    for open in &status.open_calls {
+        // A sub-agent only reads.
+        if open.nested || log.call(&open.call_id).await?.is_some_and(|call| tools::resumes(&call.name)) {
+            resumable.push(open.call_id.clone());
+        }
+    }
+    Ok(resumable)
+}
+
+struct Restart {
+    is_recent: bool,
+    is_server: bool,
+    /// The open calls that can be made again.
+    resumable: Vec<CallId>,
+}
+
+fn after_restart(status: &Status, restart: &Restart) -> Vec<Draft> {
     let Some(turn_id) = &status.active_turn_id else { return Vec::new() };
-    // Waiting costs nothing, so an approval keeps its turn however long ago it asked.
-    // A sub-agent's history is not in the log, so it ends, and its requests with it.
+    // Waiting costs nothing, so an approval or a question keeps its turn however long ago it asked.
     let is_asked = |id: &CallId| status.pending_permissions.iter().any(|request| request.call_id == *id);
-    let is_waiting = status.open_calls.iter().any(|call| !call.nested && is_asked(&call.call_id));
+    let is_waiting =
+        !status.pending_questions.is_empty() || status.open_calls.iter().any(|call| is_asked(&call.call_id));
     // Nobody is left to read what an API client asked for.
-    let is_recent = is_recent && !status.unattended;
+    let is_recent = restart.is_recent && !status.unattended;
     if !is_waiting && (!is_recent || status.resumes >= MAX_RESUMES) {
         let cause = if is_recent {
             "The server kept stopping during this turn"
@@ -107,16 +155,15 @@ fn after_restart(status: &Status, is_recent: bool) -> Vec<Draft> {
         return ending::closing(turn_id, failure.into(), status);
     }
     // Calls after an interrupted one may count on its effect, so the model has to ask for them again.
-    let was_running = status.open_calls.iter().any(|call| call.running);
-    let lost = status.open_calls.iter().filter(|call| {
-        call.running || call.nested || (was_running && call.answer.is_none() && !is_asked(&call.call_id))
-    });
+    let others = status.open_calls.iter().filter(|call| !restart.resumable.contains(&call.call_id));
+    let was_running = others.clone().any(|call| call.running);
+    let lost = others.filter(|call| call.running || (was_running && call.answer.is_none() && !is_asked(&call.call_id)));
     let mut bodies = Vec::new();
     if let Some(message_id) = status.open_message_id.clone() {
         bodies.push(EventBody::AssistantReplaced { message_id });
     }
     bodies.extend(lost.map(ending::abandoned));
-    if !is_waiting {
+    if !is_waiting && restart.is_server {
         bodies.push(EventBody::TurnResumed {});
     }
     bodies.into_iter().map(|body| Draft::of_turn(turn_id, body)).collect()
@@ -133,7 +180,8 @@ mod tests {
 
     #[track_caller]
     fn check(fields: Value, is_recent: bool, expected: &[&str]) {
-        assert_eq!(outline(&after_restart(&running(fields), is_recent)), expected);
+        let restart = Restart { is_recent, is_server: true, resumable: vec!["again".into()] };
+        assert_eq!(outline(&after_restart(&running(fields), &restart)), expected);
     }
 
     fn asking(nested: bool) -> Value {
@@ -166,11 +214,12 @@ mod tests {
         let expected = ["t tool.completed interrupted", "t tool.completed cancelled", "t turn.resumed"];
         check(json!({ "open_calls": [call("a", true), call("b", false)] }), RECENT, &expected);
         check(json!({ "open_calls": [call("b", false)] }), RECENT, &["t turn.resumed"]);
+        check(json!({ "open_calls": [call("again", true), call("b", false)] }), RECENT, &["t turn.resumed"]);
     }
 
     #[test]
-    fn an_approval_waits_for_ever_unless_it_is_a_sub_agents() {
+    fn an_approval_waits_for_ever() {
         check(asking(false), LONG_AGO, &[]);
-        check(asking(true), RECENT, &["t tool.completed cancelled", "t turn.resumed"]);
+        check(asking(true), LONG_AGO, &[]);
     }
 }

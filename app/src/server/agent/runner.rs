@@ -1,6 +1,7 @@
 //! Putting a turn together from its parts, and seeing it through to its ending and what follows.
 
 use super::calls::CallRunner;
+use super::delegation::Delegation;
 use super::ending::{self, Ending};
 use super::error::{CommandError, Result};
 use super::explore::Explorer;
@@ -25,6 +26,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
+const SUB_AGENT_STEPS: u32 = 20;
 const PAUSE_BEFORE_ENDING_AGAIN: Duration = Duration::from_secs(2);
 
 /// By conversation too, as a fork has the ids of its original's turns.
@@ -95,23 +97,16 @@ impl Agent {
         });
     }
 
-    fn assemble(&self, log: TurnLog) -> Turn {
+    fn assemble(self: &Arc<Self>, log: TurnLog) -> Turn {
         let parts = &self.parts;
         let cancel = self.cancels.token(&log);
         let checkout = parts.checkouts.of(&log.log);
-        let files =
-            Files::new(checkout.clone(), log.log.clone(), parts.folders.clone(), parts.attachments.documents.clone());
+        let files = self.files(&log.log);
         let hooks =
             Hooks { plugins: parts.plugins.clone(), turn: log.clone(), root: checkout.workspace().root().to_owned() };
         let gate = Gate { policies: parts.policies.clone(), plugins: parts.plugins.clone(), hooks: hooks.clone() };
         let calls = CallRunner { gate, hooks: hooks.clone() };
-        let link = ModelLink {
-            models: parts.models.clone(),
-            side_jobs: self.side_jobs.clone(),
-            turn: log.clone(),
-            cancel: cancel.clone(),
-            clock: parts.clock.clone(),
-        };
+
         let bench = Workbench {
             turn: log.clone(),
             cancel: cancel.clone(),
@@ -119,11 +114,17 @@ impl Agent {
             attachments: parts.attachments.clone(),
             seen: HashMap::new(),
             max_bytes: MAX_RESULT_BYTES,
-            sub_agent: Some(Arc::new(Explorer { link: link.clone(), calls: calls.clone() })),
+            sub_agent: Some(Arc::new(Explorer { agent: self.clone() })),
         };
         Turn {
-            briefing: Briefing { checkout, policies: parts.policies.clone(), plugins: parts.plugins.clone() },
-            step: ModelStep::new(link, files, parts.policies.clone(), parts.tasks.clone()),
+            briefing: Briefing {
+                checkout,
+                policies: parts.policies.clone(),
+                plugins: parts.plugins.clone(),
+                clock: parts.clock.clone(),
+            },
+            step: self.model_step(log.clone(), None, cancel.clone()),
+            delegation: None,
             memories: self.memories(),
             max_steps: parts.max_steps,
             log,
@@ -134,12 +135,39 @@ impl Agent {
         }
     }
 
+    /// It has its parent's gate, files and cancel, and a log and a model's step of its own.
+    pub(super) fn assemble_child(self: &Arc<Self>, log: TurnLog, delegation: Delegation) -> Turn {
+        let parent = self.assemble(delegation.parent.clone());
+        Turn {
+            step: self.model_step(log.clone(), Some(delegation.parent.clone()), parent.cancel.clone()),
+            bench: Workbench { sub_agent: None, ..parent.bench.clone() },
+            max_steps: SUB_AGENT_STEPS,
+            delegation: Some(delegation),
+            log,
+            ..parent
+        }
+    }
+
+    fn model_step(&self, turn: TurnLog, parent: Option<TurnLog>, cancel: CancellationToken) -> ModelStep {
+        let parts = &self.parts;
+        let files = self.files(&turn.log);
+        let side_jobs = self.side_jobs.clone();
+        let link =
+            ModelLink { models: parts.models.clone(), side_jobs, turn, parent, cancel, clock: parts.clock.clone() };
+        ModelStep::new(link, files, parts.policies.clone(), parts.tasks.clone())
+    }
+
+    fn files(&self, log: &Log) -> Files {
+        let parts = &self.parts;
+        Files::new(parts.checkouts.of(log), log.clone(), parts.folders.clone(), parts.attachments.documents.clone())
+    }
+
     fn memories(&self) -> Memories {
         Memories { store: self.parts.store.clone(), plugins: self.parts.plugins.clone() }
     }
 
     /// Keeps trying, since a turn without an ending would be a spinner for ever.
-    async fn record_ending(&self, turn: &TurnLog, mut ending: Ending) -> Vec<Event> {
+    pub(super) async fn record_ending(&self, turn: &TurnLog, mut ending: Ending) -> Vec<Event> {
         if self.parts.checkouts.of(&turn.log).journal().conclude(turn).await == Err(StoreError::DiskFull) {
             self.settle_later(turn.log.clone(), Some(turn.id.clone()));
         }

@@ -1,6 +1,7 @@
 //! One step: asking the model, storing its reply as it streams, and trying again when that can help.
 
-use super::calls;
+use super::{calls, written_calls};
+
 use super::compaction::Compactor;
 use super::ending::{Ending, Flow};
 use super::history::History;
@@ -24,6 +25,7 @@ use std::collections::HashMap;
 use support::new_id;
 
 const MAX_CUTS: u32 = 5;
+const MAX_REMINDERS: u32 = 2;
 const MAX_CALLS: usize = 100;
 const MAX_REPLY_BYTES: usize = 10_000_000;
 
@@ -37,7 +39,9 @@ pub struct ModelStep {
 }
 
 pub enum Step {
-    Calls,
+    /// The model has made calls, or is asked again.
+    GoesOn,
+
     Last(Ending),
 }
 
@@ -100,6 +104,18 @@ impl ModelStep {
                 cuts += 1;
             }
         }
+    }
+
+    /// The whole of a turn that only compacts. The cut is stored with its ending.
+    pub async fn compact(&self, status: &Status, history: &History, focus: &str) -> Flow<Ending> {
+        let _in_use = self.link.side_jobs.use_model();
+        let outcome = if history.replies().next().is_some() {
+            let endpoint = self.link.open(status).await?;
+            EventBody::ContextCompacted(self.compactor.summarise_all(&endpoint, history, focus).await?)
+        } else {
+            EventBody::Notice { text: "There is nothing to summarise yet.".to_owned() }
+        };
+        Ok(Ending { last_events: vec![outcome], body: EventBody::TurnCompleted {}.into() })
     }
 
     async fn mend(&self, endpoint: &Endpoint, history: &mut History, refusal: ErrorKind) -> Flow<Mending> {
@@ -218,6 +234,7 @@ impl ModelStep {
     ) -> Flow<Step> {
         let cited = self.check_citations(&message_id, text).await?;
         let usage = reply.usage.map(|usage| Usage { context_window: endpoint.window(), ..usage });
+        self.link.tell_parent(usage.map(EventBody::ModelUsed)).await?;
         let replay = reply.replay.map(|data| endpoint.replay(data));
         let mut events =
             vec![EventBody::AssistantCompleted { message_id, usage, replay, model: Some(endpoint.id.clone()) }];
@@ -230,9 +247,19 @@ impl ModelStep {
             events.extend(left_out);
             events.extend(notice);
             self.link.turn.append(events).await?;
-            return Ok(Step::Calls);
+            return Ok(Step::GoesOn);
         }
         events.extend(notice);
+        if reply.stop == Stop::Finished && written_calls::is_written_call(text, &setting.tools) {
+            if history.fruitless_reminders >= MAX_REMINDERS {
+                let failure = Failure::error("calls_as_text", written_calls::EXPLANATION);
+                return Ok(Step::Last(Ending { last_events: events, ..failure.into() }));
+            }
+            events.push(EventBody::Notice { text: "The model wrote a call as text, and is asked again.".to_owned() });
+            events.push(EventBody::Reminded { text: written_calls::REMINDER.to_owned() });
+            self.link.turn.append(events).await?;
+            return Ok(Step::GoesOn);
+        }
         if reply.stop == Stop::Finished && text.trim().is_empty() {
             events.push(EventBody::Notice { text: "The model ended its turn without a word.".to_owned() });
         }
@@ -245,7 +272,8 @@ impl ModelStep {
         for call in requested.into_iter().take(MAX_CALLS) {
             let mut id = CallId::from(call.id.as_str());
             let is_taken = opened.iter().any(|other| other.id == id) || self.link.turn.log.call(&id).await?.is_some();
-            if is_taken || !is_usable_id(&call.id) {
+            // A sub-agent's has to be new in its parent's log too.
+            if is_taken || !is_usable_id(&call.id) || self.link.parent.is_some() {
                 id = calls::new_call_id();
             }
             let arguments = call.parsed_arguments();

@@ -2,6 +2,7 @@
 
 use super::calls::CallRunner;
 use super::compaction::result_limit;
+use super::delegation::Delegation;
 use super::ending::{Ending, Flow, unless_cancelled};
 use super::history::History;
 use super::hooks::Hooks;
@@ -11,12 +12,14 @@ use super::step::{ModelStep, Step};
 use crate::server::plugins::Hook;
 use crate::server::store::{StoreError, TurnLog};
 use crate::server::tools::{self, Workbench};
-use crate::transcript::Status;
+use crate::transcript::{QueuedTurn, Status};
 use models::{Exchange, Message};
 use protocol::{EventBody, Failure};
 use serde_json::json;
 use std::convert::Infallible;
 use tokio_util::sync::CancellationToken;
+
+const LAST_STEP: &str = "Stop searching, and report what you have.";
 
 pub struct Turn {
     pub log: TurnLog,
@@ -29,6 +32,8 @@ pub struct Turn {
     pub hooks: Hooks,
     pub memories: Memories,
     pub max_steps: u32,
+    /// Set for a sub-agent, which has no hooks of a turn, no memories and a setting of its own.
+    pub delegation: Option<Delegation>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,37 +51,50 @@ impl Turn {
 
     async fn steps(&self, start: Start) -> Flow<Infallible> {
         let log = &self.log.log;
-        let history = async { Ok(History::load(log).await?) };
-        let (mut history, setting) = tokio::try_join!(history, self.setting())?;
+        let mut history = History::load(log).await?;
+        let status = log.status().await?;
+        if let Some(focus) = history.compaction_request.clone() {
+            return Err(self.step.compact(&status, &history, &focus).await?);
+        }
+        let setting = self.setting(&status, &history).await?;
         history.fixed_bytes = setting.bytes();
-        if start == Start::Fresh {
+        if start == Start::Fresh && self.delegation.is_none() {
             self.open(&history).await?;
         }
         let mut steps = 0;
         loop {
             let status = log.status().await?;
-            if status.queue.iter().any(|queued| queued.steer) && status.open_calls.is_empty() {
+            if status.queue.iter().any(QueuedTurn::joins_turn) && status.open_calls.is_empty() {
                 self.log.transact(steering).await?;
             }
             history.catch_up(log).await?;
             if self.cancel.is_cancelled() {
                 return Err(Ending::cancelled());
             }
-            if !status.open_calls.is_empty() {
+            // A sub-agent's last step is for its report.
+            let is_past_report = self.delegation.is_some() && steps == self.max_steps;
+            if !status.open_calls.is_empty() && !is_past_report {
                 self.run_next_calls(&status, &history).await?;
                 continue;
             }
             self.check_progress(steps, &history)?;
             steps += 1;
+            if self.delegation.is_some() && steps == self.max_steps {
+                self.log.append([EventBody::Reminded { text: LAST_STEP.to_owned() }]).await?;
+                history.catch_up(log).await?;
+            }
+
             if let Step::Last(ending) = self.step.ask(&status, &setting, &mut history).await? {
                 return Err(ending);
             }
         }
     }
 
-    async fn setting(&self) -> Flow<Setting> {
-        let status = self.log.log.status().await?;
-        let setting = self.briefing.setting(self.log.log.user(), &status, self.step.window(&status));
+    async fn setting(&self, status: &Status, history: &History) -> Flow<Setting> {
+        if self.delegation.is_some() {
+            return Ok(Setting::for_sub_agent());
+        }
+        let setting = self.briefing.setting(&self.log, status, history, self.step.window(status));
         Ok(unless_cancelled(&self.cancel, setting).await??)
     }
 
@@ -104,8 +122,11 @@ impl Turn {
             max_bytes: result_limit(self.step.window(status)),
             ..self.bench.clone()
         };
+        if let Some(delegation) = &self.delegation {
+            return delegation.run(&self.log, next, &self.calls, bench).await;
+        }
         self.calls.run_together(next, bench).await?;
-        Ok(())
+        Ok(self.briefing.follow_calls(&self.log, next, history, self.step.window(status)).await?)
     }
 
     fn check_progress(&self, steps: u32, history: &History) -> Flow<()> {
@@ -113,7 +134,7 @@ impl Turn {
             let message = format!("The turn was paused after {steps} steps, in case it is going nowhere.");
             return Err(Failure::paused("step_limit", message).into());
         }
-        if goes_in_circles(history.latest_replies(steps as usize)) {
+        if self.delegation.is_none() && goes_in_circles(history.latest_replies(steps as usize)) {
             let message = "The turn was paused because the model keeps making the same calls.";
             return Err(Failure::paused("repeated_calls", message).into());
         }
@@ -123,7 +144,7 @@ impl Turn {
 
 /// The queued messages that were told to join the running turn.
 fn steering(status: &Status) -> Vec<EventBody> {
-    let joining = status.queue.iter().filter(|queued| queued.steer);
+    let joining = status.queue.iter().filter(|queued| queued.joins_turn());
     joining
         .map(|queued| EventBody::TurnSteered {
             queued_turn_id: queued.turn_id.clone(),

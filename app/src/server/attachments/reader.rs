@@ -1,6 +1,6 @@
 //! Extracting documents, and remembering the latest, since one is read page by page and then cited.
 
-use documents::{Extracted, Kind};
+use documents::{Extracted, Job, Kind};
 use parking_lot::Mutex;
 use process::Helper;
 use protocol::limits::DOCUMENT_BYTES;
@@ -19,6 +19,11 @@ pub struct DocumentReader {
 impl DocumentReader {
     pub fn new(helper: Helper) -> Self {
         Self { helper, remembered: Mutex::default() }
+    }
+
+    /// An error completes the sentence "It cannot be read:".
+    pub async fn markdown_of(&self, html: &str) -> Result<String, String> {
+        String::from_utf8(Job::Html.run(&self.helper, html.as_bytes()).await?).map_err(|error| error.to_string())
     }
 
     /// An error completes the sentence "It cannot be read:".

@@ -5,7 +5,7 @@ use super::running::Running;
 use super::{Checkout, LivePolicy, Questions};
 use crate::server::data_dir::TOKEN_VARIABLE;
 use crate::server::store::TurnLog;
-use approvals::ShellAccess;
+use approvals::{Client, ShellAccess};
 use process::Leftovers;
 use protocol::{CallId, ConversationId};
 use sandbox::{Layout, Sentry, Start, environment};
@@ -66,8 +66,8 @@ impl Checkout {
         let Order { access, turn, call_id, policy, .. } = &order;
         let is_confined = !access.unsandboxed && self.has_sandbox().await;
         let is_heard = self.missing_journal().await.is_none() && (is_confined || !needs_privileges(&access.command));
-        let questions =
-            Questions::new(turn.clone(), call_id.clone(), access.command.clone(), order.is_unattended, policy.clone());
+        let client = Client::Command(access.command.clone());
+        let questions = Questions::new(turn.clone(), call_id.clone(), client, order.is_unattended, policy.clone());
         let layout = if is_confined { Some(self.furnished_layout(&order, is_heard).await?) } else { None };
         let localhost = match &layout {
             Some(layout) => self.sandbox.localhost(turn.log.id(), layout).await.ok(),
@@ -107,6 +107,7 @@ impl Checkout {
         blocking(move || {
             let mut layout = checkout.sandbox.layout(order.policy.known(), order.turn.log.id(), &order.revealed)?;
             layout.network = order.access.network;
+            layout.is_read_only = order.policy.known().is_planning();
             checkout.sandbox.furnish(&mut layout, is_heard)?;
             Ok(Arc::new(layout))
         })

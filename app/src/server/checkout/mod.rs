@@ -14,7 +14,7 @@ pub use command::Order;
 pub use journal::{Direction, UndoError};
 pub use live_policy::LivePolicy;
 pub use pipelines::FAILED_STAGE;
-pub use questions::Questions;
+pub use questions::{Questions, host_access};
 pub use running::{Objection, Progress, Running};
 
 use super::data_dir::ALIVE_FILE;

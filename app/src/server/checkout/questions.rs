@@ -1,8 +1,8 @@
-//! What a command asks the user while it runs. A question ends with the command.
+//! What a command, or Fetch, asks the user while it runs. A question ends with it.
 
 use super::LivePolicy;
 use crate::server::store::{Result, TurnLog};
-use approvals::{HostAccess, HostKind, Judgement, Policy};
+use approvals::{Client, HostAccess, HostKind, Judgement, Policy};
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared, join_all};
 use gateway::{Gatekeeper, Reach};
@@ -27,7 +27,7 @@ pub struct Questions(Arc<Asking>);
 struct Asking {
     turn: TurnLog,
     call_id: CallId,
-    command: String,
+    client: Client,
     is_unattended: bool,
     policy: tokio::sync::Mutex<LivePolicy>,
     ended: CancellationToken,
@@ -45,10 +45,10 @@ struct State {
 }
 
 impl Questions {
-    pub fn new(turn: TurnLog, call_id: CallId, command: String, is_unattended: bool, policy: LivePolicy) -> Self {
+    pub fn new(turn: TurnLog, call_id: CallId, client: Client, is_unattended: bool, policy: LivePolicy) -> Self {
         let ended = CancellationToken::new();
         let policy = policy.into();
-        Self(Arc::new(Asking { turn, call_id, command, is_unattended, policy, ended, state: Mutex::default() }))
+        Self(Arc::new(Asking { turn, call_id, client, is_unattended, policy, ended, state: Mutex::default() }))
     }
 
     /// Cancelling it withdraws the open questions, and refuses later ones.
@@ -81,7 +81,7 @@ impl Questions {
             judgement.add(Verdict::Ask, &loss);
             judgement
         };
-        self.decide(PermissionType::ShellCommand, self.0.command.clone(), Arc::new(judge)).await.is_ok()
+        self.decide(PermissionType::ShellCommand, self.0.client.words(), Arc::new(judge)).await.is_ok()
     }
 
     async fn decide(&self, kind: PermissionType, target: String, judge: Judge) -> Leave {
@@ -121,7 +121,7 @@ impl Questions {
             similar: judgement.similar(),
             suggestions: judgement.suggestions(),
             offers_sandboxed: false,
-            running_command: Some(clip(&self.0.command, 500)),
+            running_command: Some(clip(&self.0.client.words(), 500)),
         }
     }
 
@@ -207,14 +207,18 @@ impl Asking {
 
 impl Gatekeeper for Questions {
     async fn admit(&self, host: &str, port: u16, reach: Reach) -> Leave {
-        let kind = match reach {
-            Reach::Public => HostKind::Public,
-            Reach::Mirror => HostKind::Mirror,
-            Reach::Local(name) => HostKind::Local(name),
-            Reach::Resolved => HostKind::Resolved,
-        };
-        let access = HostAccess { command: self.0.command.clone(), host: host.to_owned(), port, kind };
+        let access = host_access(self.0.client.clone(), host, port, reach);
         let target = access.target();
         self.decide(PermissionType::NetworkHost, target, Arc::new(move |policy| policy.judge_host(&access))).await
     }
+}
+
+pub fn host_access(client: Client, host: &str, port: u16, reach: Reach) -> HostAccess {
+    let kind = match reach {
+        Reach::Public => HostKind::Public,
+        Reach::Mirror => HostKind::Mirror,
+        Reach::Local(name) => HostKind::Local(name),
+        Reach::Resolved => HostKind::Resolved,
+    };
+    HostAccess { client, host: host.to_owned(), port, kind }
 }

@@ -56,10 +56,12 @@ pub fn router(app: Arc<App>, assets: Assets, owner_token: &str, surfaces: Surfac
     if surfaces.openai_api {
         api = api.merge(routes::openai());
     }
-    if surfaces.web_ui {
-        api = api.merge(routes::ui()).merge(functions::routes());
+    let signed_in = middleware::from_fn_with_state(site.clone(), access::require_user);
+    let mut ui = Router::from(routes::ui()).merge(functions::routes()).route_layer(signed_in.clone());
+    if !surfaces.web_ui {
+        ui = ui.route_layer(middleware::from_fn_with_state(site.clone(), access::require_door_key));
     }
-    let api = api.route_layer(middleware::from_fn_with_state(site.clone(), access::require_user));
+    let api = api.route_layer(signed_in).merge(ui);
     let router = if surfaces.web_ui {
         api.route("/login", get(login::page).post(login::submit))
             .route("/pkg/{*path}", get(assets::serve))

@@ -1,11 +1,11 @@
-//! Answering requests for approval, and taking grants back.
+//! Answering requests for approval and questions, and taking grants back.
 
 use super::done;
 use super::site::Shared;
 use super::site::extract::{Body, Caller, Last, Own};
 use crate::error::Result;
 use axum::Json;
-use protocol::{AnswerParams, CallId, Empty, RequestId, RevokeParams, TurnResponse};
+use protocol::{AnswerParams, CallId, Empty, QuestionId, ReplyParams, RequestId, RevokeParams, TurnResponse};
 
 /// Answer a request for approval
 #[utoipa::path(
@@ -20,6 +20,21 @@ pub async fn answer(
     Body(params): Body<AnswerParams>,
 ) -> Result<Json<Empty>> {
     site.app.agent.answer(&log, &user, request_id, params).await?;
+    done()
+}
+
+/// Answer a question of the agent's
+#[utoipa::path(
+    post, path = "/ui/conversations/{id}/questions/{question_id}",
+    request_body = ReplyParams, responses((status = OK, body = Empty))
+)]
+pub async fn reply(
+    site: Shared,
+    Own(log): Own,
+    Last(question_id): Last<QuestionId>,
+    Body(params): Body<ReplyParams>,
+) -> Result<Json<Empty>> {
+    site.app.agent.reply(&log, question_id, params.answer).await?;
     done()
 }
 

@@ -32,6 +32,7 @@ pub fn ui() -> Routes {
         .routes(routes!(jobs::output))
         .routes(routes!(jobs::stop))
         .routes(routes!(permissions::answer))
+        .routes(routes!(permissions::reply))
         .routes(routes!(permissions::permit))
         .routes(routes!(permissions::revoke))
         .routes(routes!(attachments::upload))

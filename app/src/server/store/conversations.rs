@@ -2,8 +2,8 @@
 
 use super::{Audience, Log, Result, Store, StoreError, from_word};
 use crate::transcript::FOLD_VERSION;
-use protocol::{Activity, ConversationId, ConversationList, ConversationSummary, Millis, Topic, UserId};
-use support::new_id;
+use protocol::{Activity, CallId, ConversationId, ConversationList, ConversationSummary, Millis, Topic, UserId};
+use support::{digest, new_id};
 
 const PAGE: usize = 60;
 
@@ -17,10 +17,25 @@ pub struct Conversation {
     pub user: UserId,
     pub deleted: bool,
     pub shared: bool,
+    /// The conversation whose sub-agent this is.
+    pub parent: Option<ConversationId>,
 }
 
-/// `key, id, user, deleted, shared`
-type Row = (i64, String, i64, bool, bool);
+/// `key, id, user, deleted, shared, parent`
+type Row = (i64, String, i64, bool, bool, Option<String>);
+
+/// The query for each [`Row`] that meets a condition on `own`.
+macro_rules! rows_where {
+    ($condition:literal) => {
+        concat!(
+            "SELECT own.key, own.id, own.user, coalesce(parent.deleted_at, own.deleted_at) IS NOT NULL,
+                coalesce(parent.shared, own.shared), parent.id
+            FROM conversations AS own LEFT JOIN conversations AS parent ON parent.key = own.parent WHERE ",
+            $condition
+        )
+    };
+}
+
 /// `key, id, title, created_at, updated_at, activity, shared`
 type SummaryRow = (i64, String, String, Millis, Millis, String, bool);
 
@@ -37,7 +52,7 @@ impl Store {
             VALUES (?1, ?2, ?3, ?3, ?4)";
         let inserted =
             sqlx::query(query).bind(&id).bind(user.0).bind(at).bind(FOLD_VERSION).execute(&self.writer).await?;
-        let log = self.log_of((inserted.last_insert_rowid(), id, user.0, false, false));
+        let log = self.log_of((inserted.last_insert_rowid(), id, user.0, false, false, None));
         let summary = ConversationSummary {
             id: log.id().clone(),
             title: String::new(),
@@ -51,14 +66,14 @@ impl Store {
     }
 
     pub async fn log(&self, id: &ConversationId) -> Result<Option<Log>> {
-        let query = "SELECT key, id, user, deleted_at IS NOT NULL, shared FROM conversations WHERE id = ?";
+        let query = rows_where!("own.id = ?");
         let row = sqlx::query_as(query).bind(id.as_str()).fetch_optional(&self.readers).await?;
         Ok(row.map(|row| self.log_of(row)))
     }
 
     /// Those in which a turn runs or waits.
     pub async fn logs_at_work(&self) -> Result<Vec<Log>> {
-        let query = "SELECT key, id, user, deleted_at IS NOT NULL, shared FROM conversations WHERE activity != 'idle'";
+        let query = rows_where!("own.activity != 'idle'");
         let rows = sqlx::query_as(query).fetch_all(&self.readers).await?;
         Ok(rows.into_iter().map(|row| self.log_of(row)).collect())
     }
@@ -70,7 +85,7 @@ impl Store {
             None => (i64::MAX, i64::MAX),
         };
         let query = "SELECT key, id, title, created_at, updated_at, activity, shared FROM conversations
-            WHERE user = ? AND (deleted_at IS NOT NULL) = ? AND (updated_at, key) < (?, ?)
+            WHERE user = ? AND parent IS NULL AND (deleted_at IS NOT NULL) = ? AND (updated_at, key) < (?, ?)
             ORDER BY updated_at DESC, key DESC LIMIT ?";
         let query = sqlx::query_as(query).bind(user.0).bind(deleted).bind(before_at).bind(before_key);
         let rows: Vec<SummaryRow> = query.bind(PAGE as i64 + 1).fetch_all(&self.readers).await?;
@@ -88,14 +103,15 @@ impl Store {
     /// `None` unless it is the user's own, and not deleted.
     pub async fn summary(&self, user: UserId, id: &ConversationId) -> Result<Option<ConversationSummary>> {
         let query = "SELECT key, id, title, created_at, updated_at, activity, shared FROM conversations
-            WHERE id = ? AND user = ? AND deleted_at IS NULL";
+            WHERE id = ? AND user = ? AND deleted_at IS NULL AND parent IS NULL";
         Ok(sqlx::query_as(query).bind(id.as_str()).bind(user.0).fetch_optional(&self.readers).await?.map(summary_of))
     }
 
     /// The newest of the user's conversations whose titles have each of the words, in any case.
     pub(super) async fn titled(&self, user: UserId, words: &[&str], most: usize) -> Result<Vec<ConversationSummary>> {
         let query = "SELECT key, id, title, created_at, updated_at, activity, shared FROM conversations
-            WHERE user = ? AND deleted_at IS NULL AND title GLOB ? ORDER BY updated_at DESC LIMIT 1000";
+            WHERE user = ? AND deleted_at IS NULL AND parent IS NULL AND title GLOB ?
+            ORDER BY updated_at DESC LIMIT 1000";
         // SQLite knows the cases of ASCII alone, so each letter is given in both.
         let either_case = |c: char| match c {
             _ if c.is_alphabetic() => format!("[{c}{}{}]", c.to_lowercase(), c.to_uppercase()),
@@ -117,13 +133,14 @@ impl Store {
         let query = "UPDATE conversations SET thread = NULL
             WHERE key = (SELECT key FROM conversations
                 WHERE thread = ? AND user = ? AND deleted_at IS NULL AND activity = 'idle')
-            RETURNING key, id, user, FALSE, shared";
+            RETURNING key, id, user, FALSE, shared, NULL";
         let mut rows = sqlx::query_as(query).bind(thread).bind(user.0).fetch_all(&self.writer).await?;
         Ok(rows.pop().map(|row| self.log_of(row)))
     }
 
-    fn log_of(&self, (key, id, user, deleted, shared): Row) -> Log {
-        let conversation = Conversation { id: id.into(), user: UserId(user), deleted, shared };
+    fn log_of(&self, (key, id, user, deleted, shared, parent): Row) -> Log {
+        let parent = parent.map(ConversationId::from);
+        let conversation = Conversation { id: id.into(), user: UserId(user), deleted, shared, parent };
         Log { store: self.clone(), key: Key(key), conversation }
     }
 }
@@ -134,6 +151,17 @@ fn parse_cursor(cursor: &str) -> Option<(Millis, i64)> {
 }
 
 impl Log {
+    /// The conversation of a call's sub-agent, which is made if need be. Its id follows from the call, so that a turn
+    /// which goes on after a crash finds it again.
+    pub async fn child(&self, call_id: &CallId) -> Result<Log> {
+        let id = &digest(format!("{} {call_id}", self.id()))[..20];
+        let query = "INSERT OR IGNORE INTO conversations (id, user, created_at, updated_at, fold_version, parent)
+            VALUES (?1, ?2, ?3, ?3, ?4, ?5)";
+        let query = sqlx::query(query).bind(id).bind(self.user().0).bind(self.store.clock.now()).bind(FOLD_VERSION);
+        query.bind(self.key.0).execute(&self.store.writer).await?;
+        self.store.log(&id.into()).await?.ok_or(StoreError::ConversationNotFound)
+    }
+
     pub async fn set_shared(&self, shared: bool) -> Result<()> {
         let query = sqlx::query("UPDATE conversations SET shared = ? WHERE key = ?");
         query.bind(shared).bind(self.key.0).execute(&self.store.writer).await?;

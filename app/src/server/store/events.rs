@@ -4,7 +4,7 @@ use super::conversations::Key;
 use super::rows::{Row, event_of};
 use super::{Log, Result, StoreError, StoredEvent, from_json, to_json};
 use futures::TryStreamExt;
-use protocol::{CheckedCitation, Event, EventBody, FileChange, Millis, RequestId, TurnId};
+use protocol::{CheckedCitation, Event, EventBody, FileChange, Millis, QuestionId, RequestId, TurnId};
 use sqlx::SqliteConnection;
 use std::collections::{BTreeSet, HashMap};
 
@@ -140,6 +140,12 @@ impl Log {
         let query = "SELECT EXISTS (SELECT 1 FROM events WHERE conversation = ? AND type = 'permission.requested'
             AND json_valid(data) AND data ->> 'request_id' = ?)";
         Ok(sqlx::query_scalar(query).bind(self.key.0).bind(request_id.as_str()).fetch_one(&self.store.readers).await?)
+    }
+
+    pub async fn has_question(&self, question_id: &QuestionId) -> Result<bool> {
+        let query = "SELECT EXISTS (SELECT 1 FROM events WHERE conversation = ? AND type = 'question.asked'
+            AND json_valid(data) AND data ->> 'question_id' = ?)";
+        Ok(sqlx::query_scalar(query).bind(self.key.0).bind(question_id.as_str()).fetch_one(&self.store.readers).await?)
     }
 
     /// Keeps bytes that an event will refer to, and gives their digest.

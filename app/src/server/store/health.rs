@@ -15,7 +15,8 @@ impl Store {
     pub async fn counts(&self) -> Result<Counts> {
         let query = "SELECT (SELECT count(*) FROM users), count(*), count(*) FILTER (WHERE activity = 'running'),
             count(*) FILTER (WHERE activity = 'waiting'), coalesce(sum(folded_seq), 0),
-            (SELECT page_count * page_size FROM pragma_page_count, pragma_page_size) FROM conversations";
+            (SELECT page_count * page_size FROM pragma_page_count, pragma_page_size) FROM conversations
+            WHERE parent IS NULL";
         let (users, conversations, running, waiting, events, bytes) =
             sqlx::query_as(query).fetch_one(&self.readers).await?;
         Ok(Counts { users, conversations, running, waiting, events, bytes })

@@ -54,7 +54,12 @@ impl Store {
         }
         match body {
             FilesChanged(_) | TurnUndone { .. } => self.announce(Topic::Files, Audience::Everyone),
-            Titled { .. } | TurnStarted(_) | PermissionRequested(_) | PermissionResolved { .. } => {
+            Titled { .. }
+            | TurnStarted(_)
+            | PermissionRequested(_)
+            | PermissionResolved { .. }
+            | QuestionAsked(_)
+            | QuestionAnswered { .. } => {
                 self.announce(Topic::Conversations, Audience::Only(user));
             }
             _ if body.ends_turn() => self.announce(Topic::Conversations, Audience::Only(user)),

@@ -104,7 +104,8 @@ impl Store {
         let Some(first) = terms.first() else { return Ok(SearchResponse::default()) };
         let sql = "SELECT conversations.id, title, item FROM said
             CROSS JOIN items ON items.key = said.rowid CROSS JOIN conversations ON conversations.key = conversation
-            WHERE said MATCH ? AND user = ? AND deleted_at IS NULL ORDER BY said.rowid DESC LIMIT ?";
+            WHERE said MATCH ? AND user = ? AND deleted_at IS NULL AND parent IS NULL
+            ORDER BY said.rowid DESC LIMIT ?";
         let wanted = terms.iter().map(|term| expression(term)).collect::<Vec<_>>().join(" AND ");
         let rows: Vec<(String, String, Vec<u8>)> =
             sqlx::query_as(sql).bind(wanted).bind(user.0).bind(HITS as i64 + 1).fetch_all(&self.readers).await?;

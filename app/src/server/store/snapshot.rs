@@ -107,6 +107,7 @@ impl Log {
             has_newer: page.has_newer,
             shared: self.conversation.shared,
             read_only: false,
+            parent: self.conversation.parent.clone(),
             status: folded.status,
         })
     }

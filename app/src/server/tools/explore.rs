@@ -20,7 +20,8 @@ pub struct Arguments {
 impl Tool for Explore {
     const NAME: &str = "Explore";
     const DESCRIPTION: &str = "Hand a broad search to a sub-agent that only reads, and get its report.";
-    const EFFECT: Effect = Effect::Delegates;
+    const EFFECT: Effect = Effect::Attends;
+    const RESUMES: bool = true;
     const DIALECTS: Dialects =
         Dialects { names: "task agent", arguments: &[("task", "prompt query question")], ..Dialects::NONE };
     type Arguments = Arguments;

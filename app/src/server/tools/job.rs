@@ -33,7 +33,7 @@ enum Action {
 impl Tool for Job {
     const NAME: &str = "Job";
     const DESCRIPTION: &str = "Get a background job's new output, or stop it.";
-    const EFFECT: Effect = Effect::Delegates;
+    const EFFECT: Effect = Effect::Attends;
     const DIALECTS: Dialects = Dialects {
         arguments: &[
             ("job_id", "id job"),

@@ -7,21 +7,25 @@ mod context;
 mod definitions;
 mod edit;
 mod explore;
+mod fetch;
 mod glob;
 mod grep;
 mod grep_lines;
 mod hints;
+mod history;
 mod job;
 mod listing;
 mod mcp;
 mod mending;
 mod outline;
 mod path_pattern;
+mod question;
 mod read;
 mod registry;
 mod replacement;
 mod shell;
 mod shell_output;
+mod todo;
 mod write;
 
 pub use arguments::Places;
@@ -29,7 +33,9 @@ pub use call::Call;
 pub use change::Change;
 pub use context::{Context, SubAgent, Workbench};
 pub use listing::Excerpt;
-pub use registry::{Toolbox, as_meant, heading, meant_name, only_reads, sub_agent_specs, unused_arguments};
+pub use question::answered;
+pub use registry::{Toolbox, as_meant, heading, meant_name, only_reads, resumes, sub_agent_specs, unused_arguments};
+pub use todo::as_text as todos_as_text;
 
 use mending::Dialects;
 use protocol::{Heading, ToolCompletion};
@@ -46,11 +52,15 @@ static TOOLS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         Entry::of::<grep::Grep>(),
         Entry::of::<glob::Glob>(),
         Entry::of::<outline::Outline>(),
+        Entry::of::<history::History>(),
         Entry::of::<write::Write>(),
         Entry::of::<edit::Edit>(),
         Entry::of::<shell::Shell>(),
         Entry::of::<job::Job>(),
         Entry::of::<explore::Explore>(),
+        Entry::of::<fetch::Fetch>(),
+        Entry::of::<todo::Todo>(),
+        Entry::of::<question::Question>(),
     ]
 });
 
@@ -65,6 +75,8 @@ trait Tool {
     /// For the model, which is sent it with every request.
     const DESCRIPTION: &str;
     const EFFECT: Effect;
+    /// A call that a crash broke off is made again, as it takes up from the log and repeats no effect.
+    const RESUMES: bool = false;
     const DIALECTS: Dialects = Dialects::NONE;
 
     /// The model is sent their schema, with each field's doc comment as its description.
@@ -82,7 +94,7 @@ enum Effect {
     /// Its calls run side by side, and a sub-agent has it too.
     Reads,
     /// Its calls run side by side, and only the agent itself has it.
-    Delegates,
+    Attends,
     /// Its calls run one at a time, in order.
     Changes,
 }

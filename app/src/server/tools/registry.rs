@@ -1,6 +1,7 @@
 //! Finding a tool by its name, among the built-in ones and those of MCP servers.
 
 use super::mending::{self, Dialects, Fields};
+use super::question::Question;
 use super::{Call, Effect, Excerpt, Places, TOOLS, Tool, arguments, mcp};
 use crate::server::plugins::mcp::Server;
 use models::ToolSpec;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 pub(super) struct Entry {
     spec: ToolSpec,
     effect: Effect,
+    resumes: bool,
     heading: fn(&Value) -> Heading,
     dialects: Dialects,
     call: fn(Fields, &ToolSpec, &Places) -> Result<Call, String>,
@@ -23,6 +25,7 @@ impl Entry {
         Self {
             spec: ToolSpec { name: T::NAME.to_owned(), description: T::DESCRIPTION.to_owned(), parameters },
             effect: T::EFFECT,
+            resumes: T::RESUMES,
             heading: T::heading,
             dialects: T::DIALECTS,
             call: |sent, spec, places| T::call(arguments::parse(sent, spec)?, places),
@@ -65,11 +68,14 @@ fn built_in(name: &str) -> Option<&'static Entry> {
 /// All the tools that the agent has at one moment.
 pub struct Toolbox {
     pub servers: Vec<Arc<Server>>,
+    /// Someone is there to answer them.
+    pub takes_questions: bool,
 }
 
 impl Toolbox {
     pub fn specs(&self) -> Vec<ToolSpec> {
-        let mut specs: Vec<ToolSpec> = TOOLS.iter().map(|entry| entry.spec.clone()).collect();
+        let is_offered = |spec: &&ToolSpec| self.takes_questions || spec.name != Question::NAME;
+        let mut specs: Vec<ToolSpec> = TOOLS.iter().map(|entry| &entry.spec).filter(is_offered).cloned().collect();
         for server in &self.servers {
             specs.extend(server.tools());
         }
@@ -97,6 +103,10 @@ pub fn sub_agent_specs() -> Vec<ToolSpec> {
 /// Whether calls of a tool change nothing, and so may run side by side.
 pub fn only_reads(name: &str) -> bool {
     built_in(name).is_some_and(|entry| entry.effect != Effect::Changes)
+}
+
+pub fn resumes(name: &str) -> bool {
+    built_in(name).is_some_and(|entry| entry.resumes)
 }
 
 pub fn heading(name: &str, sent: &Value) -> Heading {

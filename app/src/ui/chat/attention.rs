@@ -12,6 +12,7 @@ const SPOKEN_CHARS: usize = 2000;
 
 pub fn watch(chat: Chat) {
     let state = Memo::new(move |_| chat.status.with(|status| (status.title.clone(), status.activity())));
+    let is_question = Memo::new(move |_| chat.status.read().pending_permissions.is_empty());
     // How the last turn ended, until the user has looked.
     let unseen = RwSignal::new(None::<&str>);
     let alert = move |news: &str| {
@@ -30,6 +31,7 @@ pub fn watch(chat: Chat) {
     Effect::new(move || {
         let (title, activity) = state.get();
         let mark = match activity {
+            Activity::Waiting if is_question.get() => Some("Question"),
             Activity::Waiting => Some("Approval needed"),
             Activity::Running => Some("Working"),
             Activity::Idle => unseen.get(),
@@ -51,6 +53,13 @@ pub fn watch(chat: Chat) {
         if let Some((_, target)) = request.get() {
             chat.notices.announcement.set(format!("Approval needed: {target}"));
             alert("Approval needed");
+        }
+    });
+    let question = Memo::new(move |_| chat.status.read().pending_questions.first().cloned());
+    Effect::new(move || {
+        if let Some(asked) = question.get() {
+            chat.notices.announcement.set(format!("Question: {}", asked.question));
+            alert("Question");
         }
     });
     Effect::new(move || {

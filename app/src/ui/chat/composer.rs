@@ -3,6 +3,7 @@
 use super::controls::{LevelSwitch, ModeSwitch, ModelPicker, UsageMeter};
 use super::mentions;
 use super::saved_drafts::SavedDrafts;
+use super::slash::{self, Commands};
 use crate::browser::{self, storage};
 use crate::error::Result;
 use crate::ui::attachments::{AttachMenu, Attachments, DropZone, Pills};
@@ -122,8 +123,10 @@ impl Draft {
         storage::set(&attempt, &key);
         params.idempotency_key = Some(key);
         let forget_sent = self.attachments.forgetting(params.attachments.clone());
-        self.chat.send(&params).await?;
-        forget_sent();
+        if let Some(text) = slash::run_in_page(self.chat, &params.text).await? {
+            self.chat.send(&TurnParams { text, ..params.clone() }).await?;
+            forget_sent();
+        }
         storage::set(&attempt, "");
         // Whatever was typed meanwhile stays.
         let field = self.field.try_get_untracked().flatten();
@@ -149,6 +152,7 @@ pub fn Composer() -> impl IntoView {
     let plugins = Plugins::get();
     let error = RwSignal::new(None);
     let choices = Choices::new("mentions");
+    let commands = Commands::new(chat);
     let attachments = Attachments::new(chat, error);
     let draft = Draft {
         chat,
@@ -162,13 +166,16 @@ pub fn Composer() -> impl IntoView {
     let on_input = move |_| {
         draft.is_typed.set_value(true);
         draft.save();
-        mentions::suggest(choices, draft.field);
+        if !commands.suggest(choices, draft.field) {
+            mentions::suggest(choices, draft.field);
+        }
     };
     Effect::new(move |_| draft.field.get().map(|_| draft.restore()));
     let running = Memo::new(move |_| chat.status.read().active_turn_id.clone());
     let placeholder = move || match (running.read().is_some(), chat.status.read().mode) {
         (true, _) => "Add a message to the queue",
         (false, Mode::Ask) => "Ask about the code",
+        (false, Mode::Plan) => "Say what to plan",
         (false, Mode::Work) => "Ask about the code, or say what to change",
     };
     let on_key = move |event: web_sys::KeyboardEvent| {
@@ -195,7 +202,7 @@ pub fn Composer() -> impl IntoView {
         <DropZone attachments />
         <Pills attachments />
         <div class="composer">
-            {choices.view("Files")}
+            {choices.view("Suggestions")}
             <textarea
                 id="message"
                 aria-label="Message"

@@ -26,6 +26,7 @@ pub fn ModeSwitch() -> impl IntoView {
         view! {
             <div class="segmented" role="group" aria-label="Mode">
                 {option(Mode::Ask, "Ask", "The agent can only read")}
+                {option(Mode::Plan, "Plan", "The agent reads and runs commands, changes nothing, and ends with a plan")}
                 {option(Mode::Work, "Work", "The agent can also edit files and run commands")}
             </div>
         }
@@ -38,7 +39,7 @@ pub fn LevelSwitch() -> impl IntoView {
     let rule_book = RuleBook::get();
     let is_offered = move || {
         let is_of_use = rule_book.permissions.with(|own| own.can_sandbox && !own.rules.auto_approve);
-        is_of_use && chat.facts.role != Role::Reader && chat.status.read().mode == Mode::Work
+        is_of_use && chat.facts.role != Role::Reader && chat.status.read().mode != Mode::Ask
     };
     let is_on = Memo::new(move |_| chat.status.read().approval == Approval::Sandboxed);
     let switch = move |_| {

@@ -4,10 +4,15 @@ mod attention;
 mod composer;
 mod controls;
 mod follow;
+mod kept_text;
 mod mentions;
 mod more;
+mod plan;
+mod question;
 mod queue;
 mod saved_drafts;
+mod slash;
+mod todos;
 
 use super::approval::Approvals;
 use super::transcript::Transcript;
@@ -71,6 +76,7 @@ fn Conversation(snapshot: Snapshot, #[prop(into)] on_gone: Callback<()>) -> impl
     let address = Address::get();
     let notices = Notices::get();
     let open_chat = OpenChat::get();
+    let parent = snapshot.parent.clone();
     let chat = Chat::new(snapshot);
     provide_context(chat);
     Effect::new(move || {
@@ -99,11 +105,22 @@ fn Conversation(snapshot: Snapshot, #[prop(into)] on_gone: Callback<()>) -> impl
     let copy_link =
         move || notices.copy(browser::absolute_url(&Route::conversation(&chat.id()).path()), "Link copied.");
     let running_jobs = Memo::new(move |_| chat.status.read().jobs.iter().filter(|job| job.running).count());
-    let controls = if chat.read_only {
+    let controls = if let Some(parent) = parent {
+        view! {
+            <p class="hint read-only">
+                "This is a sub-agent's conversation. "
+                {button("quiet", "Back to its parent", move || address.go(Route::conversation(&parent)))}
+            </p>
+        }
+        .into_any()
+    } else if chat.read_only {
         view! { <p class="hint read-only">"This conversation is shared with you for reading only."</p> }.into_any()
     } else {
         view! {
-            <Approvals />
+                        <Approvals />
+            <question::Questions />
+            <plan::PlanBar />
+
             <queue::Queue />
             <composer::Composer />
         }
@@ -120,6 +137,7 @@ fn Conversation(snapshot: Snapshot, #[prop(into)] on_gone: Callback<()>) -> impl
         <Transcript />
         <div class="dock">
             <follow::ConnectionState />
+            <todos::Todos />
             {controls}
         </div>
     }

@@ -107,7 +107,7 @@ fn Queued(first: QueuedTurn, queue: Memo<Vec<QueuedTurn>>) -> impl IntoView {
             button("quiet", "Send now", send_now)
         };
         let attachments = message.attachments.into_iter().map(|attachment| attachment.id).collect();
-        let again = TurnParams { text: message.text, attachments, ..TurnParams::default() };
+        let again = TurnParams { text: message.text, attachments, questions: true, ..TurnParams::default() };
         view! {
             {icon(icons::LuClock)}
             <span class="text">{line}</span>

@@ -161,7 +161,7 @@ fn Entry(id: ConversationId) -> impl IntoView {
         let (class, label) = match shown.get()?.activity {
             Activity::Idle => return None,
             Activity::Running => ("activity running", "Running"),
-            Activity::Waiting => ("activity waiting", "Waiting for approval"),
+            Activity::Waiting => ("activity waiting", "Waiting for you"),
         };
         Some(view! { <span class=class role="img" aria-label=label title=label></span> })
     };

@@ -56,7 +56,7 @@ pub struct Chat {
     pub is_following: RwSignal<bool>,
     /// The latest turn's ending, once one has been seen live.
     pub ended: RwSignal<Option<Event>>,
-    /// It is someone else's, and shared.
+    /// It is someone else's and shared, or a sub-agent's.
     pub read_only: bool,
     pub is_shared: RwSignal<bool>,
     /// As last compared with the files.
@@ -200,6 +200,7 @@ impl Chat {
     }
 
     pub async fn send(self, params: &TurnParams) -> Result<()> {
+        let params = &TurnParams { questions: true, ..params.clone() };
         crate::browser::tabs::claim();
         let is_queued = self.status.try_read_untracked().is_some_and(|status| status.active_turn_id.is_some());
         self.api().send(params).await?;

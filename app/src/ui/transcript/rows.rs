@@ -20,10 +20,11 @@ pub fn item(cell: Cell) -> AnyView {
     let seq = item.seq;
     let turn = item.turn_id.clone().unwrap_or_default();
     match &item.body {
-        ItemBody::User { text, steered, attachments } => {
-            view! { <UserMessage seq turn text=text.clone() steered=*steered attachments=attachments.clone() /> }
-                .into_any()
+        ItemBody::User { text, steered, attachments, expansion } => view! {
+            <UserMessage seq turn text=text.clone() steered=*steered attachments=attachments.clone() />
+            {expansion.clone().map(expanded)}
         }
+        .into_any(),
         ItemBody::Plugin(_) => view! { <super::plugin::PluginCard cell=cell.clone() /> }.into_any(),
         ItemBody::Changes { .. } => view! { <super::changes::ChangesCard cell=cell.clone() /> }.into_any(),
         ItemBody::Assistant(_) => view! { <AnswerRow cell=cell.clone() /> }.into_any(),
@@ -38,6 +39,17 @@ pub fn item(cell: Cell) -> AnyView {
         ItemBody::Compacted(compaction) => compacted(compaction),
         ItemBody::Notice { text } => notice(text.clone()),
     }
+}
+
+/// A prompt file may have come with a clone, so what was sent in the user's name can be read.
+fn expanded(text: String) -> AnyView {
+    view! {
+        <details class="fold expansion">
+            <summary>{icon(icons::LuFileText)}"What the model was sent"</summary>
+            <p class="aside">{text}</p>
+        </details>
+    }
+    .into_any()
 }
 
 fn notice(text: String) -> AnyView {

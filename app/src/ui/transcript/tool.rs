@@ -8,7 +8,7 @@ use crate::ui::widgets::{Diff, button, icon, revealed, tenths};
 use icondata_core::Icon;
 use icondata_lu as icons;
 use leptos::prelude::*;
-use protocol::{CallId, Heading, SandboxBlock, ToolIcon, ToolStatus};
+use protocol::{CallId, Heading, Route, SandboxBlock, ToolIcon, ToolStatus};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Phase {
@@ -62,6 +62,10 @@ fn glyph(icon: ToolIcon) -> Icon {
         ToolIcon::Terminal => icons::LuSquareTerminal,
         ToolIcon::Outline => icons::LuListTree,
         ToolIcon::Explore => icons::LuTelescope,
+        ToolIcon::History => icons::LuHistory,
+        ToolIcon::Web => icons::LuGlobe,
+        ToolIcon::Question => icons::LuMessageCircleQuestion,
+        ToolIcon::Todo => icons::LuListChecks,
         ToolIcon::Plug => icons::LuPlug,
         ToolIcon::Other => icons::LuWrench,
     }
@@ -144,6 +148,7 @@ fn detail(item: RwSignal<Item>, phase: Phase, target: &str) -> AnyView {
         <div class="tool-detail">
             {whole_target}
             {(call.name == "Explore").then(|| nested(call.call_id.clone()))}
+            {(call.name == "Explore").then(|| child_link(item))}
             {diff}
             {output}
             {call.blocked.map(|block| blocked(block, call.hidden_path, &call.call_id))}
@@ -151,6 +156,15 @@ fn detail(item: RwSignal<Item>, phase: Phase, target: &str) -> AnyView {
         </div>
     }
     .into_any()
+}
+
+fn child_link(item: RwSignal<Item>) -> AnyView {
+    let chat = Chat::get();
+    let child = Memo::new(move |_| with_call(item, |call| call.child.clone()));
+    let link = move |id| {
+        button("quiet", "Open the sub-agent's conversation", move || chat.address.go(Route::conversation(&id)))
+    };
+    (move || child.get().map(link)).into_any()
 }
 
 /// A sub-agent's calls.
@@ -175,6 +189,7 @@ fn blocked(block: SandboxBlock, hidden_path: Option<String>, call_id: &CallId) -
         SandboxBlock::Files => ("The sandbox kept this command from a file.", Some("Retry outside the sandbox")),
         SandboxBlock::UnixSocket => ("The sandbox blocks the host's Unix sockets.", Some("Retry outside the sandbox")),
         SandboxBlock::DeniedFile => ("A deny rule hides a file from this command. Rules are in Settings.", None),
+        SandboxBlock::Planning => ("In Plan mode, commands cannot change the files.", None),
     };
     let call_id = StoredValue::new(call_id.clone());
     let permit = move || {

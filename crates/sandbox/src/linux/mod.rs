@@ -84,6 +84,8 @@ enum Mount<'a> {
     Throwaway,
     ReadOnly(&'a Path),
     Writable(&'a Path),
+    /// Read-only, even within a folder that is writable.
+    Frozen,
 }
 
 /// What is there at all, a folder before what is in it.
@@ -97,7 +99,8 @@ fn ground(layout: &Layout) -> BTreeMap<PathBuf, Mount<'_>> {
     mounts.extend(readable.map(|path| (path.clone(), Mount::ReadOnly(path))));
     mounts.extend(around.copies.iter().map(|(path, copy)| (path.clone(), Mount::ReadOnly(copy))));
     mounts.extend(around.caches.iter().map(|cache| (cache.seen_at.clone(), Mount::Writable(&cache.own))));
-    mounts.extend(layout.writable.iter().map(|path| (path.clone(), Mount::Writable(path))));
+    let own = |path| if layout.is_read_only { Mount::Frozen } else { Mount::Writable(path) };
+    mounts.extend(layout.writable.iter().map(|path| (path.clone(), own(path))));
     // What lies in the host's /tmp must not leave its folders in the conversation's, nor have writable ones above it.
     let is_top = |folder: &&Path| folder.parent() == Some(Path::new("/tmp"));
     let tops: Vec<PathBuf> = mounts.keys().filter_map(|path| Some(path.ancestors().find(is_top)?.to_owned())).collect();
@@ -122,6 +125,7 @@ fn add_mounts(command: &mut Command, folder: &Path, layout: &Layout, unix_socket
             Mount::Link(target) => command.arg("--symlink").arg(target),
             Mount::ReadOnly(from) => command.arg("--ro-bind-try").arg(from),
             Mount::Writable(from) => command.arg("--bind").arg(from),
+            Mount::Frozen => command.arg("--ro-bind").arg(path),
             Mount::Throwaway => command.args(["--size", "200000000", "--tmpfs"]),
             Mount::Empty => {
                 emptied.push(path);

@@ -29,10 +29,16 @@ impl Site {
         digest(token.trim()) == self.owner_token_digest
     }
 
+    fn has_door_key(&self, headers: &HeaderMap) -> bool {
+        bearer(headers).is_some_and(|key| digest(key) == digest(&self.app.door_key))
+    }
+
     pub async fn caller(&self, headers: &HeaderMap) -> Result<Option<User>> {
         let store = &self.app.store;
         let user = match (bearer(headers), self.session_secret(headers)) {
-            (Some(token), _) if self.is_owner_token(token) => store.user(UserId::OWNER).await?,
+            (Some(token), _) if self.is_owner_token(token) || self.has_door_key(headers) => {
+                store.user(UserId::OWNER).await?
+            }
             (Some(token), _) => store.token_user(token.trim()).await?,
             (None, Some(secret)) => store.session_user(&secret, &self.owner_token_digest).await?,
             (None, None) => None,
@@ -62,6 +68,11 @@ pub async fn require_user(site: Shared, mut request: Request, next: Next) -> Res
     }
     request.extensions_mut().insert(user);
     Ok(next.run(request).await)
+}
+
+/// A server without pages has their routes for its own command line alone.
+pub async fn require_door_key(site: Shared, request: Request, next: Next) -> Result<Response> {
+    if site.has_door_key(request.headers()) { Ok(next.run(request).await) } else { Err(super::route_not_found()) }
 }
 
 /// Refuses what a page of another origin sent. Every browser names the origin of a request that

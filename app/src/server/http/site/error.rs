@@ -63,6 +63,7 @@ impl From<CommandError> for ApiError {
             CommandError::EmptyMessage
             | CommandError::BadRuleList(_)
             | CommandError::BadTitle
+            | CommandError::BadAnswer
             | CommandError::UnknownModel => INVALID,
             CommandError::BadRule(_) => (400, "invalid_rule"),
             CommandError::RequestNotFound => (404, "request_not_found"),
@@ -72,7 +73,9 @@ impl From<CommandError> for ApiError {
             CommandError::TurnRunning => (409, "turn_running"),
             CommandError::CannotSandbox => (409, "no_sandbox"),
             CommandError::RequestChanged => (409, "request_changed"),
-            CommandError::AlreadyAnswered => (409, "already_answered"),
+            CommandError::AlreadyAnswered | CommandError::QuestionClosed => (409, "already_answered"),
+            CommandError::QuestionNotFound => (404, "question_not_found"),
+            CommandError::StalePlan => (409, "stale_plan"),
             CommandError::LongMessage(_) | CommandError::LongNote => TOO_LARGE,
             CommandError::QueueFull => (429, "queue_full"),
             CommandError::StillStopping => (503, "still_stopping"),

@@ -126,6 +126,9 @@ impl FromRequestParts<Arc<Site>> for OwnOrDeleted {
         let id = parameter(parts, |name| name == "id").await?;
         let log = site.app.store.log(&id).await?.ok_or(StoreError::ConversationNotFound)?;
         let conversation = log.conversation();
+        if conversation.user == user.id && conversation.parent.is_some() {
+            return Err(ApiError::new(403, "read_only", "This is a sub-agent's conversation. Use its parent."));
+        }
         if conversation.user == user.id {
             return Ok(Self(log));
         }

@@ -29,7 +29,7 @@ impl Site {
         let mut snapshot = log.snapshot(window).await?;
         privacy::screen_items(user, log, &mut snapshot.items);
         privacy::screen_status(user, log, &mut snapshot.status);
-        snapshot.read_only = user.id != log.user();
+        snapshot.read_only = user.id != log.user() || snapshot.parent.is_some();
         Ok(snapshot)
     }
 

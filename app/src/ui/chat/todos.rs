@@ -1,0 +1,48 @@
+//! The agent's list of steps, in view for as long as its turn runs or is paused.
+
+use crate::ui::state::Chat;
+use crate::ui::widgets::icon;
+use icondata_lu as icons;
+use leptos::prelude::*;
+use protocol::{TodoItem, TodoStatus};
+
+#[component]
+pub fn Todos() -> impl IntoView {
+    let chat = Chat::get();
+    let items = Memo::new(move |_| {
+        let status = chat.status.read();
+        if status.active_turn_id.is_some() || status.is_paused { status.todos.clone() } else { Vec::new() }
+    });
+    let has_items = Memo::new(move |_| !items.read().is_empty());
+    let progress = move || {
+        let items = items.read();
+        format!("{} of {} done", items.iter().filter(|item| item.status == TodoStatus::Done).count(), items.len())
+    };
+    let active =
+        move || items.read().iter().find(|item| item.status == TodoStatus::Active).map(|item| item.text.clone());
+    move || {
+        has_items.get().then(|| {
+            view! {
+                <details class="todos" open>
+                    <summary>{icon(icons::LuListChecks)}<span>{progress}</span><span class="now">{active}</span></summary>
+                    <ul aria-label="To do" tabindex="0">{move || items.get().into_iter().map(row).collect_view()}</ul>
+                </details>
+            }
+        })
+    }
+}
+
+fn row(item: TodoItem) -> AnyView {
+    let (glyph, state) = match item.status {
+        TodoStatus::Pending => (icons::LuCircle, "pending"),
+        TodoStatus::Active => (icons::LuCircleDot, "active"),
+        TodoStatus::Done => (icons::LuCircleCheck, "done"),
+    };
+    view! {
+        <li class=state>
+            <span role="img" aria-label=state>{icon(glyph)}</span>
+            <span>{item.text}</span>
+        </li>
+    }
+    .into_any()
+}
