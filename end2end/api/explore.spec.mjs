@@ -1,4 +1,4 @@
-// Explore hands a search to a sub-agent that only reads, inside the turn that started it.
+// Explore hands a search to a sub-agent that only reads, in a child conversation.
 
 import { call, expect, test } from "../support/fixtures.mjs";
 import { read } from "../support/steps.mjs";
@@ -8,13 +8,14 @@ test.use({ serverOptions: { files, rules: { deny: ["Read(vault.txt)"] } } });
 
 const explore = (task = "Find beta.") => call("Explore", { task });
 
-test("after a crash none of its calls is left open, and the turn goes on", async ({ server, chat, model }) => {
-  model.script(explore(), read(".env"));
+test("its approval waits through a crash, and it goes on from there", async ({ server, chat, model }) => {
+  model.script(explore(), read(".env"), (request) => request.results[0]);
   const id = await chat.send("Go on.");
-  await chat.permission();
+  const request = await chat.permission();
   await server.crash();
+  await chat.answer(request, "allow_once");
   const turn = await chat.finished(id);
   expect([turn.end.type, turn.tools.length]).toEqual(["turn.completed", 2]);
-  expect(model.last.results).toEqual([expect.stringContaining("Interrupted")]);
+  expect(model.last.results).toEqual([expect.stringContaining("KEY=hidden")]);
   expect((await chat.snapshot()).pending_permissions).toEqual([]);
 });

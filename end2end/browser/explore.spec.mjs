@@ -20,6 +20,13 @@ test("a sub-agent's calls are cards inside its own, and its approvals are in the
   await card.getByRole("button", { name: /^Explore Find open\. 2 calls/ }).click();
   await expect(nested).toHaveCount(2);
   await expect(card).toContainText("It is in a.py.");
+
+  await button(card, "Open the sub-agent's conversation").click();
+  await expect(ui.answers).toHaveText(["It is in a.py."]);
+  await expect(ui.composer).toHaveCount(0);
+  await expect(ui.entries).toHaveCount(1);
+  await ui.button("Back to its parent").click();
+  await expect(ui.answers).toHaveText(["Done."]);
 });
 
 test("Stop stops a sub-agent", async ({ ui, model }) => {

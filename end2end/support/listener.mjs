@@ -12,5 +12,5 @@ export async function listen(handler) {
     server.closeAllConnections();
     await closed;
   };
-  return { port, url: `http://127.0.0.1:${port}`, close };
+  return { server, port, url: `http://127.0.0.1:${port}`, close };
 }

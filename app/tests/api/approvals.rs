@@ -23,6 +23,7 @@ async fn why_it_ran(chat: &Chat, completion: &Value) -> String {
 async fn with_no_rules_all_but_reading_the_workspace_asks_and_shows_what_it_would_do() {
     let app = start().await;
     let chat = app.chat().await;
+    chat.play([read("a.txt")]).await;
     let with_network = call("Shell", json!({ "command": "ls", "network": true }));
     let diff = containing("-old\n+new");
     let cases = [
@@ -203,7 +204,7 @@ async fn a_rule_created_with_a_denial_denies_from_then_on() {
 async fn a_deny_rule_saved_while_a_request_waits_answers_it() {
     let app = start().await;
     let chat = app.chat().await;
-    let asking = chat.asking(write("a.txt", "new\n")).await;
+    let asking = chat.asking(write("b.txt", "new\n")).await;
     app.api.set_rules(json!({ "deny": ["Write(*.txt)"] })).await;
     assert_like(&asking.completion().await, json!({ "status": "denied", "result": containing("Write(*.txt)") }));
 }
@@ -231,7 +232,7 @@ async fn in_ask_mode_the_agent_can_only_read_whatever_the_rules_allow() {
 async fn switching_to_ask_refuses_a_write_that_waits() {
     let app = start().await;
     let chat = app.chat().await;
-    let asking = chat.asking(write("a.txt", "new\n")).await;
+    let asking = chat.asking(write("b.txt", "new\n")).await;
     app.api.patch(&chat.path(""), json!({ "mode": "ask" })).await;
     assert_like(&asking.completion().await, json!({ "status": "denied", "result": containing("Ask mode") }));
 }

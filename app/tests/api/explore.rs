@@ -1,4 +1,4 @@
-//! Explore hands a search to a sub-agent that only reads, inside the turn that started it.
+//! Explore hands a search to a sub-agent that only reads, in a child conversation.
 //! end2end/api/explore.spec.mjs kills the server under one.
 
 use crate::support::*;
@@ -29,7 +29,7 @@ async fn the_sub_agent_gets_only_its_task_and_the_agent_only_the_report() {
     nested.retain(|request| !request.json.contains(r#""name":"Explore""#));
     let prompts: Vec<&str> = nested.iter().map(|request| request.prompt.as_str()).collect();
     assert_eq!(prompts, [TASK, TASK]);
-    assert_eq!(nested[0].tools, ["Read", "Grep", "Glob", "Outline"]);
+    assert_eq!(nested[0].tools, ["Read", "Grep", "Glob", "Outline", "History"]);
     assert!(!nested[0].json.contains("Something earlier"));
     assert!(nested[1].results[0].contains("alpha"));
     assert_eq!(app.model.last().results, ["It is at a.txt:2."]);
@@ -117,5 +117,85 @@ async fn one_that_never_stops_is_told_to_report() {
     let turn = chat.play(steps).await;
     let requests = app.model.requests();
     assert!(requests[requests.len() - 2].prompt.contains("Stop searching"));
-    assert_like(turn.tools.last().unwrap(), json!({ "result": "So far.", "summary": "19 calls" }));
+    assert_like(
+        turn.tools.last().unwrap(),
+        json!({ "result": matching("(?s)^So far.*ran out of steps"), "summary": "19 calls" }),
+    );
+}
+
+#[tokio::test]
+async fn a_report_that_was_cut_or_refused_says_so() {
+    let app = start().await;
+    let chat = app.chat().await;
+    for reason in ["length", "content_filter"] {
+        let turn = chat.run([explore(TASK), say("The bug is in").stopped_by(reason)]).await;
+        assert_like(
+            &turn.tools,
+            json!([{ "status": "error", "result": matching("(?s)^The bug is in.*did not finish") }]),
+        );
+    }
+}
+
+async fn child_of(app: &TestApp, chat: &Chat) -> Chat {
+    app.open_as(&app.api, text(&chat.event("agent.started", |_| true).await["data"]["conversation_id"]))
+}
+
+#[tokio::test]
+async fn its_conversation_can_be_read_by_whoever_reads_the_parent_and_is_in_no_list() {
+    let app = start().await;
+    let chat = app.chat().await;
+    chat.play([explore(TASK), read("a.txt"), say("Found the quince."), say("Done.")]).await;
+    let child = child_of(&app, &chat).await;
+    let items = json!([{ "text": TASK }, { "name": "Read", "status": "success" }, { "text": "Found the quince." }]);
+    assert_like(&child.snapshot().await, json!({ "parent": chat.id, "read_only": true, "items": items }));
+    app.api.request("POST", &child.path("/turns"), json!({ "text": "Hi" })).await.assert_refused(403, "read_only");
+    assert_like(&app.api.get("/ui/conversations").await["conversations"], json!([{ "id": chat.id }]));
+    assert_like(&app.api.get("/ui/search?q=beta").await, json!({ "hits": [], "titled": [] }));
+
+    let ada = app.add_user("ada", "member").await;
+    let status = async |client: &Client| client.request("GET", &child.path("/snapshot"), Value::Null).await.status;
+    assert_eq!(status(&ada).await, 404);
+    app.api.put(&chat.path("/sharing"), json!({ "shared": true })).await;
+    assert_eq!(status(&ada).await, 200);
+    app.api.delete(&chat.path(""), json!({})).await;
+    assert_eq!(status(&app.api).await, 404);
+    app.api.post(&chat.path("/erase"), json!({})).await;
+    let store = std::fs::read(app.data_path("codumentor.db")).unwrap();
+    assert!(!String::from_utf8_lossy(&store).contains("Found the quince"));
+}
+
+#[tokio::test]
+async fn it_goes_on_after_a_restart_from_what_it_had_found() {
+    let app = start().await;
+    let chat = app.chat().await;
+    app.model.script([explore(TASK), read("a.txt"), say("A false st").held(&Hold::default()), say("It is line 2.")]);
+    let id = chat.send("Go on.").await;
+    child_of(&app, &chat).await.event("assistant.delta", |_| true).await;
+    app.restart().await;
+    let turn = chat.finished(&id).await;
+    assert_like(&turn.tools, json!([{ "status": "success" }, { "status": "success", "result": "It is line 2." }]));
+    assert_like(&app.model.requests()[3].results, json!([containing("beta")]));
+}
+
+#[tokio::test]
+async fn it_ends_with_a_parent_that_does_not_go_on() {
+    let app = start().await;
+    let chat = app.chat().await;
+    app.model.script([explore(TASK), say("A false st").held(&Hold::default())]);
+    chat.send("Go on.").await;
+    let child = child_of(&app, &chat).await;
+    child.event("assistant.delta", |_| true).await;
+    app.restart_after(std::time::Duration::from_hours(1)).await;
+    assert_eq!(child.snapshot().await["active_turn_id"], Value::Null);
+    assert_eq!(app.model.requests().len(), 2);
+}
+
+#[tokio::test]
+async fn it_compacts_like_any_other() {
+    let app = TestApp::with_config(json!({ "model": { "context_window": 8000 } })).await;
+    app.write("long.txt", numbered(900));
+    let chat = app.chat().await;
+    chat.play([vec![explore(TASK)], vec![read("long.txt"); 6], vec![say("Found.")]].concat()).await;
+    assert!(!child_of(&app, &chat).await.all("context.compacted").await.is_empty());
+    assert!(chat.all("context.compacted").await.is_empty());
 }

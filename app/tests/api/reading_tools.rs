@@ -131,14 +131,14 @@ async fn reads_run_side_by_side_and_their_results_keep_the_order_of_the_calls() 
 async fn a_misused_tool_runs_nothing_and_says_what_it_takes() {
     let (_app, chat) = start().await;
     let steps = [
-        call("Cat", json!({})),
-        call("Read", json!({ "file": "a" })),
+        call("Peek", json!({})),
+        call("Read", json!({ "name": "a" })),
         call("Read", json!({ "path": "a", "limit": "all" })),
         read("a\0b"),
         call("Shell", json!("")),
     ];
     let lessons =
-        ["no tool named Cat.*Read", "`path` is missing.*takes:", "`limit` is wrong", "NUL", "`command` is missing"];
+        ["no tool named Peek.*Read", "`path` is missing.*takes:", "`limit` is wrong", "NUL", "`command` is missing"];
     assert_like(&chat.run(steps).await.tools, json!(lessons.map(failure)));
 }
 

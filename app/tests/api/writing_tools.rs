@@ -149,7 +149,10 @@ async fn a_file_that_appears_while_its_creation_waits_is_not_written() {
     let app = TestApp::start().await;
     let asking = app.chat().await.asking(write("new.txt", "the agent's")).await;
     app.write("new.txt", "mine");
-    assert_like(&asking.answer("allow_once").await, stale());
+    assert_like(
+        &asking.answer("allow_once").await,
+        json!({ "status": "error", "result": containing("have not read it") }),
+    );
     assert_eq!(app.read("new.txt"), "mine");
 }
 

@@ -86,7 +86,7 @@ impl Workspace {
     }
 
     /// What a search of the folder passes over because git ignores it, as far as that is near its top. Blocks.
-    pub fn ignored_under(&self, folder: &Path) -> Vec<Found> {
+    pub fn ignored_under(&self, folder: &Path) -> Vec<PathBuf> {
         if self.is_ignored_whole(folder) {
             return Vec::new();
         }
@@ -101,7 +101,7 @@ impl Workspace {
                 let real = entry.path();
                 let is_ignored = ignores.matches(&real, kind.is_dir()) || (kind.is_dir() && ignores_itself(&real));
                 if is_ignored && !tracked.contains(&real) {
-                    ignored.push(Found { real, kind });
+                    ignored.push(real);
                 } else if kind.is_dir() {
                     folders.push_back(real);
                 }

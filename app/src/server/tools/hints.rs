@@ -44,25 +44,24 @@ fn nearest_paths(context: &Context, wanted: &WorkspacePath) -> Vec<String> {
     readable.take(3).map(|(_, found)| found.shown().to_owned()).collect()
 }
 
-/// Says what a search of `from` has passed over. What git ignores is named only if the search found nothing. Blocks.
+/// Says what a search of `from` has passed over. Nearly every search skips something that git ignores, as the tools'
+/// descriptions say, so that is named only if the search found nothing. Blocks.
 pub fn skipped(context: &Context, from: &WorkspacePath, links: Vec<WorkspacePath>, has_found: bool) -> String {
     let mut notes = String::new();
     if !links.is_empty() {
         notes += &format!("[Links to folders are not followed: {}. Give one as the path.]\n", named(links));
     }
-    let workspace = context.workspace();
-    let mut count = 0;
-    let mut folders = Vec::new();
-    for ignored in workspace.ignored_under(from.real()) {
-        let path = workspace.found(ignored.real);
-        if context.policy.may_search(from, &path) {
-            count += 1;
-            folders.extend(Some(path).filter(|_| ignored.kind.is_dir() && !has_found));
-        }
+    if has_found {
+        return notes;
     }
-    if count > 0 {
-        let examples = if folders.is_empty() { String::new() } else { format!(", such as {}", named(folders)) };
-        let paths = counted(count, "path");
+    let workspace = context.workspace();
+    let mut ignored: Vec<WorkspacePath> =
+        workspace.ignored_under(from.real()).into_iter().map(|real| workspace.found(real)).collect();
+    ignored.retain(|path| context.policy.may_search(from, path));
+    if !ignored.is_empty() {
+        let paths = counted(ignored.len(), "path");
+        ignored.retain(|path| path.real().is_dir());
+        let examples = if ignored.is_empty() { String::new() } else { format!(", such as {}", named(ignored)) };
         notes += &format!("[Skipped: {paths} that git ignores{examples}. Name one to search all of it.]\n");
     }
     notes

@@ -77,18 +77,16 @@ impl Write {
             }
             _ => {}
         }
-        let is_empty = base.file.as_ref().is_some_and(|file| file.text().is_empty());
-        if base.exists && !is_empty && !context.bench.seen.contains_key(shown) {
+        let may_read = context.policy.read(&self.path).verdict == Verdict::Allow;
+        let present = base.file.as_ref().map(|file| file.text());
+        let loses_nothing = present.as_ref().is_some_and(|text| text.is_empty() || (may_read && *text == self.content));
+        if base.exists && !loses_nothing && !context.bench.seen.contains_key(shown) {
             let remedy = if base.file.is_some() { "Read it first, or use Edit" } else { "Remove it with Shell first" };
             return Err(format!("{shown} exists, and you have not read it, so nothing was written. {remedy}."));
         }
-        let old = match &base.file {
-            _ if !base.exists => String::new(),
-            _ if context.policy.read(&self.path).verdict != Verdict::Allow => {
-                "[All of the present file, which is not shown]\n".to_owned()
-            }
-            Some(file) => file.text(),
-            None => "[All of the present file, which is binary]\n".to_owned(),
+        let old = match present {
+            Some(_) if !may_read => "[All of the present file, which is not shown]\n".to_owned(),
+            present => present.unwrap_or_default(),
         };
         let mut change = base.change(old, self.content.clone()).await?;
         // The model knows every line now, and not only those of the diff.

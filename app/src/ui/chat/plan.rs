@@ -80,7 +80,8 @@ fn Plan(turn_id: TurnId) -> impl IntoView {
         });
     };
     let editor = move || {
-        view! { <textarea aria-label="Edited plan" node_ref=kept.field on:input=move |_| kept.keep(kept.text())></textarea> }
+        let keep = move |_| kept.keep(kept.text());
+        view! { <textarea aria-label="Edited plan" node_ref=kept.field on:input=keep></textarea> }
     };
     let others = move || {
         if is_editing.get() {
@@ -88,7 +89,12 @@ fn Plan(turn_id: TurnId) -> impl IntoView {
         }
         // Pressing it must not clear the selection that it quotes.
         view! {
-            <button type="button" title="Select a part of the plan to quote it" on:mousedown=|event| event.prevent_default() on:click=|_| comment()>
+            <button
+                type="button"
+                title="Select a part of the plan to quote it"
+                on:mousedown=|event| event.prevent_default()
+                on:click=|_| comment()
+            >
                 "Comment"
             </button>
             {button("", "Edit", edit)}

@@ -24,7 +24,9 @@ pub fn Todos() -> impl IntoView {
         has_items.get().then(|| {
             view! {
                 <details class="todos" open>
-                    <summary>{icon(icons::LuListChecks)}<span>{progress}</span><span class="now">{active}</span></summary>
+                    <summary>
+                        {icon(icons::LuListChecks)}<span>{progress}</span><span class="now">{active}</span>
+                    </summary>
                     <ul aria-label="To do" tabindex="0">{move || items.get().into_iter().map(row).collect_view()}</ul>
                 </details>
             }

@@ -132,6 +132,18 @@ impl TestApp {
         self.path(path).exists()
     }
 
+    /// Runs a script in the workspace as the user would, and gives what it printed.
+    pub fn sh(&self, script: &str) -> String {
+        let mut bash = std::process::Command::new("bash");
+        for role in ["AUTHOR", "COMMITTER"] {
+            bash.env(format!("GIT_{role}_NAME"), "Ada").env(format!("GIT_{role}_EMAIL"), "ada@example.invalid");
+        }
+        bash.env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(self.path("")).args(["-ec", script]);
+        let output = bash.output().unwrap();
+        assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
     /// Changes the store behind the app's back, as damage or another release would.
     pub async fn tamper(&self, statement: &str) {
         let url = format!("sqlite://{}", self.data_path("codumentor.db").display());

@@ -213,6 +213,11 @@ impl Chat {
         self.run([step]).await.tools.remove(0)
     }
 
+    /// Gives what the model is told of one call.
+    pub async fn result_of(&self, tool: &str, arguments: Value) -> String {
+        text(&self.run_call(super::call(tool, arguments)).await["result"]).to_owned()
+    }
+
     /// Sends "First", and waits for the first words of `step`, which must have some.
     pub async fn busy(&self, step: Step) -> Busy {
         let hold = Hold::default();
