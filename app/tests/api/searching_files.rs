@@ -72,3 +72,27 @@ async fn a_name_is_found_as_anyone_would_type_it() {
     app.write("9.05 AM.txt", "plain\n");
     assert_eq!(chat.result_of("Read", json!({ "path": "9.05 AM.txt" })).await, "1\tplain\n");
 }
+
+#[tokio::test]
+async fn a_folder_at_the_start_of_greps_glob_means_itself() {
+    let app = TestApp::start().await;
+    let chat = app.chat().await;
+    app.write(".gitignore", ".venv\n");
+    for path in ["app/[id]/p.ts", "app/i/p.ts", ".venv/lib/a.py"] {
+        app.write(path, "pear\n");
+    }
+    for (glob, found) in
+        [("app/[id]/*.ts", "app/[id]/p.ts"), ("!app/[id]/", "app/i/p.ts"), (".venv/**/*.py", ".venv/lib/a.py")]
+    {
+        let listed = chat.result_of("Grep", json!({ "pattern": "pear", "glob": glob, "files_only": true })).await;
+        assert_eq!(listed, format!("{found}\n"));
+    }
+}
+
+#[tokio::test]
+async fn outline_minds_the_class_in_a_name() {
+    let app = TestApp::start().await;
+    app.write("a.py", "class A:\n    def go(self): pass\nclass B:\n    def go(own): pass\n");
+    let found = app.chat().await.result_of("Outline", json!({ "name": "B.go" })).await;
+    assert_eq!(found, "a.py\n4-4\t    def go(own): pass\n");
+}

@@ -2,7 +2,7 @@
 
 use super::arguments::{resolve, target};
 use super::mending::{self, Dialects, FOLDER_PATH, Fields};
-use super::path_pattern::PathPattern;
+use super::path_pattern::{PathPattern, existing_folder};
 use super::{Call, Context, Effect, Outcome, Places, Tool, hints};
 use approvals::Access;
 
@@ -46,10 +46,7 @@ impl Tool for Glob {
 
     fn call(arguments: Arguments, places: &Places) -> Result<Call, String> {
         let pattern = arguments.pattern;
-        // A folder that exists is meant as it is, as with app/[id]/.
-        let before_star = pattern.split('*').next().unwrap_or_default();
-        let is_folder = |end: &usize| resolve(places, &pattern[..*end]).is_ok_and(|path| path.real().is_dir());
-        let literal = before_star.rmatch_indices('/').map(|(at, _)| at).find(is_folder).unwrap_or(0);
+        let literal = existing_folder(&pattern, places);
         let fixed = pattern[literal..].find(['*', '?', '[', '{']).map_or(pattern.len(), |at| literal + at);
         let (folder, rest) = pattern.split_at(pattern[..fixed].rfind('/').map_or(0, |at| at + 1));
         let rest = match rest {

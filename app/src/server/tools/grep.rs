@@ -4,7 +4,7 @@ use super::arguments::{resolve, target};
 use super::grep_lines::{FileSearcher, Line, MAX_MATCHES, Query};
 use super::listing::Listing;
 use super::mending::{self, Dialects, FOLDER_PATH, Fields};
-use super::path_pattern::PathPattern;
+use super::path_pattern::{PathPattern, existing_folder};
 use super::{Call, Context, Effect, Outcome, Places, Tool, hints};
 use approvals::Access;
 use documents::Kind;
@@ -33,8 +33,14 @@ pub struct Grep {
     pattern: String,
     ignore_case: bool,
     query: Query,
-    /// With whether it says what to leave out.
-    glob: Option<(PathPattern, bool)>,
+    glob: Option<FileFilter>,
+}
+
+struct FileFilter {
+    /// The pattern is for what follows it.
+    folder: String,
+    pattern: PathPattern,
+    leaves_out: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -94,19 +100,25 @@ impl Tool for Grep {
         let mut builder = RegexMatcherBuilder::new();
         builder.multi_line(true).crlf(true).line_terminator(Some(b'\n')).case_insensitive(ignore_case);
         let matcher = builder.build(&pattern).map_err(|error| format!("{error}\n{PATTERN_HINT}"))?;
-        let grep = Self {
+        let mut grep = Self {
             path: resolve(places, &path.unwrap_or_default())?,
             query: Query { matcher, context: if files_only { 0 } else { context.min(MAX_CONTEXT) }, files_only },
-            glob: glob.as_deref().filter(|glob| !glob.is_empty()).map(file_filter).transpose()?,
+            glob: None,
             pattern,
             ignore_case,
         };
+        if let Some(glob) = glob.filter(|glob| !glob.is_empty()) {
+            grep.narrow(&glob, places)?;
+        }
         Ok(Call::running(Access::Read(grep.path.clone()), |context| grep.run(context)))
     }
 }
 
 fn from_ripgrep_options(fields: &mut Fields) -> Result<(), String> {
-    if let Some(mode) = mending::take(fields, "output_mode") {
+    // One that is not known stays, so that the model hears that it was ignored.
+    if fields.get("output_mode").is_some_and(|mode| mode == "content" || mode == "files_with_matches")
+        && let Some(mode) = mending::take(fields, "output_mode")
+    {
         fields.entry("files_only").or_insert((mode == "files_with_matches").into());
     }
     if let Some(minds_case) = mending::take(fields, "case_sensitive").as_ref().and_then(mending::flag) {
@@ -130,17 +142,29 @@ fn from_ripgrep_options(fields: &mut Fields) -> Result<(), String> {
     Ok(())
 }
 
-fn file_filter(glob: &str) -> Result<(PathPattern, bool), String> {
-    let kept = glob.trim_start_matches('!').trim_start_matches("./");
-    let pattern = match kept {
-        _ if kept.ends_with('/') => format!("**/{kept}**"),
-        _ if kept.contains(",*") && !kept.contains('{') => format!("**/{{{kept}}}"),
-        _ => format!("**/{}", kept.trim_start_matches("**/")),
-    };
-    Ok((PathPattern::new(&pattern)?, glob.starts_with('!')))
-}
-
 impl Grep {
+    /// A folder that the glob starts with is searched as if it were the path, and so even if git ignores it.
+    fn narrow(&mut self, glob: &str, places: &Places) -> Result<(), String> {
+        let leaves_out = glob.starts_with('!');
+        let kept = glob.trim_start_matches('!').trim_start_matches("./");
+        let (named, rest) = kept.split_at(existing_folder(kept, places));
+        let folder = resolve(places, named)?;
+        let is_within = !named.is_empty() && folder.real().starts_with(self.path.real());
+        let pattern = match kept {
+            _ if is_within && rest == "/" => "**".to_owned(),
+            _ if is_within => rest[1..].to_owned(),
+            _ if kept.ends_with('/') => format!("**/{kept}**"),
+            _ if kept.contains(",*") && !kept.contains('{') => format!("**/{{{kept}}}"),
+            _ => format!("**/{}", kept.trim_start_matches("**/")),
+        };
+        let start = if is_within && folder.shown() != "." { folder.shown() } else { "" };
+        self.glob = Some(FileFilter { folder: start.to_owned(), pattern: PathPattern::new(&pattern)?, leaves_out });
+        if is_within && !leaves_out {
+            self.path = folder;
+        }
+        Ok(())
+    }
+
     async fn run(self, context: Context) -> Outcome {
         if *self.path.origin() != Origin::Disk {
             return Ok(self.report(&context, self.search_elsewhere(&context).await?));
@@ -157,7 +181,9 @@ impl Grep {
     }
 
     fn is_wanted(&self, file: &WorkspacePath) -> bool {
-        self.glob.as_ref().is_none_or(|(pattern, leaves_out)| pattern.matches(Path::new(file.shown())) != *leaves_out)
+        self.glob.as_ref().is_none_or(|FileFilter { folder, pattern, leaves_out }| {
+            Path::new(file.shown()).strip_prefix(folder).is_ok_and(|rest| pattern.matches(rest)) != *leaves_out
+        })
     }
 
     fn search(&self, context: &Context) -> Found {

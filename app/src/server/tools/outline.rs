@@ -29,6 +29,8 @@ const LANGUAGES: &str = "Rust, Python, JavaScript, TypeScript, Go, Java and C";
 pub struct Outline {
     path: WorkspacePath,
     name: Option<String>,
+    /// `Store` in `Store::open`.
+    owner: Option<String>,
 }
 
 struct OutlinedFile {
@@ -61,10 +63,11 @@ impl Tool for Outline {
     fn call(arguments: Arguments, places: &Places) -> Result<Call, String> {
         let name = arguments.name.unwrap_or_default();
         // `Store::open` and `Store.open` are defined as `open`.
-        let last_part = name.trim().trim_end_matches("()").rsplit([':', '.']).next().unwrap_or_default();
+        let mut parts = name.trim().trim_end_matches("()").rsplit([':', '.']).filter(|part| !part.is_empty());
         let outline = Self {
             path: resolve(places, &arguments.path.unwrap_or_default())?,
-            name: (!last_part.is_empty()).then(|| last_part.to_owned()),
+            name: parts.next().map(str::to_owned),
+            owner: parts.next().map(str::to_owned),
         };
         Ok(Call::running(Access::Read(outline.path.clone()), |context| outline.run(context)))
     }
@@ -95,8 +98,14 @@ impl Outline {
         let lines: Vec<&str> = source.lines().collect();
         let mut file =
             OutlinedFile { path: path.shown().to_owned(), definitions: Vec::new(), bytes: path.shown().len() };
+        let mut around: Vec<String> = Vec::new();
         for found in definitions(&language(path.real())?, &source) {
-            let is_wanted = self.name.as_ref().map_or(found.depth <= max_depth, |name| found.name == *name);
+            around.truncate(found.depth);
+            // At the top of a file, the owner may be its module or a receiver.
+            let has_owner = self.owner.as_ref().is_none_or(|owner| around.is_empty() || around.contains(owner));
+            let is_wanted =
+                self.name.as_ref().map_or(found.depth <= max_depth, |name| found.name == *name && has_owner);
+            around.push(found.name);
             if is_wanted && let Some(line) = lines.get(found.lines.0 - 1) {
                 file.bytes += line.len().min(MAX_LINE_BYTES) + LABEL_BYTES;
                 file.definitions.push((found.lines, Excerpt::of(line, MAX_LINE_BYTES)));

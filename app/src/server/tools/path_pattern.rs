@@ -1,5 +1,7 @@
 //! A pattern for paths, as Glob and Grep take it.
 
+use super::Places;
+use super::arguments::resolve;
 use globset::{GlobBuilder, GlobMatcher};
 use std::path::Path;
 use workspace::as_typed;
@@ -33,4 +35,11 @@ impl PathPattern {
         };
         is_itself || self.matcher.as_ref().is_some_and(|matcher| matcher.is_match(&*path))
     }
+}
+
+/// How many bytes at a pattern's start name a folder that exists. That is meant as it is, as with app/[id]/.
+pub fn existing_folder(pattern: &str, places: &Places) -> usize {
+    let before_star = pattern.split('*').next().unwrap_or_default();
+    let is_folder = |end: &usize| resolve(places, &pattern[..*end]).is_ok_and(|path| path.real().is_dir());
+    before_star.rmatch_indices('/').map(|(at, _)| at).find(is_folder).unwrap_or(0)
 }
