@@ -76,3 +76,16 @@ async fn neither_it_nor_the_first_look_at_the_work_tree_runs_what_the_config_nam
     chat.play(calls.map(|arguments| call("History", arguments))).await;
     assert!(!app.exists("ran"));
 }
+
+#[tokio::test]
+async fn lines_that_only_moved_keep_their_commit_and_a_wrong_path_is_an_error() {
+    let (app, chat) = start().await;
+    let block = "a_line_that_is_long_enough_to_be_told = from_any_other\n";
+    app.write("b.py", format!("{block}1\n2\n3\n"));
+    app.sh("git add .; git commit -qm Write");
+    app.write("b.py", format!("1\n2\n3\n{block}"));
+    app.sh("git commit -qam Move");
+    let traced = chat.result_of("History", json!({ "path": "b.py", "start_line": 4 })).await;
+    assert_like(&traced, matching(r"^\w{10} Ada: Write\n"));
+    assert_eq!(chat.run_call(call("History", json!({ "path": "c.py" }))).await["status"], "error");
+}

@@ -35,10 +35,14 @@ pub async fn trace(repository: &Repository<'_>, (first, last): Lines, commit: Op
     if first > total {
         return Err(format!("{} has only {}.", path.shown(), counted(total, "line")));
     }
-    let last = last.min(total).min(first + MAX_LINES - 1);
+    let wanted_last = last.min(total);
+    let last = wanted_last.min(first + MAX_LINES - 1);
     let blamed = blame(repository, (first, last), commit.map(|_| start.as_str()), &bytes).await?;
 
     let mut listing = Listing::new(context.max_bytes() / 2);
+    if let Some(commit) = commit {
+        listing.add_note(&format!("[These lines as they were at {commit}. For that commit's diff, give no lines.]\n"));
+    }
     let mut origin = None;
     for ((number, line), own) in (1..).zip(text.lines()).skip(first - 1).zip(&blamed) {
         let heading = if origin.replace(own) == Some(own) { String::new() } else { format!("{own}\n") };
@@ -52,6 +56,9 @@ pub async fn trace(repository: &Repository<'_>, (first, last): Lines, commit: Op
             listing.add_note(&format!("[Clipped before line {number}.]\n"));
             break;
         }
+    }
+    if last < wanted_last {
+        listing.add_note(&format!("[At most {MAX_LINES} lines are traced. Go on with start_line {}.]\n", last + 1));
     }
     let old_text = TextFile::decode(committed).map(|file| file.text()).unwrap_or_default();
     if let Some(lines) = blocking(move || as_committed(&old_text, &text, (first, last))).await {
@@ -71,7 +78,7 @@ async fn blame(
     let range = format!("-L{},{}", lines.0, lines.1);
     let name = repository.name();
     // The config could name any file as that of revisions to ignore, and git would quote it.
-    let options = ["blame", "--porcelain", "--no-textconv", "--no-ignore-revs-file", "-w", &range];
+    let options = ["blame", "--porcelain", "--no-textconv", "--no-ignore-revs-file", "-w", "-M", &range];
     let arguments = [&options[..], &[commit.unwrap_or("--contents=-"), "--", &name]].concat();
     let porcelain = repository.git_with_file(&arguments, if commit.is_some() { &[] } else { now }).await?;
     let mut described: HashMap<&str, String> = HashMap::new();

@@ -5,7 +5,7 @@ mod repository;
 
 use super::arguments::{resolve, target};
 use super::mending::{Dialects, FILE_PATH};
-use super::{Call, Context, Effect, Excerpt, Outcome, Places, Tool};
+use super::{Call, Context, Effect, Excerpt, Outcome, Places, Tool, hints};
 use approvals::Access;
 use protocol::{Heading, ToolIcon};
 use repository::{PLAIN_DIFF, PLAIN_LOG, Repository};
@@ -30,7 +30,7 @@ pub struct Arguments {
     path: Option<String>,
     start_line: Option<usize>,
     end_line: Option<usize>,
-    /// Or A..B to list a range
+    /// A commit, or A..B to list a range. Lines are then numbered as they were at it
     commit: Option<String>,
 }
 
@@ -107,7 +107,10 @@ async fn log(repository: &Repository<'_>, after: &str, until: &str) -> Outcome {
         commits.by_ref().take(MAX_COMMITS).map(|line| format!("{}\n", Excerpt::of(line, 200))).collect();
     let note = match commits.next().and_then(|line| line.split(' ').next()) {
         Some(next) => format!("[For older ones, give commit as {after}..{next}]"),
-        None if shown.is_empty() => format!("No commit there has changed {}.", repository.path.shown()),
+        None if shown.is_empty() && !repository.path.real().exists() => {
+            return Err(hints::no_such_path(repository.context, repository.path).await);
+        }
+        None if shown.is_empty() => format!("No commit there has changed {:?}.", repository.path.shown()),
         None => repository.shallow_note().to_owned(),
     };
     let text = start_of(&(shown.concat() + &note), repository.context.max_bytes());
@@ -140,7 +143,7 @@ async fn show(repository: &Repository<'_>, name: &str) -> Outcome {
         text += &format!("[Only the first {MAX_FILES} of {count} files are shown. Give a path for the others.]\n");
     }
     if names.is_empty() {
-        text += &format!("It changes nothing else in {}.", repository.path.shown());
+        text += &format!("It changes nothing else in {:?}.", repository.path.shown());
     } else {
         let options = ["--find-renames", "--stat=200", "--stat-graph-width=10", "--patch", "--"];
         let diff = repository.git(&[&compare[..], &options, &names].concat()).await?;

@@ -16,7 +16,8 @@ const MAX_ERROR_BYTES: u64 = 2000;
 /// Each of these turns off a program that the config can name, or a setting that changes the form of a diff.
 pub const PLAIN_DIFF: [&str; 6] =
     ["--no-ext-diff", "--no-textconv", "--no-color", "--submodule=short", "--src-prefix=a/", "--dst-prefix=b/"];
-pub const PLAIN_LOG: [&str; 5] = ["log", "--no-show-signature", "--no-notes", "--no-color", "--date=short"];
+pub const PLAIN_LOG: [&str; 6] =
+    ["log", "--abbrev=10", "--no-show-signature", "--no-notes", "--no-color", "--date=short"];
 
 pub struct Repository<'a> {
     pub context: &'a Context,
