@@ -33,6 +33,9 @@ pub struct Arguments {
     /// Instead: several, applied in order, all or none
     #[serde(default)]
     edits: Vec<Replacement>,
+    /// Another agent's way to replace several occurrences.
+    #[schemars(skip)]
+    expected_replacements: Option<usize>,
 }
 
 impl Tool for Edit {
@@ -64,12 +67,12 @@ impl Tool for Edit {
 
 impl Arguments {
     fn replacements(self) -> Result<Vec<Replacement>, String> {
-        let Self { old_text, new_text, replace_all, edits, .. } = self;
+        let Self { old_text, new_text, replace_all, edits, expected_replacements, .. } = self;
         if edits.is_empty() {
             let missing = |name: &str| format!("`{name}` is missing. Give old_text and new_text, or edits.");
             let old_text = old_text.ok_or_else(|| missing("old_text"))?;
             let new_text = new_text.ok_or_else(|| missing("new_text"))?;
-            return Ok(vec![Replacement { old_text, new_text, replace_all }.checked()?]);
+            return Ok(vec![Replacement { old_text, new_text, replace_all, expected_replacements }.checked()?]);
         }
         if old_text.is_some_and(|text| !text.is_empty()) {
             return Err("Both old_text and edits are given, so their order is unclear. Put all in edits.".to_owned());

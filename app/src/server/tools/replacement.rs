@@ -13,6 +13,8 @@ pub struct Replacement {
     pub new_text: String,
     #[serde(default)]
     pub replace_all: bool,
+    #[schemars(skip)]
+    pub expected_replacements: Option<usize>,
 }
 
 impl Replacement {
@@ -35,7 +37,7 @@ impl Replacement {
         let spelt_as_in = |json: &str| Self {
             old_text: notebook::spelt_in(json, &self.old_text),
             new_text: notebook::spelt_in(json, &self.new_text),
-            replace_all: self.replace_all,
+            ..*self
         };
         let edits = [spelt_as_in(json), spelt_as_in("")];
         let mut fitting = edits.iter().filter(|edit| json.contains(&edit.old_text)).chain([self]);
@@ -57,7 +59,11 @@ impl Replacement {
         if places.is_empty() {
             return Err(format!("old_text does not occur in {shown}. {}", why_not(text, &self.old_text)));
         }
-        if places.len() > 1 && !self.replace_all {
+        let count = text.matches(&self.old_text).count();
+        if let Some(expected) = self.expected_replacements.filter(|expected| *expected != count) {
+            return Err(format!("old_text occurs {} in {shown}, and not {expected}.", support::counted(count, "time")));
+        }
+        if places.len() > 1 && !self.replace_all && self.expected_replacements.is_none_or(|expected| expected == 1) {
             let lines: Vec<String> =
                 places.iter().map(|&at| (text[..at].matches('\n').count() + 1).to_string()).collect();
             return Err(format!(
@@ -66,7 +72,7 @@ impl Replacement {
                 lines.join(", ")
             ));
         }
-        let added = text.matches(&self.old_text).count().saturating_mul(self.new_text.len());
+        let added = count.saturating_mul(self.new_text.len());
         if added > MAX_ADDED_BYTES.saturating_sub(text.len()).max(self.new_text.len()) {
             return Err(format!("{shown} would grow to over 50 MB. Make old_text more particular."));
         }

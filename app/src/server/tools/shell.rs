@@ -21,6 +21,8 @@ const MAX_SECONDS: u64 = 3600;
 const JOB_START_SECONDS: f64 = 1.0;
 /// Linux takes 128 KB in one argument.
 const MAX_COMMAND_BYTES: usize = 100_000;
+/// In a list of words, these may be meant for the shell or for the program.
+const OPERATORS: [&str; 10] = ["|", "||", "&&", ";", "&", ">", ">>", "<", "2>", "2>&1"];
 
 pub struct Shell {
     access: ShellAccess,
@@ -109,7 +111,7 @@ fn from_other_shells(fields: &mut Fields) -> Result<(), String> {
         let words: Vec<&str> = words.iter().map(Value::as_str).collect::<Option<_>>().unwrap_or_default();
         let command = match words[..] {
             ["bash" | "sh" | "/bin/bash" | "/bin/sh", "-c" | "-lc", script] => script.to_owned(),
-            [program, ..] if !program.contains(' ') && !words.iter().any(|word| ["|", "&&", ">"].contains(word)) => {
+            [program, ..] if !program.contains(' ') && !words.iter().any(|word| OPERATORS.contains(word)) => {
                 shlex::try_join(words).map_err(|error| error.to_string())?
             }
             _ => return Err("`command` is a list, of words or of commands. Send one string".to_owned()),

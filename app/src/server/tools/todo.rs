@@ -73,7 +73,7 @@ impl Tool for Todo {
     }
 }
 
-/// An item that is only its text, or has no status, is still to do.
+/// An item that is only its text, or has no status, is still to do. One that was given up leaves the list.
 fn fill_in_items(fields: &mut Fields) -> Result<(), String> {
     let Some(items) = fields.get_mut("items") else { return Ok(()) };
     let filled = |item: Value| match item {
@@ -85,7 +85,8 @@ fn fill_in_items(fields: &mut Fields) -> Result<(), String> {
         }
         other => other,
     };
-    *items = mending::list(items.take()).into_iter().map(filled).collect();
+    let is_kept = |item: &Value| !mending::is_among("cancelled canceled", item["status"].as_str().unwrap_or_default());
+    *items = mending::list(items.take()).into_iter().map(filled).filter(is_kept).collect();
     Ok(())
 }
 
