@@ -73,3 +73,14 @@ async fn the_instructions_above_a_workspace_apply_up_to_its_repositorys_root() {
     app.chat().await.ask("Go on.").await;
     assert_like(&app.model.last().system, matching("(?s)QUINCE.*MEDLAR"));
 }
+
+#[tokio::test]
+async fn a_command_that_works_in_a_package_brings_its_instructions() {
+    let app = TestApp::start().await;
+    app.api.set_rules(json!({ "auto_approve": true })).await;
+    app.write("packages/web/AGENTS.md", "MEDLAR");
+    for command in ["cd packages; cd 'web' && ls", "wc -l packages/web/*.md packages/web/a.js"] {
+        app.chat().await.run([shell(command)]).await;
+        assert_like(&app.model.last().results, json!([containing("MEDLAR")]));
+    }
+}

@@ -86,6 +86,26 @@ pub fn parse(source: &str) -> Script {
     reader.script
 }
 
+/// The folders that a script enters, and its words with a slash, each after the folder that it is in by then.
+pub fn possible_paths(source: &str, cwd: &str) -> Vec<String> {
+    let mut folder = std::path::PathBuf::from(cwd);
+    let mut paths = Vec::new();
+    if !source.contains('/') && !source.contains("cd") {
+        return paths;
+    }
+    for command in parse(source).commands {
+        let enters = command.words.first().is_some_and(|program| program.text == "cd");
+        for word in command.words.iter().skip(1).filter(|word| word.is_literal && (enters || word.text.contains('/'))) {
+            let path = folder.join(&word.text);
+            paths.push(path.to_string_lossy().into_owned());
+            if enters {
+                folder = path;
+            }
+        }
+    }
+    paths
+}
+
 /// False also where that cannot be told.
 pub fn has_pipeline(source: &str) -> bool {
     let script = parse(source);

@@ -9,6 +9,8 @@ use support::clip;
 use workspace::text::TextFile;
 use workspace::{Origin, Workspace, WorkspacePath};
 
+/// How many words of a command are looked up on disk.
+const MAX_WORDS: usize = 30;
 const SPELLINGS: [&str; 7] =
     ["AGENTS.md", "agents.md", "Agents.md", "AGENTS.MD", "CLAUDE.md", "claude.md", "Claude.md"];
 
@@ -84,9 +86,10 @@ fn text_of(path: &WorkspacePath) -> Option<String> {
 pub fn instructed_folders(workspace: &Workspace, calls: &[&Exchange]) -> BTreeSet<PathBuf> {
     let mut folders = BTreeSet::new();
     for arguments in calls.iter().map(|call| &call.arguments) {
-        let entered =
-            arguments["command"].as_str().and_then(|command| command.strip_prefix("cd ")?.split(" &&").next());
-        for named in [arguments["path"].as_str(), arguments["cwd"].as_str(), entered].into_iter().flatten() {
+        let cwd = arguments["cwd"].as_str().unwrap_or(".");
+        let in_command = approvals::possible_paths(arguments["command"].as_str().unwrap_or_default(), cwd);
+        let given = [arguments["path"].as_str(), Some(cwd)].into_iter().flatten();
+        for named in given.chain(in_command.iter().take(MAX_WORDS).map(String::as_str)) {
             let Some(path) = workspace.resolve_typed(named).ok().filter(|path| *path.origin() == Origin::Disk) else {
                 continue;
             };

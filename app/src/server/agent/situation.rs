@@ -90,7 +90,7 @@ async fn work_tree(workspace: &Workspace, policy: &Policy) -> Option<String> {
     let names: Vec<String> = entries.iter().filter_map(named).take(MAX_NAMED).collect();
     let state = match entries.len() {
         0 => "The work tree was clean.".to_owned(),
-        count => format!("The work tree had {} that were not yours: {}.", counted(count, "change"), names.join(", ")),
+        count => format!("The work tree had {} from before you: {}.", counted(count, "change"), names.join(", ")),
     };
     let operations = [
         ("MERGE_HEAD", "merge"),

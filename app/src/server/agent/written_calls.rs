@@ -5,7 +5,7 @@ use models::ToolSpec;
 use serde_json::Value;
 
 pub const REMINDER: &str = "Your last reply has a tool call written as text, so nothing ran. Make it as a real call, \
-    through the tool-calling interface.";
+    through the tool-calling interface. If it is only an example, answer again and call it that.";
 pub const EXPLANATION: &str = "The model keeps writing its tool calls as text, so none of them ran. Its server has to \
     parse them: start llama-server with --jinja, or vLLM with --enable-auto-tool-choice and a --tool-call-parser. Or \
     choose a model that can use tools.";
@@ -26,10 +26,13 @@ const MAX_PREAMBLE_BYTES: usize = 200;
 
 pub fn is_written_call(text: &str, offered: &[ToolSpec]) -> bool {
     let mut prose = text.split("```").step_by(2).flat_map(|part| part.split('`').step_by(2));
-    if prose.any(|part| MARKS.iter().any(|mark| part.contains(mark))) {
+    if prose.any(|part| MARKS.iter().any(|mark| part.split(mark).skip(1).any(opens_a_call))) {
         return true;
     }
     let Some(start) = text.find(['{', '[']).filter(|start| *start <= MAX_PREAMBLE_BYTES) else { return false };
+    if text[..start].to_lowercase().contains("example") {
+        return false;
+    }
     let json = text[start..].trim_end().trim_end_matches('`');
     let Ok(value) = serde_json::from_str::<Value>(json) else { return false };
     let first = value.get("tool_calls").unwrap_or(&value);
@@ -38,6 +41,11 @@ pub fn is_written_call(text: &str, offered: &[ToolSpec]) -> bool {
     let name = ["name", "tool"].iter().find_map(|key| call[key].as_str());
     let has_arguments = ["arguments", "parameters", "args", "input"].iter().any(|key| call.get(key).is_some());
     has_arguments && name.is_some_and(|name| tools::meant_name(name, offered).is_some())
+}
+
+/// After a mark come the call's name and arguments, and no sentence.
+fn opens_a_call(after_mark: &str) -> bool {
+    after_mark.split_whitespace().take(2).any(|word| word.contains(['{', '[', '<', '>', '(']))
 }
 
 #[cfg(test)]
@@ -57,6 +65,8 @@ mod tests {
         check("Qwen wraps a call in `<tool_call>`, as in\n```\n<tool_call>\n```", false);
         check(r#"{"name": "left-pad", "arguments": []}"#, false);
         check(r#"{"name": "Read"}"#, false);
+        check("Qwen emits <tool_call> before each call.", false);
+        check(r#"Example: {"name": "Read", "arguments": {}}"#, false);
         check(r#"It sends {"name": "Read", "arguments": {}} to the server."#, false);
     }
 }
