@@ -35,7 +35,10 @@ const ABSENT: [&str; 10] = [
 ];
 const NOT_SIGNED: [&str; 4] =
     ["failed to sign", "couldn't load public key", "couldn't sign", "failed to write commit object"];
+#[cfg(not(target_os = "macos"))]
 const READ_ONLY: [&str; 3] = ["read-only file system", "erofs", "device or resource busy"];
+#[cfg(target_os = "macos")]
+const READ_ONLY: [&str; 2] = ["operation not permitted", "eperm"];
 const OUTSIDE: &str = "If that is needed, run it again with unsandboxed: true, and the user will be asked";
 /// How many words of an output are looked up on disk.
 const MAX_WORDS: usize = 200;

@@ -62,6 +62,8 @@ pub fn command(helper: &Helper, _folder: &Path, layout: &Layout, start: &Start) 
     let mut profile = r#"(version 1) (allow default) (deny network*) (deny appleevent-send) (deny lsopen)
         (deny file-write*) (allow file-write-data (subpath "/dev"))"#
         .to_owned();
+    // macOS's mktemp ignores TMPDIR.
+    profile += r#"(allow file-write* (regex #"^/private/var/folders/[^/]+/[^/]+/T/tmp\."))"#;
     if layout.network {
         profile += concat!(
             "(allow network* (local ip) (remote ip)) ",

@@ -11,7 +11,9 @@ use std::time::Duration;
 const FILE_NAME: &str = "codumentor.db";
 
 pub(super) fn options(path: &Path) -> SqliteConnectOptions {
-    SqliteConnectOptions::new().filename(path).busy_timeout(Duration::from_secs(30)).disable_statement_logging()
+    let options = SqliteConnectOptions::new().filename(path).busy_timeout(Duration::from_secs(30));
+    // On macOS a plain fsync leaves the data in the drive's cache. Other systems ignore this.
+    options.pragma("fullfsync", "ON").disable_statement_logging()
 }
 
 /// The writing pool and the reading one.

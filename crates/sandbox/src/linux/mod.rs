@@ -22,7 +22,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use tokio::process::Command;
 
-pub const REMEDY: &str = "Install bubblewrap and allow it user namespaces";
+pub const REMEDY: &str = "Install bubblewrap and allow it user namespaces (on Ubuntu 24.04: sudo apt install \
+    apparmor-profiles && sudo install -m 644 /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d \
+    && sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict)";
 pub const HAS_OWN_TMP: bool = true;
 
 const NAMESPACES: &str = "__namespaces";
