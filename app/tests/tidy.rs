@@ -25,7 +25,6 @@ const PARTS: &[(&str, &[&str])] = &[
     ("server::store", &["transcript"]),
     ("server::accounts", &["server::store"]),
     ("server::checkout", &["server::data_dir", "server::store", "server::tasks"]),
-    ("server::doctor", &["server::checkout", "server::config", "server::data_dir", "server::store"]),
     ("server::policies", &["server::checkout", "server::store", "transcript"]),
     ("server::plugins", &["server::config", "server::data_dir", "server::store", "server::tasks"]),
     ("server::attachments", &["server::plugins", "server::store"]),
@@ -44,6 +43,7 @@ const PARTS: &[(&str, &[&str])] = &[
     ),
     ("server::browse", &["markdown", "server::files", "server::highlight", "server::tools"]),
     ("server::agent", &["citations", "transcript", "server::*"]),
+    ("server::doctor", &["server::agent", "server::checkout", "server::config", "server::data_dir", "server::store"]),
     ("server::app", &["server::*"]),
     ("server::http::site", &["error", "transcript", "server", "server::*"]),
     // The page reaches the server through this alone.

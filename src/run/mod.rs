@@ -15,8 +15,8 @@ use clap::Args;
 use client::Client;
 use printer::{Printer, say};
 use protocol::{
-    Approval, ConversationId, ConversationList, ConversationParams, ConversationSummary, Empty, Event, EventBody, Mode,
-    Route, TurnParams, TurnResponse,
+    Approval, ConversationId, ConversationList, ConversationParams, ConversationSummary, Effort, Empty, Event,
+    EventBody, Mode, Route, TurnParams, TurnResponse,
 };
 use reqwest::Method;
 use std::sync::Arc;
@@ -44,6 +44,9 @@ pub struct Options {
     /// The id of a model that is set up
     #[arg(long, value_name = "ID")]
     model: Option<String>,
+    /// none, low, medium, high or max [default: the model's]
+    #[arg(long, value_parser = word::<Effort>)]
+    effort: Option<Effort>,
     /// Go on with the latest conversation
     #[arg(long = "continue", short = 'c', conflicts_with = "conversation")]
     continues: bool,
@@ -115,6 +118,7 @@ async fn do_turn(options: &Options, text: String, door: Door, is_alone: bool) ->
     say(&format!("Conversation {id}{page}"));
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
+    let mut hang_up = signal(SignalKind::hangup())?;
     let path = format!("/ui/conversations/{id}");
     let params = TurnParams { text, unattended: true, ..TurnParams::default() };
     let TurnResponse { mut turn_id } = client.send(Method::POST, &format!("{path}/turns"), &params).await?;
@@ -126,6 +130,7 @@ async fn do_turn(options: &Options, text: String, door: Door, is_alone: bool) ->
             json = events.next() => Some(json?),
             _ = interrupt.recv() => None,
             _ = terminate.recv() => None,
+            _ = hang_up.recv() => None,
         };
         let Some(json) = next else {
             is_interrupted = true;
@@ -163,6 +168,7 @@ async fn open_conversation(
         mode: options.mode,
         approval: options.approval,
         model: options.model.clone(),
+        effort: options.effort,
         title: None,
     };
     let id = match &options.conversation {
@@ -181,7 +187,8 @@ async fn open_conversation(
     let Snapshot { status, last_seq, .. } = client.get(&format!("/ui/conversations/{id}/snapshot")).await?;
     let is_busy = status.active_turn_id.is_some() || !status.queue.is_empty();
     // A flag would otherwise change what a turn that someone else is watching may do.
-    let has_flags = params.mode.is_some() || params.approval.is_some() || params.model.is_some();
+    let has_flags =
+        params.mode.is_some() || params.approval.is_some() || params.model.is_some() || params.effort.is_some();
     ensure!(
         !is_busy || !(is_alone || has_flags),
         "The conversation {id} has a turn that is not finished. Finish or stop it in the page, or start a new one."

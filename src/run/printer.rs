@@ -1,6 +1,6 @@
 //! A turn's events as a script wants them: the answer on standard output, and the rest on standard error.
 
-use anyhow::anyhow;
+use anyhow::{anyhow, ensure};
 use protocol::{EventBody, Heading, ToolStatus};
 use std::io::{IsTerminal, Write};
 
@@ -10,11 +10,15 @@ pub struct Printer {
     is_json: bool,
     /// Of the latest reply. It is the answer unless a call follows.
     text: String,
+    /// Words that came with nothing but a last update of the to-do list.
+    beside_todo: String,
+    /// The turn is one of `/compact`, which has no answer.
+    has_compacted: bool,
 }
 
 impl Printer {
     pub fn new(is_json: bool) -> Self {
-        Self { is_json, text: String::new() }
+        Self { is_json, text: String::new(), beside_todo: String::new(), has_compacted: false }
     }
 
     pub fn print(&mut self, event: &EventBody, json: &str) {
@@ -26,6 +30,11 @@ impl Printer {
             EventBody::AssistantDelta { text, .. } => self.text += text,
             EventBody::AssistantReplaced { .. } => self.text.clear(),
             EventBody::ToolStarted { name, arguments, heading, parent, .. } => {
+                if name != "Todo" {
+                    self.beside_todo.clear();
+                } else if !self.text.trim().is_empty() {
+                    self.beside_todo.clone_from(&self.text);
+                }
                 self.flush_aside();
                 let Heading { verb, target, .. } = heading.clone().unwrap_or_else(|| Heading::plain(name, arguments));
                 let indent = if parent.is_some() { "  " } else { "" };
@@ -40,6 +49,7 @@ impl Printer {
                     say(&format!("  {}", one_line(done.result.lines().last().unwrap_or_default())));
                 }
             }
+            EventBody::TurnStarted(message) => self.has_compacted = message.compacts,
             EventBody::TurnQueued { .. } => say("Waiting for the conversation's running turn"),
             EventBody::ModelWaiting(waiting) => say(&waiting.message),
             EventBody::Notice { text } => say(text),
@@ -59,7 +69,8 @@ impl Printer {
     }
 
     pub fn finish(self) -> anyhow::Result<()> {
-        let answer = self.text.trim();
+        let answer = if self.text.trim().is_empty() { self.beside_todo.trim() } else { self.text.trim() };
+        ensure!(!answer.is_empty() || self.has_compacted, "There is no answer. Ask again with --continue.");
         if self.is_json || answer.is_empty() {
             return Ok(());
         }

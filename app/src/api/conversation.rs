@@ -130,6 +130,10 @@ impl Conversation {
         self.request(Method::GET, &format!("/citations?after_seq={after_seq}")).send().await
     }
 
+    pub async fn usage(&self, from_seq: i64) -> Result<UsageByTurn> {
+        self.request(Method::GET, &format!("/usage?from_seq={from_seq}")).send().await
+    }
+
     pub async fn citation(&self, message_id: &MessageId, label: &str) -> Result<CitationDetail> {
         self.request(Method::GET, "/citation").query(&json!({ "message_id": message_id, "label": label })).send().await
     }

@@ -3,12 +3,12 @@
 #[cfg(feature = "ssr")]
 use super::transport::Context;
 use super::transport::{Api, Get, Post};
-use crate::browser::http::{Method, Request};
+use crate::browser::http::{Method, Patience, Request};
 use crate::error::{ApiError, Result};
 use leptos::prelude::server;
 use protocol::{
     CommandList, ExtensionList, ExtensionParams, Memory, MemoryId, MemoryList, MemoryParams, RenderParams,
-    RenderResponse, encode,
+    RenderResponse, SignInParams, SignInResponse, encode,
 };
 
 /// List the plugins, reading their folders again
@@ -75,9 +75,18 @@ pub async fn remember(#[server(flatten)] memory: Memory) -> Result<MemoryList, A
     Ok(MemoryList { memories: site.app.store.memories(user.id).await? })
 }
 
-pub async fn switch(plugin_id: &str, enabled: bool) -> Result<ExtensionList> {
+pub async fn switch(plugin_id: &str, tool: Option<String>, enabled: bool) -> Result<ExtensionList> {
     let path = format!("/ui/extensions/{}", encode(plugin_id));
-    Request::new(Method::PATCH, &path).json(&ExtensionParams { enabled }).send().await
+    Request::new(Method::PATCH, &path).json(&ExtensionParams { enabled, tool }).send().await
+}
+
+pub async fn sign_in(server: &str) -> Result<SignInResponse> {
+    let params = SignInParams { redirect_uri: crate::browser::absolute_url(&format!("/ui/mcp/{server}/signed-in")) };
+    Request::new(Method::POST, &format!("/ui/mcp/{server}/sign-in")).json(&params).patience(Patience::Long).send().await
+}
+
+pub async fn sign_out(server: &str) -> Result<()> {
+    Request::new(Method::DELETE, &format!("/ui/mcp/{server}/sign-in")).run().await
 }
 
 pub async fn edit_memory(id: MemoryId, text: String) -> Result<()> {

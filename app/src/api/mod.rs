@@ -39,6 +39,7 @@ mod transport;
     models::choose_default,
     models::offered,
     models::test,
+    models::usage,
     models::local_status,
     models::download,
     models::pause,

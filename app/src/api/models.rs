@@ -5,7 +5,7 @@ use super::transport::Context;
 use super::transport::{Api, Delete, Get, OwnerOnly, Post, PostQuery, SlowPost};
 use crate::error::{ApiError, Result};
 use leptos::prelude::server;
-use protocol::{ConnectionTest, LocalStatus, ModelList, ModelParams, OfferedModels};
+use protocol::{ConnectionTest, LocalStatus, ModelList, ModelParams, OfferedModels, UsageByDay};
 
 /// List the models that can be chosen
 #[cfg_attr(feature = "ssr", utoipa::path(get, path = "/ui/models", responses((status = OK, body = ModelList))))]
@@ -80,7 +80,7 @@ pub async fn offered(#[server(flatten)] params: ModelParams) -> Result<OfferedMo
     Ok(OfferedModels { names })
 }
 
-/// Have a model answer one short message
+/// Send a model what a turn sends, and check that it makes a tool call
 #[cfg_attr(feature = "ssr", utoipa::path(
     post, path = "/ui/models/test",
     request_body = ModelParams,
@@ -88,11 +88,37 @@ pub async fn offered(#[server(flatten)] params: ModelParams) -> Result<OfferedMo
 ))]
 #[server(name = TestCall, prefix = "/ui", endpoint = "models/test", protocol = Api<SlowPost, OwnerOnly>)]
 pub async fn test(#[server(flatten)] params: ModelParams) -> Result<ConnectionTest, ApiError> {
-    let Context { site, .. } = Context::get()?;
+    let Context { site, user } = Context::get()?;
     let endpoint = site.app.models.open_form(&params).await?;
-    let millis = endpoint.test().await.map_err(|error| error.failure(&endpoint))?;
+    let setting = crate::server::agent::Setting::for_trial(site.app.plugins.servers());
+    let (millis, spent) =
+        endpoint.test(&setting.system, &setting.tools).await.map_err(|error| error.failure(&endpoint))?;
+    for spending in &spent {
+        site.app.store.count_spending(user.id, spending).await?;
+    }
     endpoint.probe().await;
     Ok(ConnectionTest { millis, context_window: endpoint.window() })
+}
+
+/// Get tokens and cost by day, user and model: everyone's for the owner, and their own for others
+#[cfg_attr(feature = "ssr", utoipa::path(
+    get, path = "/ui/usage",
+    params(("from" = Option<String>, Query, description = "The first day, as in 2027-01-31. By default 30 days ago.")),
+    responses((status = OK, body = UsageByDay))
+))]
+#[server(name = UsageCall, prefix = "/ui", endpoint = "usage", protocol = Api<Get>)]
+pub async fn usage(from: Option<String>) -> Result<UsageByDay, ApiError> {
+    use chrono::{DateTime, Days, NaiveDate};
+    const DEFAULT_DAYS: u64 = 30;
+
+    let Context { site, user } = Context::get()?;
+    let today = DateTime::from_timestamp_millis(site.app.host.clock.now()).unwrap_or_default().date_naive();
+    let first_day: NaiveDate = match from {
+        Some(day) => day.parse().map_err(|_| ApiError::invalid("`from` is a day, as in 2027-01-31."))?,
+        None => today - Days::new(DEFAULT_DAYS),
+    };
+    let whose = (user.role != protocol::Role::Owner).then_some(user.id);
+    Ok(UsageByDay { days: site.app.store.usage_by_day(whose, &first_day.to_string()).await? })
 }
 
 /// Get a local model's size and how much of it is here

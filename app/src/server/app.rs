@@ -62,10 +62,18 @@ impl App {
         let store = Store::open(data.path(), host.clock.clone()).await?;
 
         let policies = Policies::new(store.clone(), config.deny.clone());
-        let models = Arc::new(Models::new(config.models.clone(), data.shared(), host.helper.clone()));
+        let models = Models::new(config.models.clone(), data.shared(), host.helper.clone());
+        let models = Arc::new(models.with_side_model(config.side_model.clone()));
         let checkouts = Checkouts::new(in_place_checkout(config, &data, &host, models.clone(), &tasks)?);
-        let launcher = Launcher { helper: host.helper.clone(), models: models.clone(), tasks: tasks.clone() };
-        let plugins = Arc::new(Plugins::new(config, store.clone(), launcher));
+        let launcher = Launcher {
+            helper: host.helper.clone(),
+            models: models.clone(),
+            tasks: tasks.clone(),
+            store: store.clone(),
+            workspace: config.workspace.clone(),
+            sign_ins: data.shared().join("mcp-sign-ins"),
+        };
+        let plugins = Arc::new(Plugins::new(config, launcher));
         let attachments = Arc::new(Attachments::new(data.path(), host.helper.clone(), models.clone(), plugins.clone()));
         let folders = Arc::new(LocalFolders::new(plugins.clone(), config.folder_wait, host.clock.clone()));
         let agent = Agent::new(Parts {

@@ -1,5 +1,6 @@
 //! Checking that a set-up can work, without starting a server.
 
+use super::agent::Setting;
 use super::checkout::{Checkout, SandboxSettings};
 use super::config::Config;
 use super::data_dir::DataDir;
@@ -29,11 +30,16 @@ pub async fn examine(
             Err("None is set up. Connect one in the page, or in codumentor.yaml.".to_owned()),
         ));
     }
+    if let Some(side) = config.side_model.as_ref().filter(|side| !ids.contains(side)) {
+        let problem = format!("agent.side_model is {side}, and no model has that id. Choose one of {ids:?}.");
+        findings.push(("config".to_owned(), Err(problem)));
+    }
+    let setting = Setting::for_trial(Vec::new());
     for id in ids {
         let answers = async {
             let endpoint = models.open(Some(&id)).await.map_err(|failure| failure.message)?;
-            match endpoint.test().await {
-                Ok(millis) => Ok(format!("answered in {millis} ms")),
+            match endpoint.test(&setting.system, &setting.tools).await {
+                Ok((millis, _)) => Ok(format!("answered in {millis} ms, with a tool call")),
                 Err(error) => Err(error.failure(&endpoint).message),
             }
         };

@@ -64,6 +64,8 @@ pub enum AnswerState {
     Streaming,
     Complete,
     Replaced,
+    /// Its text was reasoning, and is in the next answer as that.
+    Withdrawn,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -119,7 +121,7 @@ impl Item {
             | AssistantReasoning { message_id, .. }
             | AssistantCompleted { message_id, .. }
             | CitationsChecked { message_id, .. }
-            | AssistantReplaced { message_id } => Some(ItemId::of_message(message_id)),
+            | AssistantReplaced { message_id, .. } => Some(ItemId::of_message(message_id)),
             ToolStarted { call_id, .. }
             | ToolRunning { call_id, .. }
             | ToolOutput { call_id, .. }
@@ -241,6 +243,9 @@ impl Answer {
             EventBody::AssistantDelta { text, .. } => self.text.push_str(text),
             EventBody::AssistantReasoning { text, .. } => self.reasoning.push_str(text),
             EventBody::AssistantCompleted { .. } => self.state = AnswerState::Complete,
+            EventBody::AssistantReplaced { was_reasoning: true, .. } => {
+                *self = Self { state: AnswerState::Withdrawn, ..Self::default() }
+            }
             EventBody::AssistantReplaced { .. } => self.state = AnswerState::Replaced,
             EventBody::CitationsChecked { citations, .. } => {
                 self.citations = citations.iter().map(|checked| checked.citation.clone()).collect()

@@ -24,7 +24,7 @@ pub enum Window {
 
 /// Raise this whenever the same events would fold to another status or to other items. The store then folds each
 /// conversation again when it is next opened.
-pub const FOLD_VERSION: i64 = 4;
+pub const FOLD_VERSION: i64 = 5;
 
 /// A conversation as of `last_seq`, with a window of its items.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,7 +1,7 @@
 //! Everything about a conversation but its items: what runs, what waits, what was granted.
 
 use protocol::{
-    Activity, Approval, CallId, Decision, Event, EventBody, Job, MessageId, Mode, PermissionRequest, Question,
+    Activity, Approval, CallId, Decision, Effort, Event, EventBody, Job, MessageId, Mode, PermissionRequest, Question,
     RequestId, TitleSource, TodoItem, TodoStatus, TurnId, Usage, UserMessage, Waiting, limits,
 };
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,7 @@ pub struct Status {
     pub title_source: TitleSource,
     pub mode: Mode,
     pub approval: Approval,
+    pub effort: Effort,
     /// The one that the user chose.
     pub model: Option<String>,
     /// The one that gave the latest reply.
@@ -26,8 +27,12 @@ pub struct Status {
     pub unattended: bool,
     /// Whoever sent the latest turn can answer questions.
     pub questions: bool,
-    /// The latest turn, if it was one of Plan mode and has not failed or been stopped. Its answer is a plan.
+    /// The latest turn of Plan mode that ended with an answer, until a turn of another mode starts.
     pub plan: Option<TurnId>,
+    /// The active turn is one of Plan mode.
+    pub is_planning: bool,
+    /// The active turn has words after its last call.
+    pub has_answer: bool,
     /// The active turn has changed files.
     pub has_changes: bool,
     /// The name of the attached local folder.
@@ -87,9 +92,9 @@ pub struct QueuedTurn {
 }
 
 impl QueuedTurn {
-    /// Whether it goes into the running turn at its next step. Compacting needs a turn of its own.
+    /// Whether it goes into the running turn at its next step. Compacting, or a new mode, needs a turn of its own.
     pub fn joins_turn(&self) -> bool {
-        self.steer && !self.message.compacts
+        self.steer && !self.message.compacts && !self.message.sets_mode
     }
 }
 
@@ -117,7 +122,8 @@ impl Status {
         use EventBody::*;
         match &event.body {
             Titled { title, source } => (self.title, self.title_source) = (title.clone(), *source),
-            Configured { mode, model, approval } => {
+            Configured { mode, model, approval, effort } => {
+                self.effort = *effort;
                 self.mode = *mode;
                 self.model.clone_from(model);
                 self.approval = *approval;
@@ -155,9 +161,11 @@ impl Status {
             TurnStarted(message) => {
                 self.unattended = message.unattended;
                 self.questions = message.questions && !message.unattended;
-                if !message.compacts {
-                    self.plan = event.turn_id.clone().filter(|_| message.mode == Mode::Plan);
+                if message.sets_mode {
+                    self.mode = message.mode;
                 }
+                self.is_planning = message.mode == Mode::Plan && !message.compacts;
+                self.plan.take_if(|_| message.mode != Mode::Plan && !message.compacts);
                 if self.todos.iter().all(|item| item.status == TodoStatus::Done) {
                     self.todos.clear();
                 }
@@ -173,21 +181,25 @@ impl Status {
                 self.waiting = None;
             }
             TurnCancelled { withdrawn: true } => self.unqueue(event.turn_id.as_ref()),
-            TurnCompleted {} => self.end_turn(),
-            TurnCancelled { .. } => {
-                self.plan.take_if(|plan| Some(&*plan) == event.turn_id.as_ref());
+            TurnCompleted {} => {
+                if self.is_planning && self.has_answer {
+                    self.plan.clone_from(&event.turn_id);
+                }
                 self.end_turn();
             }
+            TurnCancelled { .. } => self.end_turn(),
             TurnFailed(failure) => {
-                self.plan.take_if(|plan| Some(&*plan) == event.turn_id.as_ref());
                 self.is_paused = failure.holds_queue();
                 self.end_turn();
             }
             Unknown { .. } if event.body.ends_turn() && event.turn_id == self.active_turn_id => self.end_turn(),
-            AssistantDelta { message_id, .. } | AssistantReasoning { message_id, .. } => {
-                if self.open_message_id.as_ref() == Some(message_id) {
+            AssistantDelta { message_id, text } | AssistantReasoning { message_id, text } => {
+                let begins_answer =
+                    !self.has_answer && matches!(event.body, AssistantDelta { .. }) && !text.trim().is_empty();
+                if self.open_message_id.as_ref() == Some(message_id) && !begins_answer {
                     return false;
                 }
+                self.has_answer |= begins_answer;
                 self.open_message_id = Some(message_id.clone());
                 self.waiting = None;
             }
@@ -200,14 +212,18 @@ impl Status {
                     self.usage = Some(*usage);
                 }
             }
-            AssistantReplaced { .. } => self.open_message_id = None,
+            AssistantReplaced { .. } => {
+                self.open_message_id = None;
+                self.has_answer = false;
+            }
             ModelWaiting(waiting) => self.waiting = Some(waiting.clone()),
             ContextCompacted(_) => self.waiting = None,
-            ModelUsed(usage) => self.total_usage.add(*usage),
+            ModelUsed(spending) => self.total_usage.add(spending.usage),
             // A job's changes belong to the turn that started it.
             FilesChanged(_) => self.has_changes |= event.turn_id == self.active_turn_id,
             FolderSet { name } => self.folder.clone_from(name),
             ToolStarted { call_id, parent, .. } => {
+                self.has_answer = false;
                 self.open_calls.push(OpenCall {
                     call_id: call_id.clone(),
                     running: false,
@@ -264,6 +280,8 @@ impl Status {
         self.active_turn_id = None;
         self.waiting = None;
         self.resumes = 0;
+        self.is_planning = false;
+        self.has_answer = false;
         self.open_message_id = None;
         self.open_calls.clear();
         self.pending_questions.clear();

@@ -28,7 +28,13 @@ fn body(kind: u8, n: u8, text: String) -> EventBody {
     use EventBody::*;
     let message_id = MessageId::from(format!("m{n}"));
     let call_id = CallId::from(format!("c{n}"));
-    let usage = Some(Usage { input_tokens: 7, cached_tokens: 2, output_tokens: 3, context_window: Some(100) });
+    let usage = Some(Usage {
+        input_tokens: 7,
+        cached_tokens: 2,
+        output_tokens: 3,
+        context_window: Some(100),
+        ..Usage::default()
+    });
     let message = UserMessage { text: text.clone(), ..UserMessage::default() };
     match kind {
         0 => TurnStarted(message),
@@ -46,7 +52,7 @@ fn body(kind: u8, n: u8, text: String) -> EventBody {
         6 => TurnResumed {},
         7 => AssistantReasoning { message_id, text },
         8 => AssistantCompleted { message_id, usage, replay: None, model: None },
-        9 => AssistantReplaced { message_id },
+        9 => EventBody::broken_off(message_id),
         10 => ToolStarted {
             call_id,
             name: "Read".into(),
@@ -67,7 +73,7 @@ fn body(kind: u8, n: u8, text: String) -> EventBody {
         18 => ContextCompacted(Compaction::Summary { before_seq: 1, summary: text }),
         19 => ModelWaiting(Waiting { message: text, retry_at: Some(5) }),
         20 => Titled { title: text, source: TitleSource::User },
-        21 => Configured { approval: Default::default(), mode: Mode::Ask, model: Some(text) },
+        21 => Configured { approval: Default::default(), mode: Mode::Ask, model: Some(text), effort: Effort::High },
         22 => Notice { text },
         _ => AssistantDelta { message_id, text },
     }

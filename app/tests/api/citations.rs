@@ -21,10 +21,6 @@ async fn start() -> (TestApp, Chat) {
     (app, chat)
 }
 
-fn read_lines(path: &str, offset: u32, limit: u32) -> Step {
-    call("Read", json!({ "path": path, "offset": offset, "limit": limit }))
-}
-
 async fn listed(app: &TestApp, chat: &Chat) -> Vec<Value> {
     list(&app.api.get(&chat.path("/citations")).await["citations"]).to_vec()
 }

@@ -1,4 +1,4 @@
-//! A model that fails: retries are few, visible and cancellable, and each failure has a cause and a remedy.
+//! A model that fails: retries are bounded, visible and cancellable, and each failure has a cause and a remedy.
 
 use crate::support::*;
 use axum::Router;
@@ -87,7 +87,7 @@ async fn passing_errors_are_retried_in_view_and_the_answer_comes() {
     app.model.script([429, 529, 502].map(|status| passing_error(status, "scripted failure")));
     app.model.script([say("At last.")]);
     assert_eq!(chat.ask("Go on.").await.text, "At last.");
-    let expected = ["429.*Retry 1 of 3", "529.*Retry 2 of 3", "502.*Retry 3 of 3"].map(matching);
+    let expected = ["429.*Retry 1 of 20.*within 10 min", "529.*Retry 2 of 20", "502.*Retry 3 of 3"].map(matching);
     assert_like(&retries(&chat).await, json!(expected));
     assert_like(&chat.snapshot().await, json!({ "waiting": null }));
 }
@@ -156,4 +156,20 @@ async fn a_stream_that_goes_silent_is_tried_once_more_and_then_given_up() {
     for request in requests {
         request.closed().await;
     }
+}
+
+#[tokio::test]
+async fn waits_in_the_body_are_obeyed_until_the_budget_is_spent() {
+    let app = TestApp::start().await;
+    let chat = app.chat().await;
+    let quota = json!([{ "error": { "message": "Quota exceeded", "details": [{ "retryDelay": "250s" }] } }]);
+    app.model.fall_back_to(http_error(429, quota));
+    let id = chat.send("Go on.").await;
+    for announcement in ["Retry 1 of 20 (gives up within 10 min)", "Retry 2 of 20 (gives up within 6 min)"] {
+        let waiting = chat.event("model.waiting", |event| text(&event["data"]["message"]).contains(announcement)).await;
+        assert!(waiting["data"]["retry_at"].as_i64().unwrap() >= waiting["at"].as_i64().unwrap() + 249_000);
+        app.clock.advance(Duration::from_secs(250));
+    }
+    assert_like(&chat.finished(&id).await.end, failure("rate_limited", "Quota exceeded.*wait of 5 minutes"));
+    assert_eq!(app.model.requests().len(), 3);
 }

@@ -44,3 +44,30 @@ async fn only_the_latest_plan_starts_the_work_and_only_once() {
     assert_like(&chat.snapshot().await, json!({ "mode": "work", "plan": null }));
     start(&second).await.assert_refused(409, "stale_plan");
 }
+
+#[tokio::test]
+async fn a_mode_that_comes_with_a_queued_message_waits_for_its_turn() {
+    let (app, chat) = start().await;
+    let planning = chat.busy(Step { calls: write("early", "x").calls, ..say("Looking.") }).await;
+    app.model.script([say("The plan."), write("late", "x")]);
+    let queued = app.api.post(&chat.path("/turns"), json!({ "text": "Do it.", "mode": "work" })).await;
+    let queued = text(&queued["turn_id"]);
+    app.api.patch(&chat.path(&format!("/turns/{queued}")), json!({ "send_now": true })).await;
+    planning.hold.release();
+    assert_eq!(chat.finished(&planning.id).await.statuses(), ["denied"]);
+    assert_eq!(chat.finished(queued).await.statuses(), ["success"]);
+    assert_eq!(chat.snapshot().await["mode"], "work");
+}
+
+#[tokio::test]
+async fn a_plan_outlasts_a_stop_an_empty_answer_and_a_summary() {
+    let (app, chat) = start().await;
+    let plan = chat.play([say("1. Plant a medlar.")]).await.id;
+    let comment = chat.busy(say("Bec")).await.id;
+    chat.cancel(&comment).await;
+    chat.play([say("")]).await;
+    chat.ask("/compact").await;
+    let started = app.api.post(&chat.path("/turns"), json!({ "plan": plan })).await;
+    chat.finished(text(&started["turn_id"])).await;
+    assert_eq!(app.model.last().prompt, "Carry out the plan.\n\n<plan>\n1. Plant a medlar.\n</plan>");
+}

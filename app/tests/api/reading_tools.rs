@@ -33,11 +33,8 @@ async fn read_numbers_the_lines_and_says_how_to_read_on() {
     let (app, chat) = start().await;
     app.write("empty", "");
     let second_line = call("Read", json!({ "path": app.path("src/main.rs"), "offset": "2", "limit": 1 }));
-    let expected = [
-        "1\tfn main() {\n2\t    needle();\n3\t}",
-        "2\t    needle();\n[Clipped after line 2 of 3. Read on with offset 3.]",
-        "[The file is empty.]",
-    ];
+    let expected =
+        ["1\tfn main() {\n2\t    needle();\n3\t}", "2\t    needle();\n[The file has 3 lines.]", "[The file is empty.]"];
     assert_eq!(results(&chat, [read("src/main.rs"), second_line, read("empty")]).await, expected);
 }
 

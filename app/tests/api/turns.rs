@@ -84,8 +84,9 @@ async fn a_message_sent_now_joins_the_turn_after_the_results_of_its_open_calls()
     first.hold.release();
     chat.finished(&first.id).await;
 
-    let expected = json!([{ "role": "tool" }, { "role": "user", "text": "Look in docs instead" }]);
-    assert_like(app.model.last().messages.last_chunk::<2>().unwrap(), expected);
+    let expected =
+        json!([{ "role": "tool" }, { "text": "(Noted.)" }, { "role": "user", "text": "Look in docs instead" }]);
+    assert_like(app.model.last().messages.last_chunk::<3>().unwrap(), expected);
     let steered = chat.all("turn.steered").await;
     assert_like(&steered, json!([{ "turn_id": first.id, "data": { "queued_turn_id": steering } }]));
     assert_like(&chat.snapshot().await, json!({ "turns": 1, "queue": [], "active_turn_id": null }));

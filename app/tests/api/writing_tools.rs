@@ -83,7 +83,7 @@ async fn a_change_keeps_the_mode_goes_through_a_link_and_is_made_in_one_step() {
     fs::set_permissions(app.path("run.sh"), Permissions::from_mode(0o750)).unwrap();
     symlink("run.sh", app.path("link")).unwrap();
     let opened_before = File::open(app.path("run.sh")).unwrap();
-    chat.run([edit("link", "one", "two"), write("run.sh", "echo three\n")]).await;
+    chat.run([read("run.sh"), edit("link", "one", "two"), write("run.sh", "echo three\n")]).await;
     assert_eq!(app.read("link"), "echo three\n");
     assert_eq!(fs::read_link(app.path("link")).unwrap(), Path::new("run.sh"));
     assert_eq!(fs::metadata(app.path("run.sh")).unwrap().permissions().mode() & 0o777, 0o750);
@@ -178,4 +178,31 @@ async fn a_write_that_changes_nothing_or_names_a_folder_says_so() {
     let turn = chat.run([write("run.sh", "a\n"), write("new/", "")]).await;
     assert_like(&turn.tools, json!([{ "result": containing("holds this text already") }, { "status": "error" }]));
     assert!(!app.exists("new"));
+}
+
+#[tokio::test]
+async fn write_replaces_only_a_file_whose_every_line_was_seen() {
+    let app = TestApp::start().await;
+    app.api.set_rules(json!({ "auto_approve": true })).await;
+    let chat = app.chat().await;
+    app.write("a.txt", "1\n2\n3\n4\n");
+    let gone = || write("a.txt", "gone\n");
+    let partly = chat.run([edit("a.txt", "2", "two"), gone(), read_lines("a.txt", 1, 2), gone()]).await;
+    assert_eq!(partly.statuses(), ["success", "error", "success", "error"]);
+    assert_eq!(partly.tools[0]["result"], "Changed a.txt. New lines: 2.");
+    assert_like(&partly.tools[3]["result"], containing("offset 3"));
+    let wholly = chat.run([read_lines("a.txt", 3, 2), edit("a.txt", "3", "three"), gone()]).await;
+    assert_eq!(wholly.statuses(), ["success"; 3]);
+}
+
+#[tokio::test]
+async fn an_expected_count_of_replacements_is_checked() {
+    let app = TestApp::start().await;
+    app.api.set_rules(json!({ "auto_approve": true })).await;
+    app.write("a.txt", "a a\n");
+    let expecting = |count| {
+        call("Edit", json!({ "path": "a.txt", "old_text": "a", "new_text": "b", "expected_replacements": count }))
+    };
+    assert_eq!(app.chat().await.run([expecting(3), expecting(2)]).await.statuses(), ["error", "success"]);
+    assert_eq!(app.sh("cat a.txt"), "b b\n");
 }

@@ -14,7 +14,7 @@ mod unwrap;
 
 pub use files::{Exposure, tracked_matches};
 pub use hosts::{Client, HostAccess, HostKind};
-pub use script::has_pipeline;
+pub use script::{has_pipeline, possible_paths};
 pub use suggest::{exact_rules, reading_rule};
 
 use path_rules::PathRules;
@@ -38,7 +38,10 @@ pub enum Access {
     /// Reading a page of the web.
     Fetch(HostAccess),
     Mcp {
+        /// As the model has it.
         name: String,
+        /// With the server's own spelling and length.
+        full_names: Vec<String>,
         arguments: String,
     },
     /// It stays in the conversation, or starts a sub-agent, each of whose calls is judged in its turn.
@@ -252,20 +255,27 @@ impl Policy {
                 std::iter::once(self.write(path)).chain(unreadable).collect()
             }
             Access::Shell(shell) => return self.judge_shell(shell),
-            Access::Mcp { name, .. } => vec![self.mcp(name)],
+            Access::Mcp { name, full_names, .. } => vec![self.mcp(name, full_names)],
         };
         Judgement { findings, named_secrets: Vec::new() }
     }
 
-    fn mcp(&self, name: &str) -> Finding {
-        let naming = |rules: &RuleSet| {
-            rules.of_kind(RuleKind::Mcp).find(|(rule, _)| rule.names_tool(name)).map(|(_, words)| words.clone())
+    fn mcp(&self, name: &str, full_names: &[String]) -> Finding {
+        let names: Vec<String> = full_names.iter().cloned().chain([name.to_owned()]).collect();
+        // A deny rule errs on the safe side: it also takes a name in plain signs, or cut to a provider's length.
+        let plain = names.iter().map(|own| rules::plain_tool_name(own));
+        let alike: Vec<String> =
+            plain.flat_map(|own| [own.chars().take(64).collect(), own]).chain(names.clone()).collect();
+        let is_named = |rule: &Rule, names: &[String]| names.iter().any(|own| rule.names_tool(own));
+        let naming = |rules: &RuleSet, names: &[String]| {
+            rules.of_kind(RuleKind::Mcp).find(|(rule, _)| is_named(rule, names)).map(|(_, words)| words.clone())
         };
-        let denial = naming(&self.deny).map(|rule| Finding::new(Verdict::Deny, format!("{name} is denied by {rule}")));
-        let is_shared = self.owners_tools.iter().any(|rule| rule.names_tool(name));
+        let denial =
+            naming(&self.deny, &alike).map(|rule| Finding::new(Verdict::Deny, format!("{name} is denied by {rule}")));
+        let is_shared = self.owners_tools.iter().any(|rule| is_named(rule, &names));
         let finding =
             denial.or_else(|| self.owner_only(&format!("{name} runs outside the sandbox")).filter(|_| !is_shared));
-        let finding = finding.or_else(|| naming(&self.allow).map(|rule| Finding::allowed_by(&rule)));
+        let finding = finding.or_else(|| naming(&self.allow, &names).map(|rule| Finding::allowed_by(&rule)));
         let exact = name.to_lowercase();
         let server = name.split("__").take(2).collect::<Vec<_>>().join("__").to_lowercase();
         let suggestions = suggest::Suggestions { similar: Some(exact.clone()), patterns: vec![exact, server] };

@@ -1,12 +1,22 @@
 //! One model that is ready to be called.
 
-use super::{ErrorKind, Message, ModelError, Pieces, Prompt, Reply, ReplyStream, Wire};
+use crate::config::Additions;
+use crate::key::Key;
+use crate::quirks::{Lessons, Quirk, Sent};
+use crate::{ErrorKind, Message, ModelError, Pieces, Prompt, Reply, ReplyStream, ToolSpec, Wire, cost};
 use parking_lot::Mutex;
-use protocol::{Replay, Usage};
-use reqwest::{Client, Method, RequestBuilder, Response};
+use protocol::{Effort, Price, Replay, Spending, Usage};
+use reqwest::{Client, ClientBuilder, Method, RequestBuilder, Response};
+use serde_json::{Map, Value};
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+/// Some services double their prices from 200,000 tokens, and a history is compacted at four fifths of this.
+const CEILING_TOKENS: u64 = 230_000;
+/// A reply does not wait longer than this for the list that has its price.
+const PRICE_WITHIN: Duration = Duration::from_secs(3);
+const MAX_LESSONS: usize = 30;
 
 #[derive(Clone)]
 pub struct Endpoint {
@@ -14,8 +24,13 @@ pub struct Endpoint {
     /// What a conversation chooses it by.
     pub id: String,
     pub name: String,
+    /// Without its query, and so fit to be shown.
     pub(super) base_url: String,
-    pub(super) key: Option<String>,
+    pub(super) key: Key,
+    pub(super) additions: Additions,
+    pub(super) effort: Effort,
+    pub(super) price: Option<Price>,
+    pub(super) cache_marks: Option<bool>,
     pub(super) context_window: Option<u64>,
     pub(super) max_output_tokens: Option<u64>,
     /// How long it may stay silent. A local model reads a long prompt for minutes without a word.
@@ -24,38 +39,67 @@ pub struct Endpoint {
 }
 
 /// What has been learnt about a model since the server started.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Facts {
     pub window: Option<u64>,
     pub max_output_tokens: Option<u64>,
-    pub thinks_adaptively: bool,
-    pub refuses_reasoning_options: bool,
-    pub refuses_encrypted_reasoning: bool,
+    /// `None` where its list does not say.
+    pub thinks_adaptively: Option<bool>,
+    pub takes_cache_marks: bool,
+    pub price: Option<Price>,
+    pub is_ollama: bool,
     pub probes: u8,
+    pub probed_at: Option<Instant>,
+    /// Held while it is probed.
+    pub probing: Arc<tokio::sync::Mutex<()>>,
+    pub lessons: Lessons,
+    /// The names of the tools that its latest turn had to go without.
+    pub left_out: Vec<String>,
+}
+
+/// For a server on this machine it has no proxy, and is spared loading the system's certificates.
+pub fn client_builder(url: &str) -> ClientBuilder {
+    // A redirect would carry the key to wherever it points.
+    let builder =
+        Client::builder().redirect(reqwest::redirect::Policy::none()).connect_timeout(Duration::from_secs(15));
+    let builder =
+        builder.user_agent(concat!("codumentor/", env!("CARGO_PKG_VERSION"))).pool_idle_timeout(Duration::from_secs(4));
+    if is_loopback(url) { builder.no_proxy().tls_certs_only([]) } else { builder }
+}
+
+fn is_loopback(url: &str) -> bool {
+    let is_own = |url: reqwest::Url| {
+        url.scheme() == "http" && matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
+    };
+    url.parse().is_ok_and(is_own)
 }
 
 /// Built at first use, as loading the system's certificates takes time and memory.
-pub fn client_for(url: &str) -> Result<&'static Client, ModelError> {
-    fn builder() -> reqwest::ClientBuilder {
-        // A redirect would carry the key to wherever it points.
-        let builder =
-            Client::builder().redirect(reqwest::redirect::Policy::none()).connect_timeout(Duration::from_secs(15));
-        builder.user_agent(concat!("codumentor/", env!("CARGO_PKG_VERSION"))).pool_idle_timeout(Duration::from_secs(4))
-    }
-    static LOOPBACK: LazyLock<reqwest::Result<Client>> =
-        LazyLock::new(|| builder().no_proxy().tls_certs_only([]).build());
-    static REMOTE: LazyLock<reqwest::Result<Client>> = LazyLock::new(|| builder().build());
-    let is_loopback = |url: reqwest::Url| {
-        url.scheme() == "http" && matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
-    };
-    let client = if url.parse().is_ok_and(is_loopback) { &LOOPBACK } else { &REMOTE };
+pub(super) fn client_for(url: &str) -> Result<&'static Client, ModelError> {
+    static LOOPBACK: LazyLock<reqwest::Result<Client>> = LazyLock::new(|| client_builder("http://localhost").build());
+    static REMOTE: LazyLock<reqwest::Result<Client>> = LazyLock::new(|| client_builder("").build());
+    let client = if is_loopback(url) { &LOOPBACK } else { &REMOTE };
     client.as_ref().map_err(ModelError::of_transport)
 }
 
 impl Endpoint {
+    /// A conversation's effort goes before its model's.
+    pub fn with_effort(self, effort: Effort) -> Self {
+        if effort.is_default() { self } else { Self { effort, ..self } }
+    }
+
     /// The config's figure, unless the model has turned out to take less.
     pub fn window(&self) -> Option<u64> {
-        self.context_window.into_iter().chain(self.facts.lock().window).min()
+        self.window_by(&self.facts.lock())
+    }
+
+    pub(super) fn window_by(&self, facts: &Facts) -> Option<u64> {
+        self.context_window.into_iter().chain(facts.window).min()
+    }
+
+    /// As much of the window as is used. Only the config can raise it past the ceiling.
+    pub fn working_window(&self) -> u64 {
+        self.window().unwrap_or(u64::MAX).min(self.context_window.unwrap_or(CEILING_TOKENS))
     }
 
     /// Whether its server may drop the oldest messages without a word.
@@ -63,47 +107,112 @@ impl Endpoint {
         self.wire.may_truncate()
     }
 
+    pub fn is_ollama(&self) -> bool {
+        self.facts.lock().is_ollama
+    }
+
     pub fn learn_window(&self, tokens: u64) {
         self.facts.lock().window = Some(tokens);
     }
 
-    pub async fn stream(&self, prompt: &Prompt<'_>) -> Result<ReplyStream, ModelError> {
-        let wire = self.wire;
-        loop {
-            let request = self
-                .request(Method::POST, &format!("{}{}", self.base_url, wire.path()))?
-                .json(&wire.body(self, prompt));
-            match self.send(request, self.patience).await {
-                Err(error) if error.kind == ErrorKind::NoReasoning && self.drop_refused_option(&error) => {}
-                sent => return sent.map(|response| ReplyStream::new(response, wire.parser(), self.patience)),
+    /// Whether its address or its name has one of these words.
+    pub(super) fn is_any_of(&self, words: &[&str]) -> bool {
+        let own = format!("{} {}", self.base_url, self.name).to_lowercase();
+        words.iter().any(|word| own.contains(word))
+    }
+
+    pub(super) fn is_azure(&self) -> bool {
+        self.base_url.contains(".azure.com") || self.additions.query.contains("api-version=")
+    }
+
+    /// The word for the effort that this request is to have, among those that its format knows.
+    pub(super) fn effort_word(&self, prompt: &Prompt<'_>, facts: &Facts) -> Option<&'static str> {
+        let is_refused = prompt.is_side_job() && facts.lessons.has(Quirk::NoLeastEffort);
+        facts.lessons.effort(self.effort, self.wire.efforts()).filter(|_| !is_refused)
+    }
+
+    /// The history comes last, so that each request of a turn starts with the bytes of the one before.
+    pub(super) fn body(&self, prompt: &Prompt<'_>, facts: &Facts) -> Value {
+        let tools = facts.lessons.tools(prompt.tools);
+        let mut body = self.wire.body(self, &Prompt { tools: &tools, ..*prompt }, facts);
+        if let Some(fields) = body.as_object_mut() {
+            merge(fields, &self.additions.body);
+            for name in ["messages", "input"] {
+                let history = fields.shift_remove(name);
+                fields.extend(history.map(|history| (name.to_owned(), history)));
             }
+        }
+        body
+    }
+
+    pub async fn stream(&self, prompt: &Prompt<'_>) -> Result<ReplyStream, ModelError> {
+        let url = format!("{}{}", self.base_url, self.wire.path(self));
+        let mut facts = self.facts.lock().clone();
+        let mut lessons = 0;
+        loop {
+            let body = serde_json::to_vec(&self.body(prompt, &facts)).unwrap_or_default();
+            let sent = self.call(Method::POST, &url, Some(body), &facts, self.patience).await;
+            if let Err(error) = &sent
+                && lessons < MAX_LESSONS
+                && let Some(wiser) = self.learn(error, prompt, &facts)
+            {
+                facts = wiser;
+                lessons += 1;
+                continue;
+            }
+            // A guess that did not help is no lesson.
+            if lessons > 0 && !sent.as_ref().is_err_and(|error| error.kind == ErrorKind::Rejected) {
+                self.facts.lock().lessons = facts.lessons;
+            }
+            return sent.map(|response| ReplyStream::new(response, self.wire.parser(), self.patience));
         }
     }
 
-    /// Nothing says beforehand whether an OpenAI model reasons. False if the option was off already.
-    fn drop_refused_option(&self, error: &ModelError) -> bool {
+    /// `None` unless that would make it another request.
+    fn learn(&self, error: &ModelError, prompt: &Prompt<'_>, facts: &Facts) -> Option<Facts> {
+        let outline = |facts: &Facts| (self.body(prompt, facts), facts.lessons.has(Quirk::BearerAlone));
+        let candidates = match error.kind {
+            // The room that is asked for the reply may be what does not fit.
+            ErrorKind::Overflow(window @ Some(_)) => vec![Facts { window, ..facts.clone() }],
+            _ if error.may_name_an_option() => {
+                let max_tokens = self.body(prompt, facts)["max_tokens"].as_u64();
+                let effort = self.effort_word(prompt, facts);
+                let sent = Sent { effort, max_tokens, tools: prompt.tools, is_side_job: prompt.is_side_job() };
+                let lessons = facts.lessons.candidates(error, &sent).into_iter();
+                lessons.map(|lessons| Facts { lessons, ..facts.clone() }).collect()
+            }
+            _ => return None,
+        };
+        let refused = outline(facts);
+        let wiser = candidates.into_iter().find(|candidate| outline(candidate) != refused)?;
+        if let ErrorKind::Overflow(Some(window)) = error.kind {
+            self.learn_window(window);
+        }
+        Some(wiser)
+    }
+
+    /// Those of the tools that the model's server does not take, unless they are the same as when it was last asked.
+    pub fn newly_left_out(&self, tools: &[ToolSpec]) -> Vec<String> {
         let mut facts = self.facts.lock();
-        let is_include = error.detail.to_lowercase().contains("encrypted");
-        !std::mem::replace(
-            if is_include { &mut facts.refuses_encrypted_reasoning } else { &mut facts.refuses_reasoning_options },
-            true,
-        )
+        let taken = facts.lessons.tools(tools);
+        let missing =
+            tools.iter().filter(|tool| taken.len() < tools.len() && taken.iter().all(|own| own.name != tool.name));
+        let left_out: Vec<String> = missing.map(|tool| tool.name.clone()).collect();
+        if std::mem::replace(&mut facts.left_out, left_out.clone()) == left_out { Vec::new() } else { left_out }
     }
 
-    /// A side job: one message in, text out, and no tools.
-    pub async fn complete(&self, text: String) -> Result<(String, Option<Usage>), ModelError> {
+    /// A side job: one message in, text out, no tools, and the least effort.
+    pub async fn complete(&self, text: String) -> Result<(String, Option<Spending>), ModelError> {
         let messages = [Message::User { text, images: Vec::new() }];
-        let prompt = Prompt { system: "", messages: &messages, tools: &[], images: &HashMap::new(), cache_key: None };
-        self.whole_reply(&prompt).await.map(|(pieces, reply)| (pieces.text.trim().to_owned(), reply.usage))
+        let images = HashMap::new();
+        let prompt =
+            Prompt { system: "", messages: &messages, tools: &[], images: &images, cache_key: None, may_wait: false };
+        let (pieces, reply) = self.clone().with_effort(Effort::None).whole_reply(&prompt).await?;
+        let usage = self.priced(reply.usage, false).await;
+        Ok((pieces.text.trim().to_owned(), usage.map(|usage| Spending { usage, model: self.id.clone() })))
     }
 
-    /// How many milliseconds the model takes over one short message.
-    pub async fn test(&self) -> Result<u64, ModelError> {
-        let start = std::time::Instant::now();
-        self.complete("Answer with the one word OK.".to_owned()).await.map(|_| start.elapsed().as_millis() as u64)
-    }
-
-    pub async fn whole_reply(&self, prompt: &Prompt<'_>) -> Result<(Pieces, Reply), ModelError> {
+    pub(super) async fn whole_reply(&self, prompt: &Prompt<'_>) -> Result<(Pieces, Reply), ModelError> {
         let mut stream = self.stream(prompt).await?;
         let mut pieces = Pieces::default();
         loop {
@@ -113,32 +222,84 @@ impl Endpoint {
         }
     }
 
-    pub fn replay(&self, data: serde_json::Value) -> Replay {
+    /// With its cost, if that can be known. `may_wait` is the prompt's.
+    pub async fn priced(&self, usage: Option<Usage>, may_wait: bool) -> Option<Usage> {
+        let usage = usage?;
+        if usage.cost.is_some() {
+            return Some(usage);
+        }
+        if self.price.is_none() && self.facts.lock().probes == 0 {
+            let _ = tokio::time::timeout(PRICE_WITHIN, self.probe()).await;
+        }
+        let facts = self.facts.lock();
+        let is_for_an_hour =
+            may_wait && self.wire.marks_cache(self, &facts) && !facts.lessons.has(Quirk::NoLastingCache);
+        Some(Usage { cost: self.price.or(facts.price).map(|price| cost::of(&usage, &price, is_for_an_hour)), ..usage })
+    }
+
+    pub fn replay(&self, data: Value) -> Replay {
         Replay { provider: self.wire.provider(), model: self.name.clone(), data }
     }
 
-    pub(super) fn request(&self, method: Method, url: &str) -> Result<RequestBuilder, ModelError> {
-        let request = client_for(url)?.request(method, url);
-        Ok(self.wire.authorise(request, self.key.as_deref()))
-    }
-
-    pub(super) async fn send(&self, request: RequestBuilder, patience: Duration) -> Result<Response, ModelError> {
-        let exchange = async {
-            let response = request.send().await.map_err(|error| ModelError::of_transport(&error))?;
-            if response.status().is_success() {
-                return Ok(response);
-            }
-            let status = response.status().as_u16();
-            let headers = response.headers().clone();
-            Err(ModelError::of_response(status, &headers, &read_at_most(response, 100_000).await))
+    /// Sends a request with the credentials, and once more if they have expired.
+    pub(super) async fn call(
+        &self,
+        method: Method,
+        url: &str,
+        json: Option<Vec<u8>>,
+        facts: &Facts,
+        patience: Duration,
+    ) -> Result<Response, ModelError> {
+        let separator = if url.contains('?') { "&" } else { "?" };
+        let query = &self.additions.query;
+        let url = if query.is_empty() { url.to_owned() } else { format!("{url}{separator}{query}") };
+        let mut request = client_for(&url)?.request(method, url);
+        if let Some(json) = json {
+            request = request.header(reqwest::header::CONTENT_TYPE, "application/json").body(json);
+        }
+        let attempt = async |request: RequestBuilder, key: Option<&str>| {
+            let authorised = self.wire.authorise(request, self, key, facts);
+            send(authorised.headers(self.additions.headers.clone()), patience).await
         };
-        tokio::time::timeout(patience, exchange).await.unwrap_or_else(|_| Err(ModelError::stalled(patience)))
+        let key = self.key.get().await?;
+        let again = request.try_clone();
+        match (attempt(request, key.as_deref()).await, again) {
+            (Err(error), Some(again))
+                if error.kind == ErrorKind::WrongKey && self.key.renew(key.as_deref()).await? =>
+            {
+                attempt(again, self.key.get().await?.as_deref()).await
+            }
+            (outcome, _) => outcome,
+        }
     }
 
-    /// Some providers quote a wrong key back, and errors are shown and stored.
-    pub(super) fn without_key(&self, text: &str) -> String {
-        self.key.as_ref().filter(|key| key.len() > 5).map_or_else(|| text.to_owned(), |key| text.replace(key, "[key]"))
+    pub(super) fn without_secrets(&self, text: &str) -> String {
+        support::without_secrets(text, self.key.secrets().iter().chain(&self.additions.secrets))
     }
+}
+
+/// A null takes a field out.
+fn merge(fields: &mut Map<String, Value>, more: &Map<String, Value>) {
+    for (name, value) in more {
+        match (fields.get_mut(name), value) {
+            (_, Value::Null) => drop(fields.shift_remove(name)),
+            (Some(Value::Object(own)), Value::Object(inner)) => merge(own, inner),
+            _ => drop(fields.insert(name.clone(), value.clone())),
+        }
+    }
+}
+
+pub(super) async fn send(request: RequestBuilder, patience: Duration) -> Result<Response, ModelError> {
+    let exchange = async {
+        let response = request.send().await.map_err(|error| ModelError::of_transport(&error.without_url()))?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let status = response.status().as_u16();
+        let headers = response.headers().clone();
+        Err(ModelError::of_response(status, &headers, &read_at_most(response, 100_000).await))
+    };
+    tokio::time::timeout(patience, exchange).await.unwrap_or_else(|_| Err(ModelError::stalled(patience)))
 }
 
 pub(super) async fn read_at_most(mut response: Response, max_bytes: usize) -> Vec<u8> {

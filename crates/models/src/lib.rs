@@ -1,22 +1,28 @@
 //! Talking to models: one history in, one stream of text and calls out, whatever the wire format.
 
+mod config;
+mod cost;
 mod discover;
 mod endpoint;
 mod error;
+mod key;
 mod local;
+mod quirks;
+mod refusal;
 mod registry;
-
 mod sse;
 mod stream;
 mod surrogates;
 #[cfg(test)]
 mod tests;
 mod think;
+mod trial;
 mod wires;
 
-pub use endpoint::{Endpoint, client_for};
+pub use config::ModelConfig;
+pub use endpoint::{Endpoint, client_builder};
 pub use error::{ErrorKind, ModelError};
-pub use registry::{ModelConfig, Models, SetupError};
+pub use registry::{Models, SetupError};
 pub use stream::ReplyStream;
 
 use protocol::{CallId, ImageRef, Provider, Replay, Usage, limits};
@@ -31,6 +37,7 @@ pub struct ToolSpec {
     pub parameters: Value,
 }
 
+#[derive(Clone, Copy)]
 pub struct Prompt<'a> {
     pub system: &'a str,
     pub messages: &'a [Message],
@@ -39,6 +46,8 @@ pub struct Prompt<'a> {
     pub images: &'a HashMap<String, String>,
     /// Names the conversation to a provider's cache. A side job has none.
     pub cache_key: Option<&'a str>,
+    /// The next request may have to wait for a person, so the cache is asked to last.
+    pub may_wait: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -72,6 +81,8 @@ pub struct Exchange {
 pub struct Pieces {
     pub text: String,
     pub reasoning: String,
+    /// The text of the pieces before these was reasoning, and is now at the start of `reasoning`.
+    pub takes_back: bool,
 }
 
 /// The rest of a reply, known once it has ended well.
@@ -81,6 +92,8 @@ pub struct Reply {
     pub usage: Option<Usage>,
     pub replay: Option<Value>,
     pub stop: Stop,
+    /// With [`Stop::Refused`], in the provider's words.
+    pub refusal: String,
 }
 
 #[derive(Debug, Default)]
@@ -138,6 +151,11 @@ impl Exchange {
         if self.arguments.is_object() { self.arguments.clone() } else { json!({}) }
     }
 
+    /// Some servers refuse an empty one.
+    fn replayed_result(&self) -> &str {
+        if self.result.trim().is_empty() { "(No output.)" } else { &self.result }
+    }
+
     fn replayed_name(&self) -> String {
         let valid = self.name.chars().filter(|&c| c.is_ascii_alphanumeric() || c == '_' || c == '-').take(64);
         Some(valid.collect::<String>()).filter(|name| !name.is_empty()).unwrap_or_else(|| "unnamed".to_owned())
@@ -165,6 +183,10 @@ impl Message {
 }
 
 impl Prompt<'_> {
+    fn is_side_job(&self) -> bool {
+        self.cache_key.is_none()
+    }
+
     fn base64(&self, image: &ImageRef) -> &str {
         self.images.get(&image.digest).map_or("", String::as_str)
     }

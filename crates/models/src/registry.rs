@@ -1,12 +1,14 @@
 //! The models that can be chosen: those of codumentor.yaml, then those saved from the page.
 
+use super::Endpoint;
+use super::config::{ModelConfig, variable};
 use super::endpoint::Facts;
+use super::key::{Key, KeyCommand};
 use super::local::Local;
-use super::wires::{self, WIRES};
-use super::{Endpoint, providers};
+use super::wires::WIRES;
 use parking_lot::Mutex;
 use process::Helper;
-use protocol::{Failure, ModelInfo, ModelList, ModelParams, PRESETS, Provider, WireFormat};
+use protocol::{Failure, ModelInfo, ModelList, ModelParams, PRESETS, Price, Provider, WireFormat};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::num::NonZeroU64;
@@ -37,22 +39,6 @@ pub enum SetupError {
 
 type Result<T, E = SetupError> = std::result::Result<T, E>;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ModelConfig {
-    #[serde(default)]
-    pub provider: Provider,
-    pub base_url: Option<String>,
-    pub name: String,
-    pub api_key_env: Option<String>,
-    pub context_window: Option<NonZeroU64>,
-    pub max_output_tokens: Option<NonZeroU64>,
-    pub idle_timeout_s: Option<std::num::NonZeroU32>,
-    /// For `provider: local`: more arguments for llama-server.
-    #[serde(default)]
-    pub server_args: Vec<String>,
-}
-
 #[derive(Clone, Serialize, Deserialize)]
 struct Entry {
     id: String,
@@ -73,60 +59,24 @@ pub struct Models {
     /// The latest that were removed, each with its place in the list, in case that is undone.
     removed: Mutex<Vec<(usize, Entry)>>,
     facts: Mutex<HashMap<ModelKey, Arc<Mutex<Facts>>>>,
+    /// By their scripts.
+    key_commands: Mutex<HashMap<String, Arc<KeyCommand>>>,
+    helper: Helper,
+    /// The id of the model for titles, summaries and memories, if the owner has named one.
+    side_model: Option<String>,
     pub local: Local,
-}
-
-impl ModelConfig {
-    pub fn label(&self) -> String {
-        let file_name = || self.name.rsplit('/').next().unwrap_or_default().trim_end_matches(".gguf");
-        if self.provider.is_local() { file_name().to_owned() } else { self.name.clone() }
-    }
-
-    fn base_url(&self) -> String {
-        let given = self.base_url.as_deref().unwrap_or_default().trim();
-        let given = given.trim_end_matches('/').trim_end_matches("/chat/completions");
-        self.wire().map(|wire| wire.base_url(given)).unwrap_or_default()
-    }
-
-    fn wire(&self) -> Result<&'static dyn wires::Wire, String> {
-        wires::find(&self.provider).ok_or_else(|| {
-            let known: Vec<String> = providers().iter().map(Provider::to_string).collect();
-            format!("provider cannot be “{}”; use one of {}.", self.provider, known.join(", "))
-        })
-    }
-
-    pub fn check(&self) -> Result<(), String> {
-        if self.name.trim().is_empty() || self.name.len() > 1000 {
-            return Err("name is empty or too long; give the one that its server knows it by.".to_owned());
-        }
-        self.check_address()
-    }
-
-    fn check_address(&self) -> Result<(), String> {
-        self.wire()?;
-        let is_plain = |url: reqwest::Url| matches!(url.scheme(), "http" | "https") && url.password().is_none();
-        if !self.provider.is_local() && !self.base_url().parse().is_ok_and(is_plain) {
-            return Err("base_url must look like http://127.0.0.1:8080/v1, and hold no password.".to_owned());
-        }
-        let is_variable =
-            |name: &String| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        if !self.api_key_env.iter().all(is_variable) {
-            return Err("api_key_env takes the name of an environment variable, such as OPENAI_API_KEY, not the key."
-                .to_owned());
-        }
-        Ok(())
-    }
 }
 
 /// A check names a key of codumentor.yaml, and the form has a label for each.
 fn in_form_words(reason: String) -> SetupError {
-    let labels = [("base_url ", "The address "), ("name ", "The model's name "), ("provider ", "The format ")];
+    let labels = [
+        ("base_url ", "The address "),
+        ("name ", "The model's name "),
+        ("provider ", "The format "),
+        ("price ", "The price "),
+    ];
     let labelled = labels.into_iter().find_map(|(key, label)| Some(label.to_owned() + reason.strip_prefix(key)?));
     SetupError::Invalid(labelled.unwrap_or(reason))
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 impl Entry {
@@ -142,7 +92,7 @@ impl Models {
     pub fn new(configured: Vec<(String, ModelConfig)>, folder: &Path, helper: Helper) -> Self {
         let configured = configured.into_iter().map(|(id, model)| Entry { id, model, api_key: None }).collect();
         let file = folder.join("models.json");
-        let local = Local::new(folder.join("models"), helper);
+        let local = Local::new(folder.join("models"), helper.clone());
         Self {
             configured,
             file,
@@ -150,8 +100,15 @@ impl Models {
             removed: Mutex::default(),
             saving: Mutex::default(),
             facts: Mutex::default(),
+            key_commands: Mutex::default(),
+            side_model: None,
+            helper,
             local,
         }
+    }
+
+    pub fn with_side_model(self, side_model: Option<String>) -> Self {
+        Self { side_model, ..self }
     }
 
     fn saved(&self) -> Result<Vec<Entry>> {
@@ -175,9 +132,11 @@ impl Models {
 
     pub fn list(&self) -> ModelList {
         let info = |entry: Entry| ModelInfo {
-            has_key: entry.key().is_some(),
+            has_key: entry.key().is_some() || entry.model.api_key_command.is_some(),
+            effort: entry.model.effort,
+            price: entry.model.price,
             locked: self.configured.iter().any(|own| own.id == entry.id),
-            base_url: entry.model.base_url(),
+            base_url: entry.model.shown_url(),
             context_window: entry.model.context_window.map(u64::from),
             provider: entry.model.provider,
             api_key_env: entry.model.api_key_env,
@@ -196,7 +155,7 @@ impl Models {
 
     pub fn key_variables(&self) -> impl Iterator<Item = String> {
         let usual = PRESETS.iter().filter_map(|preset| preset.key_env).map(str::to_owned);
-        self.entries().into_iter().filter_map(|entry| entry.model.api_key_env).chain(usual)
+        self.entries().into_iter().flat_map(|entry| entry.model.variables()).chain(usual)
     }
 
     fn chosen(&self, id: Option<&str>) -> Result<Entry, Failure> {
@@ -224,6 +183,25 @@ impl Models {
         self.endpoint(self.chosen(id)?).await
     }
 
+    /// The id that the owner has named for side jobs, while such a model is set up.
+    pub fn side_model(&self) -> Option<&str> {
+        self.side_model.as_deref().filter(|side| self.has(side))
+    }
+
+    /// For a side job of a conversation that has the model `id`.
+    pub async fn open_for_side_job(&self, id: Option<&str>) -> Result<Endpoint, Failure> {
+        self.open(self.side_model().or(id)).await
+    }
+
+    /// The tools that some model's server does not take, each with that model's name.
+    pub fn refused_tools(&self) -> Vec<(String, String)> {
+        let mut refused = Vec::new();
+        for ((.., name), facts) in self.facts.lock().iter() {
+            refused.extend(facts.lock().left_out.iter().map(|tool| (tool.clone(), name.clone())));
+        }
+        refused
+    }
+
     /// The model that a form describes, saved or not.
     pub async fn open_form(&self, params: &ModelParams) -> Result<Endpoint> {
         let entry = self.entry_of(params)?;
@@ -231,9 +209,15 @@ impl Models {
     }
 
     async fn endpoint(&self, entry: Entry) -> Result<Endpoint, Failure> {
-        let mut key = entry.key();
+        let mut key = match &entry.model.api_key_command {
+            Some(script) => {
+                let new = || Arc::new(KeyCommand::new(script.clone(), self.helper.clone()));
+                Key::Printed(self.key_commands.lock().entry(script.clone()).or_insert_with(new).clone())
+            }
+            None => entry.key().map_or(Key::None, Key::Fixed),
+        };
         let model = entry.model;
-        if key.is_none()
+        if matches!(key, Key::None)
             && let Some(name) = &model.api_key_env
         {
             let message = format!(
@@ -245,9 +229,14 @@ impl Models {
         if model.provider.is_local() {
             let server = self.local.serve(&model).await.map_err(|reason| Failure::error("local_model", reason))?;
             base_url = server.base_url;
-            key = Some(server.key);
+            key = Key::Fixed(server.key);
         }
+        let free = Price { input: 0.0, cached_input: None, cache_write: None, output: 0.0 };
         Ok(Endpoint {
+            additions: model.additions(variable).map_err(|reason| Failure::error("wrong_key", reason))?,
+            price: model.price.or(model.provider.is_local().then_some(free)),
+            effort: model.effort,
+            cache_marks: model.cache_marks,
             wire: model.wire().map_err(|reason| Failure::error("no_model", reason))?,
             facts: self.facts.lock().entry((model.provider, base_url.clone(), model.name.clone())).or_default().clone(),
             context_window: model.context_window.map(u64::from),
@@ -261,7 +250,10 @@ impl Models {
     }
 
     fn entry_of(&self, params: &ModelParams) -> Result<Entry> {
-        let model = ModelConfig {
+        let edited = self.saved()?.into_iter().find(|entry| Some(&entry.id) == params.id.as_ref());
+        let mut model = ModelConfig {
+            effort: params.effort,
+            price: params.price,
             provider: params.provider.clone(),
             base_url: Some(params.base_url.trim().to_owned()),
             name: params.name.trim().to_owned(),
@@ -269,7 +261,15 @@ impl Models {
             context_window: params.context_window.and_then(NonZeroU64::new),
             ..ModelConfig::default()
         };
+        // The form is shown dots for the values in a query.
+        if let Some(old) = edited.as_ref().filter(|old| old.model.shown_url() == params.base_url.trim()) {
+            model.base_url.clone_from(&old.model.base_url);
+        }
         model.check_address().map_err(in_form_words)?;
+        if model.base_url.as_ref().is_some_and(|url| url.contains("=...") || url.contains("${")) {
+            let remedy = "Type the values in the address's query. Variables work only in codumentor.yaml.";
+            return Err(SetupError::Invalid(remedy.to_owned()));
+        }
         if !model.api_key_env.iter().all(|name| PRESETS.iter().any(|preset| preset.key_env == Some(name))) {
             return Err(SetupError::Invalid(
                 "Only a provider's usual key variable can be chosen here. Name others in codumentor.yaml.".to_owned(),
@@ -282,9 +282,7 @@ impl Models {
             ));
         }
         // A kept key never follows a changed address, which would hand it to whoever edits the form.
-        let is_same =
-            |entry: &Entry| Some(&entry.id) == params.id.as_ref() && entry.model.base_url() == model.base_url();
-        let same_entry = self.saved()?.into_iter().find(is_same);
+        let same_entry = edited.filter(|entry| entry.model.base_url() == model.base_url());
         let kept = same_entry.and_then(|entry| entry.api_key).filter(|_| model.api_key_env.is_none());
         Ok(Entry { id: model.label(), api_key: typed.map(str::to_owned).or(kept), model })
     }

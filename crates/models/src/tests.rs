@@ -210,7 +210,7 @@ fn anthropic_keeps_thinking_to_replay() {
         json!({"reasoning": "hm", "calls": [["c", "A", {"n": 1}]], "usage": [9, 4, 7], "replay": replay}),
     );
     check(ANTHROPIC, &events(&stream[..9]), json!("CutOff"));
-    check(ANTHROPIC, &events(&[json!({"type": "error", "error": {"type": "overloaded_error"}})]), json!("Unavailable"));
+    check(ANTHROPIC, &events(&[json!({"type": "error", "error": {"type": "overloaded_error"}})]), json!("Overloaded"));
 }
 
 #[test]
@@ -235,7 +235,7 @@ fn errors_are_sorted_by_remedy() {
         (401, r#"{"error":"no"}"#, WrongKey),
         (404, r#"{"error":{"message":"model 'x' not found"}}"#, UnknownModel),
         (400, r#"{"error":{"message":"The block is bound to a different conversation"}}"#, StaleReasoning),
-        (400, r#"{"error":{"param":"reasoning.summary"}}"#, NoReasoning),
+        (400, r#"{"error":{"param":"reasoning.summary"}}"#, Rejected),
         (500, r#"{"error":{"message":"image input is not supported"}}"#, Images),
         (502, "<html>Bad gateway</html>", Unavailable),
         (400, r#"{"error":{"message":"no","code":null}}"#, Rejected),

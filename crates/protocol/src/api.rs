@@ -43,6 +43,7 @@ pub struct ConversationParams {
     pub mode: Option<Mode>,
     pub model: Option<String>,
     pub approval: Option<crate::Approval>,
+    pub effort: Option<crate::Effort>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -63,7 +64,9 @@ pub struct TurnParams {
     /// The sender can answer the agent's questions.
     #[serde(default)]
     pub questions: bool,
-    /// The turn whose plan this message starts the work on. The conversation goes into Work mode with it.
+    /// The conversation goes into this mode when the turn starts, and not before.
+    pub mode: Option<Mode>,
+    /// The turn whose plan this message starts the work on, in Work mode. Without text, the plan is taken as it is.
     pub plan: Option<TurnId>,
 }
 

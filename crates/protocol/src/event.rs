@@ -27,6 +27,8 @@ pub enum EventBody {
         model: Option<String>,
         #[serde(default)]
         approval: Approval,
+        #[serde(default, skip_serializing_if = "Effort::is_default")]
+        effort: Effort,
     },
 
     /// A message waits for the running turn. Sent again when it is edited or told to steer.
@@ -74,12 +76,17 @@ pub enum EventBody {
     },
     /// The reply broke off, and the model will be asked again.
     #[serde(rename = "assistant.replaced")]
-    AssistantReplaced { message_id: MessageId },
+    AssistantReplaced {
+        message_id: MessageId,
+        /// Nothing broke: the text turned out to be reasoning, and comes again as that.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        was_reasoning: bool,
+    },
     #[serde(rename = "model.waiting")]
     ModelWaiting(Waiting),
     /// By a sub-agent or a side job.
     #[serde(rename = "model.used")]
-    ModelUsed(Usage),
+    ModelUsed(Spending),
     #[serde(rename = "citations.checked")]
     CitationsChecked { message_id: MessageId, citations: Vec<CheckedCitation> },
 
@@ -177,6 +184,9 @@ pub struct UserMessage {
     pub text: String,
     /// As it was when the turn started.
     pub mode: Mode,
+    /// `mode` came with the message, and is the conversation's from the start of its turn.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sets_mode: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -259,24 +269,6 @@ pub struct Waiting {
     pub retry_at: Option<Millis>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
-pub struct Usage {
-    /// The whole prompt, cached tokens included.
-    pub input_tokens: u64,
-    pub cached_tokens: u64,
-    pub output_tokens: u64,
-    pub context_window: Option<u64>,
-}
-
-impl Usage {
-    pub fn add(&mut self, other: Self) {
-        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
-        self.cached_tokens = self.cached_tokens.saturating_add(other.cached_tokens);
-        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
-    }
-}
-
 /// What a provider wants back verbatim with its own reply. No other model is sent it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
@@ -344,6 +336,17 @@ impl ToolCompletion {
 pub struct SeenFile {
     pub path: String,
     pub digest: String,
+    /// Absent after an edit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lines: Option<SeenLines>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct SeenLines {
+    pub first: usize,
+    /// The line after them, unless they reach the end.
+    pub next: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -383,6 +386,10 @@ pub enum Compaction {
 }
 
 impl EventBody {
+    pub fn broken_off(message_id: MessageId) -> Self {
+        Self::AssistantReplaced { message_id, was_reasoning: false }
+    }
+
     pub fn ends_turn(&self) -> bool {
         match self {
             Self::TurnCompleted {} | Self::TurnCancelled { withdrawn: false } | Self::TurnFailed(_) => true,

@@ -26,8 +26,48 @@ pub struct Extension {
     pub ui_enabled: bool,
     pub enabled: bool,
     pub built_in: bool,
+    /// Those that the model is offered.
     pub tools: Vec<String>,
+    pub servers: Vec<McpServer>,
     pub last_error: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct McpServer {
+    /// As it stands in its tools' names.
+    pub name: String,
+    pub is_starting: bool,
+    pub wants_sign_in: bool,
+    pub is_signed_in: bool,
+    /// All that it has.
+    pub tools: Vec<McpTool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct McpTool {
+    /// For the model, and for rules.
+    pub name: String,
+    /// On its server.
+    pub own_name: String,
+    pub enabled: bool,
+    /// Why it is not offered although it is on.
+    pub left_out: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct SignInParams {
+    /// The whole address of `/ui/mcp/SERVER/signed-in`, as the browser reaches it.
+    pub redirect_uri: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct SignInResponse {
+    /// Where to send the browser.
+    pub url: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -53,6 +93,8 @@ pub struct MarkdownRenderer {
 #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct ExtensionParams {
     pub enabled: bool,
+    /// Switches this tool alone.
+    pub tool: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -18,6 +18,7 @@ mod permission;
 mod provider;
 mod revisions;
 mod route;
+mod usage;
 mod work;
 
 pub use account::*;
@@ -36,6 +37,7 @@ pub use permission::*;
 pub use provider::*;
 pub use revisions::*;
 pub use route::*;
+pub use usage::*;
 pub use work::*;
 
 /// Milliseconds since the Unix epoch.

@@ -1,7 +1,37 @@
 //! Connecting and choosing models.
 
-use crate::{Provider, WireFormat};
+use crate::{Price, Provider, WireFormat};
 use serde::{Deserialize, Serialize};
+
+/// How hard a model thinks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Effort {
+    /// For a conversation, its model's. For a model, whatever its provider does.
+    #[default]
+    Default,
+    None,
+    Low,
+    Medium,
+    High,
+    Max,
+}
+
+impl Effort {
+    pub const LABELS: [(Self, &str); 6] = [
+        (Self::Default, "Default effort"),
+        (Self::None, "No thinking"),
+        (Self::Low, "Low effort"),
+        (Self::Medium, "Medium effort"),
+        (Self::High, "High effort"),
+        (Self::Max, "Max effort"),
+    ];
+
+    pub fn is_default(&self) -> bool {
+        *self == Self::Default
+    }
+}
 
 /// A model as a page may see it: never with its key.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -13,6 +43,8 @@ pub struct ModelInfo {
     pub name: String,
     pub context_window: Option<u64>,
     pub api_key_env: Option<String>,
+    pub effort: Effort,
+    pub price: Option<Price>,
     pub has_key: bool,
     /// From codumentor.yaml, so not editable in the page.
     pub locked: bool,
@@ -41,6 +73,8 @@ pub struct ModelParams {
     pub api_key: Option<String>,
     pub api_key_env: Option<String>,
     pub context_window: Option<u64>,
+    pub effort: Effort,
+    pub price: Option<Price>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

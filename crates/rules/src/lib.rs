@@ -63,7 +63,7 @@ impl Rule {
         let name_end = text.find(['(', '#']).unwrap_or(text.len());
         if let Some(tool) = text[..name_end].trim_end().to_ascii_lowercase().strip_prefix("mcp__") {
             let stem = tool.strip_suffix('*').unwrap_or(tool);
-            let is_plain = stem.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+            let is_plain = !stem.contains(|sign: char| sign == '*' || sign.is_whitespace());
             if tool.is_empty() || !is_plain || text[name_end..].starts_with('(') {
                 return Err(
                     "An MCP rule is mcp__server__tool or mcp__server, with * only at the end, and no brackets."
@@ -112,6 +112,11 @@ impl Rule {
     pub fn command(&self) -> Option<&CommandPattern> {
         self.command.as_ref().filter(|_| self.specifier() != Some("*"))
     }
+}
+
+/// An MCP tool's or server's name in the signs that every provider takes.
+pub fn plain_tool_name(name: &str) -> String {
+    name.chars().map(|sign| if sign.is_ascii_alphanumeric() || sign == '-' { sign } else { '_' }).collect()
 }
 
 impl fmt::Display for Rule {

@@ -2,9 +2,11 @@
 
 mod clock;
 mod text;
+mod variables;
 
 pub use clock::{Clock, system_millis};
 pub use text::{clip, counted, join_clipped};
+pub use variables::{with_variables, without_secrets};
 
 use rand::distr::{Alphanumeric, SampleString};
 use sha2::{Digest, Sha256};

@@ -2,6 +2,7 @@
 
 use super::history::History;
 use crate::server::store::{Log, Result};
+use crate::server::tools::SeenFiles;
 use protocol::EventBody;
 
 impl History {
@@ -9,7 +10,7 @@ impl History {
     pub async fn load(log: &Log) -> Result<Self> {
         let mut history = Self::starting_after(log.summarised_seq().await?);
         if history.last_seq > 0 {
-            history.seen = log.seen_files(history.last_seq).await?;
+            history.seen = SeenFiles::by_digest(log.seen_files(history.last_seq).await?);
         }
         history.catch_up(log).await?;
         Ok(history)

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use support::{digest, new_id};
 
+const START_WORK: &str = "Carry out the plan.";
 const STOP_WITHIN: Duration = Duration::from_secs(15);
 
 pub fn check_text(text: &str) -> Result<()> {
@@ -28,7 +29,16 @@ pub fn check_text(text: &str) -> Result<()> {
 impl Agent {
     /// Starts a turn, or queues it behind the running one.
     pub async fn send(self: &Arc<Self>, log: &Log, params: TurnParams) -> Result<TurnId> {
-        let TurnParams { mut text, resume, idempotency_key, attachments, unattended, questions, plan } = params;
+        let TurnParams { mut text, resume, idempotency_key, attachments, unattended, questions, mode, plan } = params;
+        let mut expansion = None;
+        if let Some(plan) = plan.as_ref().filter(|_| text.trim().is_empty()) {
+            text = START_WORK.to_owned();
+            // In the message it outlasts a compaction, be that before the work or during it.
+            let items = log.turn_items(plan).await?;
+            let written = items.iter().rev().find_map(|item| item.answer().and(item.said()));
+            expansion = written.map(|plan| format!("{START_WORK}\n\n<plan>\n{plan}\n</plan>"));
+        }
+        let mode = plan.as_ref().map(|_| Mode::Work).or(mode);
         let attachments = self.parts.attachments.for_message(log, &attachments).await?;
         if !attachments.is_empty() && text.trim().is_empty() {
             text.clear();
@@ -36,8 +46,17 @@ impl Agent {
         if (!resume && attachments.is_empty()) || !text.is_empty() {
             check_text(&text)?;
         }
-        let mut message = UserMessage { text, attachments, unattended, questions, ..UserMessage::default() };
+        let mut message = UserMessage {
+            text,
+            attachments,
+            unattended,
+            questions,
+            mode: mode.unwrap_or_default(),
+            sets_mode: mode.is_some(),
+            ..UserMessage::default()
+        };
         self.expand(&self.parts.checkouts.of(log), log.user(), &mut message).await?;
+        message.expansion = expansion.or(message.expansion);
         self.parts.store.keep_reserve().await?;
         // A repeated key names the same turn, so nothing else needs to remember it.
         let turn_id: TurnId = match idempotency_key {
@@ -160,10 +179,9 @@ impl Agent {
                 return Err(CommandError::BadTitle);
             }
         }
-        if let Some(id) = &params.model
-            && self.parts.models.list().models.iter().all(|known| known.id != *id)
-        {
-            return Err(CommandError::UnknownModel);
+        if params.model.as_ref().is_some_and(|id| !self.parts.models.has(id)) {
+            let ids: Vec<String> = self.parts.models.list().models.into_iter().map(|known| known.id).collect();
+            return Err(CommandError::UnknownModel(ids));
         }
         Ok(params)
     }
@@ -191,7 +209,8 @@ fn open_turn(turn_id: &TurnId, message: UserMessage, status: &Status) -> Result<
     if status.queue.len() >= limits::QUEUED_MESSAGES && !can_move_up {
         return Err(CommandError::QueueFull);
     }
-    let message = UserMessage { mode: status.mode, ..message };
+    let mode = if message.sets_mode { message.mode } else { status.mode };
+    let message = UserMessage { mode, ..message };
     let titled = status.title.is_empty().then(|| title::provisional(&message));
     // After a pause, the messages that waited go first. Only Continue comes before them.
     let is_behind_queue = !status.queue.is_empty() && !message.is_empty();
@@ -207,15 +226,12 @@ fn open_turn(turn_id: &TurnId, message: UserMessage, status: &Status) -> Result<
     Ok(drafts)
 }
 
-/// The switch to Work mode and the message go together, so that a plan which is still being made is never let loose.
+/// Only the plan that the user has before them is let loose.
 fn start_work(turn_id: &TurnId, message: UserMessage, plan: &TurnId, status: &Status) -> Result<Vec<Draft>> {
     if status.plan.as_ref() != Some(plan) || status.active_turn_id.is_some() || !status.queue.is_empty() {
         return Err(CommandError::StalePlan);
     }
-    let mut drafts =
-        configuration(ConversationParams { mode: Some(Mode::Work), ..ConversationParams::default() }, status);
-    drafts.extend(open_turn(turn_id, message, &Status { mode: Mode::Work, ..status.clone() })?);
-    Ok(drafts)
+    open_turn(turn_id, message, status)
 }
 
 fn configuration(params: ConversationParams, status: &Status) -> Vec<Draft> {
@@ -226,8 +242,9 @@ fn configuration(params: ConversationParams, status: &Status) -> Vec<Draft> {
     let mode = params.mode.unwrap_or(status.mode);
     let model = params.model.or_else(|| status.model.clone());
     let approval = params.approval.unwrap_or(status.approval);
-    if mode != status.mode || model != status.model || approval != status.approval {
-        drafts.push(Draft::of_conversation(EventBody::Configured { mode, model, approval }));
+    let effort = params.effort.unwrap_or(status.effort);
+    if mode != status.mode || model != status.model || approval != status.approval || effort != status.effort {
+        drafts.push(Draft::of_conversation(EventBody::Configured { mode, model, approval, effort }));
     }
     drafts
 }

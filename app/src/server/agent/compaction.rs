@@ -14,8 +14,6 @@ use support::clip;
 const BYTES_PER_TOKEN: f64 = 3.3;
 const OLD_RESULT_BYTES: usize = 200;
 const MIN_CHUNK_BYTES: usize = 500;
-/// For a model whose window is not known. A part that turns out too large is halved.
-const UNKNOWN_BUDGET_BYTES: usize = 300_000;
 
 const INSTRUCTION: &str = "Summarise this part of a conversation between a developer and a coding assistant, so that \
     the assistant can go on without it. Keep the developer's goals and constraints, decisions, what was changed, what \
@@ -28,9 +26,9 @@ fn bytes_per_token(history: &History) -> f64 {
 }
 
 /// How large the history may be, leaving a fifth of the window for the reply.
-fn budget(endpoint: &Endpoint, history: &History) -> Option<usize> {
-    let bytes = endpoint.window()? as f64 * 0.8 * bytes_per_token(history);
-    Some((bytes as usize).saturating_sub(history.fixed_bytes).max(2 * MIN_CHUNK_BYTES))
+fn budget(endpoint: &Endpoint, history: &History) -> usize {
+    let bytes = endpoint.working_window() as f64 * 0.8 * bytes_per_token(history);
+    (bytes as usize).saturating_sub(history.fixed_bytes).max(2 * MIN_CHUNK_BYTES)
 }
 
 /// How large one tool result may be for a model.
@@ -49,10 +47,8 @@ impl Compactor {
     }
 
     pub async fn keep_within_window(&self, endpoint: &Endpoint, history: &mut History) -> Flow<()> {
-        match budget(endpoint, history) {
-            Some(budget) if history.bytes() > budget => self.shrink(endpoint, history, budget).await,
-            _ => Ok(()),
-        }
+        let budget = budget(endpoint, history);
+        if history.bytes() > budget { self.shrink(endpoint, history, budget).await } else { Ok(()) }
     }
 
     /// Says whether the history is now smaller, and so worth sending again.
@@ -71,7 +67,7 @@ impl Compactor {
         {
             endpoint.learn_window(window);
         }
-        self.shrink(endpoint, history, budget(endpoint, history).unwrap_or(usize::MAX).min(before * 2 / 3)).await?;
+        self.shrink(endpoint, history, budget(endpoint, history).min(before * 2 / 3)).await?;
         if history.bytes() >= before && has_images {
             self.cut(history, Compaction::Images).await?;
         }
@@ -123,7 +119,7 @@ impl Compactor {
     /// For the user's own `/compact`. `focus` says what to keep above all.
     pub async fn summarise_all(&self, endpoint: &Endpoint, history: &History, focus: &str) -> Flow<Compaction> {
         self.link.say_waiting("Summarising the conversation…".to_owned(), None).await?;
-        let budget = budget(endpoint, history).unwrap_or(UNKNOWN_BUDGET_BYTES);
+        let budget = budget(endpoint, history);
         let summary = self.summarise(endpoint, &history.messages, budget, focus).await?;
         Ok(Compaction::Summary { before_seq: history.last_seq + 1, summary })
     }
@@ -142,11 +138,15 @@ impl Compactor {
     async fn summarise(&self, endpoint: &Endpoint, messages: &[Message], budget: usize, focus: &str) -> Flow<String> {
         let focus =
             if focus.is_empty() { String::new() } else { format!(" The developer adds: {}", clip(focus, 2000)) };
+        let side_model = self.link.open_side_model().await?;
+        let endpoint = side_model.as_ref().unwrap_or(endpoint);
         let transcript: String = messages.iter().map(as_text).collect();
         let mut rest = transcript.as_str();
         let mut summary = String::new();
         let mut retries = Retries::default();
-        let mut chunk_bytes = (budget * 2 / 3).max(MIN_CHUNK_BYTES);
+        // A side model may have the smaller window, and Ollama would not say so.
+        let own_window = (endpoint.working_window() as f64 * BYTES_PER_TOKEN / 2.0) as usize;
+        let mut chunk_bytes = (budget * 2 / 3).min(own_window).max(MIN_CHUNK_BYTES);
         while !rest.is_empty() {
             let (chunk, after) = rest.split_at(rest.floor_char_boundary(chunk_bytes));
             let so_far = clip(&summary, chunk_bytes / 3);
@@ -157,7 +157,7 @@ impl Compactor {
             );
             match self.link.unless_cancelled(endpoint.complete(request)).await? {
                 Ok((text, usage)) => {
-                    self.link.turn.append(usage.map(EventBody::ModelUsed)).await?;
+                    self.link.turn.append(usage.clone().map(EventBody::ModelUsed)).await?;
                     self.link.tell_parent(usage.map(EventBody::ModelUsed)).await?;
                     // A model that says nothing must not erase the part.
                     summary = if text.is_empty() { so_far + chunk } else { text };

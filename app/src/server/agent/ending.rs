@@ -50,7 +50,8 @@ pub async fn unless_cancelled<T>(cancel: &CancellationToken, work: impl Future<O
 }
 
 pub fn start(queued: &QueuedTurn, status: &Status) -> Draft {
-    Draft::of_turn(&queued.turn_id, EventBody::TurnStarted(UserMessage { mode: status.mode, ..queued.message.clone() }))
+    let mode = if queued.message.sets_mode { queued.message.mode } else { status.mode };
+    Draft::of_turn(&queued.turn_id, EventBody::TurnStarted(UserMessage { mode, ..queued.message.clone() }))
 }
 
 pub fn abandoned(call: &OpenCall) -> EventBody {
@@ -106,7 +107,7 @@ pub fn closing_alone(turn_id: &TurnId, ending: Ending, status: &Status) -> Vec<D
     {
         // What the user stopped stays as it is. What broke off is no answer to build on.
         bodies.push(if has_failed {
-            EventBody::AssistantReplaced { message_id }
+            EventBody::broken_off(message_id)
         } else {
             EventBody::AssistantCompleted { message_id, usage: None, replay: None, model: None }
         });

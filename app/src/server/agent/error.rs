@@ -47,8 +47,8 @@ pub enum CommandError {
     CallNotBlocked,
     #[error("A title has from 1 to {TITLE_CHARS} characters.")]
     BadTitle,
-    #[error("No model has that id. GET /ui/models lists them.")]
-    UnknownModel,
+    #[error("No model has that id. Choose one of {0:?}.")]
+    UnknownModel(Vec<String>),
     #[error("The server is stopping. Try again when it is back.")]
     ShuttingDown,
     #[error(transparent)]

@@ -55,7 +55,8 @@ impl Explorer {
             .await?;
         let status = delegation.parent.log.status().await?;
         let model = status.model_in_use(|id| self.agent.parts.models.has(id)).map(str::to_owned);
-        let configured = EventBody::Configured { mode: Mode::Ask, model, approval: status.approval };
+        let configured =
+            EventBody::Configured { mode: Mode::Ask, model, approval: status.approval, effort: status.effort };
         let message = UserMessage { text: task, ..UserMessage::default() };
         let turn_id: TurnId = new_id();
         let titled = title::provisional(&message);
@@ -67,7 +68,7 @@ impl Explorer {
 
 async fn resume(log: TurnLog) -> Result<TurnLog> {
     let taken_up = |status: &Status| {
-        let replaced = status.open_message_id.clone().map(|message_id| EventBody::AssistantReplaced { message_id });
+        let replaced = status.open_message_id.clone().map(EventBody::broken_off);
         replaced.into_iter().chain([EventBody::TurnResumed {}]).collect()
     };
     log.transact(taken_up).await?;

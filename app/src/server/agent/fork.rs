@@ -58,6 +58,7 @@ fn part_from(original: &Status, copied: &Status, title: String) -> Vec<Draft> {
         mode: original.mode,
         model: original.model.clone(),
         approval: original.approval,
+        effort: original.effort,
     }));
     drafts
 }

@@ -207,7 +207,7 @@ fn target(access: &Access) -> String {
         Access::Read(path) | Access::Write(path) | Access::Edit(path) => path.shown().to_owned(),
         Access::Shell(shell) => shell.command.clone(),
         Access::Fetch(host) => host.target(),
-        Access::Mcp { name, arguments } => format!("{name} {arguments}"),
+        Access::Mcp { name, arguments, .. } => format!("{name} {arguments}"),
         Access::Nothing => "A step within the conversation".to_owned(),
     }
 }

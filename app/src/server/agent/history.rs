@@ -3,6 +3,7 @@
 
 use super::situation;
 use crate::server::attachments;
+use crate::server::tools::SeenFiles;
 use models::{AssistantMessage, Exchange, Message};
 use protocol::*;
 use std::collections::{HashMap, HashSet};
@@ -12,7 +13,8 @@ use support::clip;
 const ASK_MODE: &str = "\n\n(Ask mode: for this message you can only read. Write, Edit and Shell are refused.)";
 const PLAN_MODE: &str = "\n\n(Plan mode: for this message, change nothing. You can read, and run commands, to which \
     the repository is read-only. Find out what the work takes, and end with the whole plan as your answer: the steps, \
-    the files, and how to check the result. The user will edit it or start it.)";
+    the files, and how to check the result. The user will edit it or start it. After a comment, give all of it \
+    again.)";
 const OUTPUT_LIMIT: &str =
     "Your last reply reached the limit on output, and no call in it ran. Work in smaller pieces.";
 /// What an image counts for in the size of a history.
@@ -23,8 +25,7 @@ pub struct History {
     pub messages: Vec<Message>,
     /// For each message, the `seq` of its first event; 0 for a summary.
     pub seqs: Vec<i64>,
-    /// The digest of each file as the model last saw it.
-    pub seen: HashMap<String, String>,
+    pub seen: SeenFiles,
     /// The size of the latest prompt that a model counted, and its count. A cut clears it.
     pub counted: Option<(usize, u64)>,
     pub last_seq: i64,
@@ -272,7 +273,9 @@ impl History {
 
     fn complete(&mut self, completion: ToolCompletion) {
         self.close_reply();
-        self.seen.extend(completion.seen.map(|seen| (seen.path, seen.digest)));
+        if let Some(seen) = completion.seen {
+            self.seen.note(seen);
+        }
         if let Some(Message::Assistant(reply)) = self.messages.last_mut()
             && let Some(call) = reply.calls.iter_mut().find(|call| call.id == completion.call_id)
         {

@@ -12,11 +12,17 @@ use support::Clock;
 use tokio_util::sync::CancellationToken;
 
 const MAX_RETRIES: u32 = 3;
-const LONGEST_WAIT: Duration = Duration::from_secs(120);
+/// For a service that says it is busy.
+const MAX_PATIENT_RETRIES: u32 = 20;
+const WAITING_BUDGET: Duration = Duration::from_secs(600);
+const LONGEST_BACKOFF_SECONDS: u64 = 60;
 
 /// Counts the retries of one request.
 #[derive(Default)]
-pub struct Retries(u32);
+pub struct Retries {
+    count: u32,
+    waited: Duration,
+}
 
 #[derive(Clone)]
 pub struct ModelLink {
@@ -31,7 +37,18 @@ pub struct ModelLink {
 
 impl ModelLink {
     pub async fn open(&self, status: &Status) -> Flow<Endpoint> {
-        let id = status.model_in_use(|id| self.models.has(id));
+        Ok(self.open_by_id(status.model_in_use(|id| self.models.has(id))).await?.with_effort(status.effort))
+    }
+
+    /// `None` unless the owner has named a model for side jobs.
+    pub async fn open_side_model(&self) -> Flow<Option<Endpoint>> {
+        match self.models.side_model() {
+            Some(id) => self.open_by_id(Some(id)).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    async fn open_by_id(&self, id: Option<&str>) -> Flow<Endpoint> {
         if self.models.needs_loading(id) {
             self.say_waiting("Loading the local model…".to_owned(), None).await?;
         }
@@ -58,17 +75,28 @@ impl ModelLink {
 
     /// Ends the turn instead, if the error will not pass or has been retried enough.
     pub async fn wait_to_retry(&self, endpoint: &Endpoint, error: &ModelError, retries: &mut Retries) -> Flow<()> {
-        // A stall has cost minutes already.
-        let most = if error.kind == ErrorKind::Stalled { 1 } else { MAX_RETRIES };
-        let backoff = || Duration::from_secs(1 << retries.0).mul_f64(rand::random_range(0.7..1.1));
-        let wait = error.retry_after.unwrap_or_else(backoff);
-        if !error.is_transient() || retries.0 >= most || wait > LONGEST_WAIT {
+        let is_patient = matches!(error.kind, ErrorKind::RateLimited | ErrorKind::Overloaded);
+        let most = match error.kind {
+            // A stall has cost minutes already.
+            ErrorKind::Stalled => 1,
+            _ if is_patient => MAX_PATIENT_RETRIES,
+            _ => MAX_RETRIES,
+        };
+        let backoff = Duration::from_secs(LONGEST_BACKOFF_SECONDS.min(1 << retries.count));
+        let wait = error.retry_after.unwrap_or_else(|| backoff.mul_f64(rand::random_range(0.7..1.1)));
+        let left = WAITING_BUDGET.saturating_sub(retries.waited);
+        if !error.is_transient() || retries.count >= most || wait > left {
             return Err(error.failure(endpoint).into());
         }
-        retries.0 += 1;
+        retries.count += 1;
+        retries.waited += wait;
+        let mut message = format!("{} Retry {} of {most}", error.cause(endpoint), retries.count);
+        if is_patient {
+            message += &format!(" (gives up within {} min)", left.as_secs().div_ceil(60));
+        }
         // The wait begins before it is announced, so that it ends when the announcement says.
         let waited = self.clock.sleep(wait);
-        self.say_waiting(format!("{} Retry {} of {most}", error.cause(endpoint), retries.0), Some(wait)).await?;
+        self.say_waiting(message, Some(wait)).await?;
         self.unless_cancelled(waited).await
     }
 

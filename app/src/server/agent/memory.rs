@@ -4,7 +4,7 @@ use super::side_jobs::{SideJobs, complete};
 use crate::server::plugins::Plugins;
 use crate::server::store::{Log, Result, Store, TurnLog};
 use models::Models;
-use protocol::{AGENTIC_MEMORY, EventBody, PluginEvent, Usage};
+use protocol::{AGENTIC_MEMORY, EventBody, PluginEvent, Spending};
 use serde_json::{Value, json};
 use std::sync::Arc;
 use support::{clip, counted};
@@ -60,25 +60,32 @@ impl Memories {
         }
     }
 
-    async fn remember(&self, turn: &TurnLog, answer: &str, usage: Option<Usage>, text_length: usize) -> Result<()> {
+    async fn remember(
+        &self,
+        turn: &TurnLog,
+        answer: &str,
+        spending: Option<Spending>,
+        text_length: usize,
+    ) -> Result<()> {
         let mut stored = Vec::new();
         for (text, is_preference) in notes(answer) {
             if self.store.remember(&turn.log, &turn.id, text, is_preference).await? {
                 stored.push(json!({ "text": text, "is_preference": is_preference }));
             }
         }
-        let mut events = Vec::from_iter(usage.map(EventBody::ModelUsed));
+        let tokens = spending.as_ref().map_or(0, |spending| spending.usage.tokens());
+        let mut events = Vec::from_iter(spending.map(EventBody::ModelUsed));
         // Both at once: only now is it known that there will be anything to show.
         if !stored.is_empty() {
             let group = format!("store-{}", turn.id);
-            let usage = usage.unwrap_or_default();
+
             let started = json!({ "status": "pending", "event_group_id": group, "text_length": text_length });
             let finished = json!({
                 "status": "success",
                 "event_group_id": group,
                 "summary": counted(stored.len(), "note"),
                 "stored_items": stored,
-                "tokens": usage.input_tokens.saturating_add(usage.output_tokens),
+                "tokens": tokens,
             });
             events.extend([event("storage_started", started), event("stored", finished)]);
         }

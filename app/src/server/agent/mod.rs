@@ -17,6 +17,7 @@ mod hooks;
 mod instructions;
 mod link;
 pub mod memory;
+mod notices;
 mod recovery;
 mod runner;
 mod setting;
@@ -32,6 +33,7 @@ mod written_calls;
 
 pub use commands::check_text;
 pub use error::CommandError;
+pub use setting::Setting;
 
 use super::attachments::{Attachments, LocalFolders};
 use super::checkout::Checkouts;

@@ -160,7 +160,7 @@ fn after_restart(status: &Status, restart: &Restart) -> Vec<Draft> {
     let lost = others.filter(|call| call.running || (was_running && call.answer.is_none() && !is_asked(&call.call_id)));
     let mut bodies = Vec::new();
     if let Some(message_id) = status.open_message_id.clone() {
-        bodies.push(EventBody::AssistantReplaced { message_id });
+        bodies.push(EventBody::broken_off(message_id));
     }
     bodies.extend(lost.map(ending::abandoned));
     if !is_waiting && restart.is_server {

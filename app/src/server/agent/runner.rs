@@ -16,7 +16,7 @@ use super::{Agent, title};
 use crate::server::files::Files;
 use crate::server::plugins::Hook;
 use crate::server::store::{Draft, Log, StoreError, TurnLog};
-use crate::server::tools::{MAX_RESULT_BYTES, Workbench};
+use crate::server::tools::{MAX_RESULT_BYTES, SeenFiles, Workbench};
 use crate::transcript::Status;
 use parking_lot::Mutex;
 use protocol::{ConversationId, Event, EventBody, TurnId};
@@ -112,7 +112,7 @@ impl Agent {
             cancel: cancel.clone(),
             files: files.for_turn(log.clone(), cancel.clone()),
             attachments: parts.attachments.clone(),
-            seen: HashMap::new(),
+            seen: SeenFiles::default(),
             max_bytes: MAX_RESULT_BYTES,
             sub_agent: Some(Arc::new(Explorer { agent: self.clone() })),
         };
@@ -196,7 +196,7 @@ impl Agent {
         let _ = hooks.run(Hook::TurnEnd, || json!({ "ending": ending })).await;
         let has_completed = matches!(ending.body, EventBody::TurnCompleted {});
         if has_completed && turn.log.status().await.is_ok_and(|status| !status.unattended) {
-            title::improve(&turn.log, &self.parts.models, &self.side_jobs).await;
+            title::improve(turn, &self.parts.models, &self.side_jobs).await;
             self.memories().learn(turn, &self.parts.models, &self.side_jobs).await;
         }
     }

@@ -5,6 +5,7 @@ use super::instructions::{self, Reader};
 use super::situation;
 use crate::server::checkout::Checkout;
 use crate::server::plugins::Plugins;
+use crate::server::plugins::mcp::Server;
 use crate::server::policies::Policies;
 use crate::server::store::{Result, TurnLog};
 use crate::server::tools::{self, Toolbox};
@@ -29,6 +30,11 @@ pub struct Setting {
 impl Setting {
     pub fn for_sub_agent() -> Self {
         Self { system: FOR_SUB_AGENT.to_owned(), tools: tools::sub_agent_specs() }
+    }
+
+    /// What a first turn sends, for trying a model.
+    pub fn for_trial(servers: Vec<Arc<Server>>) -> Self {
+        Self { system: system_prompt("test"), tools: Toolbox { servers, takes_questions: true }.specs() }
     }
 
     pub fn bytes(&self) -> usize {
@@ -65,16 +71,31 @@ impl Briefing {
         let situation = async {
             let mut now = situation::current(&self.checkout, &policy, self.clock.now()).await;
             let Some((first, latest)) = &history.situations else {
+                // A turn that an earlier release began goes on with the prompt that it had.
+                if !status.open_calls.is_empty() {
+                    return Ok(String::new());
+                }
                 now.at_start = situation::at_start(self.checkout.workspace().clone(), policy.clone()).await;
-                return turn.append([EventBody::SituationNoted(now.clone())]).await.map(|()| now);
+                return turn
+                    .append([EventBody::SituationNoted(now.clone())])
+                    .await
+                    .map(|()| situation::as_prompt(&now));
             };
             let has_changed = !situation::changes(latest, &now).is_empty();
-            turn.append(has_changed.then_some(EventBody::SituationNoted(now))).await.map(|()| first.clone())
+            turn.append(has_changed.then_some(EventBody::SituationNoted(now)))
+                .await
+                .map(|()| situation::as_prompt(first))
         };
         let (written, situation, _) =
             tokio::join!(written, situation, join_all(servers.iter().map(|server| server.prepare())));
-        let tools = Toolbox { servers, takes_questions: status.questions }.specs();
-        Ok(Setting { system: written + &situation::as_prompt(&situation?), tools })
+        let instructions: String = servers.iter().filter_map(|server| server.instructions()).collect();
+        let tools = self.tools_now(status);
+        Ok(Setting { system: written + &situation? + &instructions, tools })
+    }
+
+    /// An MCP server may have come up, or changed its tools, since the turn began.
+    pub fn tools_now(&self, status: &Status) -> Vec<ToolSpec> {
+        Toolbox { servers: self.plugins.servers(), takes_questions: status.questions }.specs()
     }
 
     /// Adds the instructions of each folder that the calls are the first to work in.

@@ -2,7 +2,7 @@
 
 use crate::server::store::Log;
 use models::Models;
-use protocol::Usage;
+use protocol::Spending;
 use std::sync::Arc;
 use std::time::Duration;
 use support::Clock;
@@ -66,9 +66,9 @@ impl SideJobs {
     }
 }
 
-/// The answer of a conversation's model to one message. Nobody waits for it, so a failure is passed over.
-pub async fn complete(models: &Models, log: &Log, request: String) -> Option<(String, Option<Usage>)> {
+/// The answer of the side model, or else the conversation's, to one message. A failure is passed over.
+pub async fn complete(models: &Models, log: &Log, request: String) -> Option<(String, Option<Spending>)> {
     let status = log.status().await.ok()?;
-    let endpoint = models.open(status.model_in_use(|id| models.has(id))).await.ok()?;
+    let endpoint = models.open_for_side_job(status.model_in_use(|id| models.has(id))).await.ok()?;
     endpoint.complete(request).await.ok()
 }

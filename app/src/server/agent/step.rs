@@ -6,6 +6,7 @@ use super::compaction::Compactor;
 use super::ending::{Ending, Flow};
 use super::history::History;
 use super::link::{ModelLink, Retries};
+use super::notices::{MAX_CALLS, calls_left_out, small_window, tools_left_out, truncation};
 use super::setting::Setting;
 use crate::citations;
 use crate::server::citations::{Checker, unchecked_citations};
@@ -20,13 +21,12 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use models::{
     Endpoint, ErrorKind, Exchange, Message, ModelError, Pieces, Prompt, Reply, ReplyStream, RequestedCall, Stop,
 };
-use protocol::{CallId, Compaction, EventBody, Failure, MessageId, Usage};
+use protocol::{CallId, Compaction, EventBody, Failure, MessageId, Spending, Usage};
 use std::collections::HashMap;
 use support::new_id;
 
 const MAX_CUTS: u32 = 5;
 const MAX_REMINDERS: u32 = 2;
-const MAX_CALLS: usize = 100;
 const MAX_REPLY_BYTES: usize = 10_000_000;
 
 pub struct ModelStep {
@@ -80,9 +80,12 @@ impl ModelStep {
             // Each time, so that a local server which died is started again.
             let endpoint = self.link.open(status).await?;
             self.compactor.keep_within_window(&endpoint, history).await?;
-            let message_id = new_id();
-            let error = match self.request(&endpoint, setting, history, &message_id).await? {
-                Streamed::Whole { reply, text } => {
+            let mut message_id = new_id();
+            // A person may take longer over an approval than a short cache lasts.
+            let may_wait = !status.unattended && self.link.parent.is_none();
+            let error = match self.request(&endpoint, setting, history, may_wait, &mut message_id).await? {
+                Streamed::Whole { mut reply, text } => {
+                    reply.usage = endpoint.priced(reply.usage, may_wait).await;
                     if has_left_out_images {
                         turn.append([EventBody::ContextCompacted(Compaction::Images)]).await?;
                     }
@@ -90,7 +93,7 @@ impl ModelStep {
                 }
                 Streamed::Failed { error, is_partly_stored } => {
                     if is_partly_stored {
-                        turn.append([EventBody::AssistantReplaced { message_id }]).await?;
+                        turn.append([EventBody::broken_off(message_id)]).await?;
                     }
                     error
                 }
@@ -141,7 +144,8 @@ impl ModelStep {
         endpoint: &Endpoint,
         setting: &Setting,
         history: &History,
-        message_id: &MessageId,
+        may_wait: bool,
+        message_id: &mut MessageId,
     ) -> Flow<Streamed> {
         let images = self.images(history).await?;
         let prompt = Prompt {
@@ -150,6 +154,7 @@ impl ModelStep {
             tools: &setting.tools,
             images: &images,
             cache_key: Some(self.link.turn.log.id().as_str()),
+            may_wait,
         };
         let stream = match self.link.unless_cancelled(endpoint.stream(&prompt)).await? {
             Ok(stream) => stream,
@@ -161,7 +166,8 @@ impl ModelStep {
         self.store_stream(stream, message_id).await
     }
 
-    async fn store_stream(&self, mut stream: ReplyStream, message_id: &MessageId) -> Flow<Streamed> {
+    /// The message gets a new id if the text so far turns out to be reasoning.
+    async fn store_stream(&self, mut stream: ReplyStream, message_id: &mut MessageId) -> Flow<Streamed> {
         enum Pause {
             Due,
             Cancelled,
@@ -182,6 +188,11 @@ impl ModelStep {
                     None => continue,
                 },
             };
+            if pieces.takes_back && !text.is_empty() {
+                let message_id = std::mem::replace(message_id, new_id());
+                self.link.turn.append([EventBody::AssistantReplaced { message_id, was_reasoning: true }]).await?;
+                text.clear();
+            }
             stored_bytes += pieces.text.len() + pieces.reasoning.len();
             text += &pieces.text;
             self.link.turn.append(deltas(std::mem::take(&mut pieces), message_id)).await?;
@@ -234,13 +245,18 @@ impl ModelStep {
     ) -> Flow<Step> {
         let cited = self.check_citations(&message_id, text).await?;
         let usage = reply.usage.map(|usage| Usage { context_window: endpoint.window(), ..usage });
-        self.link.tell_parent(usage.map(EventBody::ModelUsed)).await?;
+        let spending = usage.map(|usage| Spending { usage, model: endpoint.id.clone() });
+        self.link.tell_parent(spending.map(EventBody::ModelUsed)).await?;
         let replay = reply.replay.map(|data| endpoint.replay(data));
         let mut events =
             vec![EventBody::AssistantCompleted { message_id, usage, replay, model: Some(endpoint.id.clone()) }];
         events.extend(cited);
         events.extend(unchecked_citations(text));
-        let notice = truncation(endpoint, history, usage);
+        let mut notice =
+            Vec::from_iter(truncation(endpoint, history, usage).or_else(|| small_window(endpoint, history)));
+        if self.link.parent.is_none() {
+            notice.extend(tools_left_out(&endpoint.newly_left_out(&setting.tools)));
+        }
         if reply.stop == Stop::Finished && !reply.calls.is_empty() {
             let left_out = calls_left_out(reply.calls.len());
             events.extend(self.opened_calls(reply.calls, setting).await?);
@@ -263,7 +279,7 @@ impl ModelStep {
         if reply.stop == Stop::Finished && text.trim().is_empty() {
             events.push(EventBody::Notice { text: "The model ended its turn without a word.".to_owned() });
         }
-        Ok(Step::Last(Ending { last_events: events, body: ending_of(reply.stop).into() }))
+        Ok(Step::Last(Ending { last_events: events, body: ending_of(reply.stop, &reply.refusal).into() }))
     }
 
     /// A call keeps the model's id for it, unless that is unusable or has been used.
@@ -284,11 +300,6 @@ impl ModelStep {
     }
 }
 
-fn calls_left_out(requested: usize) -> Option<EventBody> {
-    let text = format!("The model asked for {requested} calls at once. Only the first {MAX_CALLS} are made.");
-    (requested > MAX_CALLS).then_some(EventBody::Notice { text })
-}
-
 fn is_usable_id(id: &str) -> bool {
     (1..=40).contains(&id.len()) && id.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
 }
@@ -304,34 +315,20 @@ fn deltas(pieces: Pieces, message_id: &MessageId) -> Vec<EventBody> {
     events
 }
 
-fn ending_of(stop: Stop) -> EventBody {
+fn ending_of(stop: Stop, refusal: &str) -> EventBody {
     match stop {
         Stop::Finished => EventBody::TurnCompleted {},
         Stop::Length => EventBody::TurnFailed(Failure::paused(
             "output_limit",
             "The model reached its limit on output before it had finished.",
         )),
-        Stop::Refused => EventBody::TurnFailed(Failure::error(
-            "model_refused",
-            "The provider's filter stopped the reply. Put the request another way, or choose another model.",
-        )),
+        Stop::Refused => {
+            let why = if refusal.is_empty() { String::new() } else { format!(" ({})", support::clip(refusal, 600)) };
+            let remedy = "Put the request another way, or choose another model.";
+            EventBody::TurnFailed(Failure::error(
+                "model_refused",
+                format!("The provider's filter stopped the reply{why}. {remedy}"),
+            ))
+        }
     }
-}
-
-/// Ollama drops the oldest messages without a word. It shows as a count that falls while the history grows.
-fn truncation(endpoint: &Endpoint, history: &History, usage: Option<Usage>) -> Option<EventBody> {
-    let (bytes_before, tokens_before) = history.counted?;
-    let tokens = usage?.input_tokens;
-    // Templates drop old reasoning, which lowers the count too.
-    let has_reasoning = history.replies().any(|reply| !reply.reasoning.is_empty());
-    let least_expected = if has_reasoning { tokens_before / 2 } else { tokens_before };
-    if !endpoint.may_truncate() || history.bytes() <= bytes_before || tokens >= least_expected {
-        return None;
-    }
-    let text = format!(
-        "The conversation grew, but the model's server counted fewer tokens ({tokens} after {tokens_before}), so it is \
-         silently dropping old messages. For Ollama, start it with OLLAMA_CONTEXT_LENGTH=64000; otherwise set the \
-         model's real context window in Settings."
-    );
-    Some(EventBody::Notice { text })
 }

@@ -1,7 +1,7 @@
 //! A conversation's title: its first words at once, then the model's when it has nothing else to do.
 
 use super::side_jobs::{SideJobs, complete};
-use crate::server::store::{Draft, Log};
+use crate::server::store::{Draft, Log, TurnLog};
 use crate::transcript::Status;
 use models::Models;
 use protocol::{EventBody, TitleSource, UserMessage};
@@ -28,7 +28,9 @@ pub fn provisional(message: &UserMessage) -> Draft {
     Draft::of_conversation(EventBody::Titled { title: tidy(text), source: TitleSource::FirstMessage })
 }
 
-pub async fn improve(log: &Log, models: &Models, side_jobs: &SideJobs) {
+/// Its cost counts towards `turn`.
+pub async fn improve(turn: &TurnLog, models: &Models, side_jobs: &SideJobs) {
+    let log = &turn.log;
     if !is_wanted(log).await {
         return;
     }
@@ -43,12 +45,12 @@ pub async fn improve(log: &Log, models: &Models, side_jobs: &SideJobs) {
     let Some((answer, usage)) = side_jobs.when_idle(ask).await else { return };
     let title = tidy(answer.trim_start_matches(['#', '*', ' ']).trim_start_matches("Title:"));
     let title = title.trim_matches(['"', '“', '”', '*', '.', ' ']).to_owned();
+    let mut drafts = Vec::from_iter(usage.map(|spending| Draft::of_turn(&turn.id, EventBody::ModelUsed(spending))));
     let rename = move |status: &Status| {
-        let mut bodies = Vec::from_iter(usage.map(EventBody::ModelUsed));
         if status.title_source == TitleSource::FirstMessage && !title.is_empty() {
-            bodies.push(EventBody::Titled { title, source: TitleSource::Model });
+            drafts.push(Draft::of_conversation(EventBody::Titled { title, source: TitleSource::Model }));
         }
-        bodies.into_iter().map(Draft::of_conversation).collect()
+        drafts
     };
     let _ = log.transact(rename).await;
 }

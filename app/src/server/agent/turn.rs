@@ -56,8 +56,8 @@ impl Turn {
         if let Some(focus) = history.compaction_request.clone() {
             return Err(self.step.compact(&status, &history, &focus).await?);
         }
-        let setting = self.setting(&status, &history).await?;
-        history.fixed_bytes = setting.bytes();
+        let mut setting = self.setting(&status, &history).await?;
+
         if start == Start::Fresh && self.delegation.is_none() {
             self.open(&history).await?;
         }
@@ -84,6 +84,10 @@ impl Turn {
                 history.catch_up(log).await?;
             }
 
+            if self.delegation.is_none() && steps > 1 {
+                setting.tools = self.briefing.tools_now(&status);
+            }
+            history.fixed_bytes = setting.bytes();
             if let Step::Last(ending) = self.step.ask(&status, &setting, &mut history).await? {
                 return Err(ending);
             }

@@ -1,52 +1,124 @@
-//! An entry of `mcpServers`, in the shape that other clients use too.
+//! The entries of `mcpServers`, in the shapes that other clients use too. A bad one spoils no other.
 
-use anyhow::Context;
+use super::{parse_yaml, read_text};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::Path;
 
+pub const JSON_FILE_NAME: &str = "mcp.json";
+const MAIN_KEYS: [&str; 5] = ["command", "args", "headers", "timeout_s", "disabled"];
+
+/// By name: each server, or what is wrong with its entry.
+pub type McpEntries = BTreeMap<String, Result<McpConfig, String>>;
+
+/// The many keys that other clients have for themselves are passed over.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub struct McpConfig {
     pub command: Option<String>,
     pub args: Vec<String>,
+    #[serde(alias = "environment")]
     pub env: BTreeMap<String, String>,
-    pub cwd: PathBuf,
+    #[serde(rename = "envFile")]
+    pub env_file: Option<String>,
+    pub cwd: String,
+    #[serde(alias = "serverUrl", alias = "httpUrl")]
     pub url: Option<String>,
     pub headers: BTreeMap<String, String>,
+    #[serde(alias = "auth")]
+    pub oauth: OAuthClient,
     pub timeout_s: Option<u32>,
-    pub disabled: bool,
-    // Other clients' keys, which are passed over.
+    disabled: bool,
+    enabled: Option<bool>,
+    #[serde(rename = "disabledTools", alias = "excludeTools")]
+    pub disabled_tools: Vec<String>,
     #[serde(alias = "transport", alias = "transportType")]
     r#type: Value,
-    description: Value,
-    #[serde(rename = "autoApprove")]
-    auto_approve: Value,
-    #[serde(rename = "alwaysAllow")]
-    always_allow: Value,
-    timeout: Value,
+}
+
+/// For a service that does not let clients register themselves.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+pub struct OAuthClient {
+    #[serde(rename = "clientId", alias = "CLIENT_ID")]
+    pub id: Option<String>,
+    #[serde(rename = "clientSecret", alias = "CLIENT_SECRET")]
+    pub secret: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+struct Section {
+    #[serde(default, rename = "mcpServers", alias = "servers")]
+    servers: BTreeMap<String, McpConfig>,
 }
 
 impl McpConfig {
-    pub fn check(&self, name: &str) -> Result<(), String> {
-        if !super::is_id(name) || name.len() > 24 || name.contains("__") {
-            return Err(format!("the MCP server “{name}” needs a name of up to 24 letters, digits, - or single _"));
+    pub fn is_enabled(&self) -> bool {
+        !self.disabled && self.enabled != Some(false)
+    }
+
+    pub fn names_old_transport(&self) -> bool {
+        self.r#type == "sse" || self.url.as_ref().is_some_and(|url| url.trim_end_matches('/').ends_with("/sse"))
+    }
+
+    /// `typed` is the same entry with each scalar as it was typed, where that is known. No error quotes a value.
+    pub fn read(entry: &Value, typed: Option<Self>) -> Result<Self, String> {
+        let mut fields = entry.as_object().ok_or("it has to be keys with their values")?.clone();
+        fields.retain(|_, value| !value.is_null());
+        for key in fields.keys().filter(|key| !MAIN_KEYS.contains(&key.as_str()) && *key != "timeout") {
+            if let Some(near) = MAIN_KEYS.iter().find(|own| strsim::damerau_levenshtein(own, &key.to_lowercase()) < 2) {
+                return Err(format!("it has the unknown key `{key}`; did you mean `{near}`?"));
+            }
         }
-        if self.command.is_some() == self.url.is_some() {
-            return Err(format!("the MCP server {name} needs either a command or a url"));
+        let config = match typed {
+            Some(config) => config,
+            None => Self::of_fields(fields)?,
+        };
+        if config.command.is_some() == config.url.is_some() {
+            return Err("it needs either a command or a url".to_owned());
         }
-        Ok(())
+        Ok(config)
+    }
+
+    fn of_fields(mut fields: Map<String, Value>) -> Result<Self, String> {
+        for (key, value) in &mut fields {
+            let texts: Vec<&mut Value> = match (key.as_str(), value) {
+                ("args", Value::Array(items)) => items.iter_mut().collect(),
+                ("env" | "headers", Value::Object(named)) => named.values_mut().collect(),
+                _ => Vec::new(),
+            };
+            for text in texts.into_iter().filter(|text| text.is_i64() || text.is_boolean()) {
+                *text = text.to_string().into();
+            }
+        }
+        let alone = |key: &String| Self::deserialize(serde_json::json!({ key: fields[key] }));
+        if let Some(key) = fields.keys().find(|key| alone(key).is_err()) {
+            return Err(format!("`{key}` has the wrong form. `args` is a list of texts, and `env` has a text by name"));
+        }
+        Self::deserialize(Value::Object(fields)).map_err(|error| error.to_string())
     }
 }
 
-/// With each `${NAME}` taken from the server's environment.
-pub fn with_variables(text: &str) -> anyhow::Result<String> {
-    let Some((before, (name, after))) =
-        text.split_once("${").and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
-    else {
-        return Ok(text.to_owned());
+/// YAML would read `1.10` as a number, so the text is read again for the scalars as they stand.
+pub fn entries_in_yaml(entries: &BTreeMap<String, Value>, text: &str) -> McpEntries {
+    let mut typed = parse_yaml::<Section>(text).unwrap_or_default().servers;
+    entries.iter().map(|(name, entry)| (name.clone(), McpConfig::read(entry, typed.remove(name)))).collect()
+}
+
+/// A whole file of Claude Code, Cursor or VS Code, with any comments. None if there is no such file.
+pub fn entries_in_file(path: &Path) -> McpEntries {
+    let read = || -> Result<McpEntries, String> {
+        let text = read_text(path).map_err(|error| error.to_string())?;
+        if text.trim().is_empty() {
+            return Ok(McpEntries::new());
+        }
+        let file: Value = json5::from_str(&text).map_err(|error| format!("the file is not JSON ({error})"))?;
+        let section = ["/mcpServers", "/servers", "/mcp/servers"].iter().find_map(|key| file.pointer(key)?.as_object());
+        let entries = section.ok_or("the file has neither `mcpServers` nor `servers`")?;
+        Ok(entries.iter().map(|(name, entry)| (name.clone(), McpConfig::read(entry, None))).collect())
     };
-    let value = std::env::var(name).ok().with_context(|| format!("the variable {name} is not set"))?;
-    Ok(format!("{before}{value}{}", with_variables(after)?))
+    if !path.exists() {
+        return McpEntries::new();
+    }
+    read().unwrap_or_else(|problem| [(JSON_FILE_NAME.to_owned(), Err(problem))].into())
 }

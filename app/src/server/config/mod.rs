@@ -4,7 +4,7 @@ mod mcp;
 mod text;
 mod untrusted;
 
-pub(crate) use mcp::{McpConfig, with_variables};
+pub(crate) use mcp::{JSON_FILE_NAME as MCP_FILE_NAME, McpConfig, McpEntries, entries_in_file};
 pub(crate) use text::{parse_yaml, read_text};
 
 use anyhow::{Context, anyhow, ensure};
@@ -37,9 +37,11 @@ pub struct Config {
     /// The address of previews, with `*` for each one's own name.
     pub preview_url: Option<String>,
     pub max_steps: u32,
+    /// The id of the model for titles, memories and summaries.
+    pub side_model: Option<String>,
     pub enable_openai_api: bool,
     pub plugin_dirs: Vec<PathBuf>,
-    pub(super) mcp_servers: BTreeMap<String, McpConfig>,
+    pub(super) mcp_servers: McpEntries,
     /// How long a call waits for a page that holds the local folder.
     pub folder_wait: std::time::Duration,
 }
@@ -56,8 +58,13 @@ struct File {
     sandbox: Option<Sandbox>,
     agent: Option<Agent>,
     preview: Option<Preview>,
-    #[serde(rename = "mcpServers")]
-    mcp_servers: Option<BTreeMap<String, McpConfig>>,
+    #[serde(rename = "mcpServers", alias = "servers")]
+    mcp_servers: Option<BTreeMap<String, serde_json::Value>>,
+    /// It comes along with VS Code's servers.
+    #[serde(rename = "inputs")]
+    _inputs: Option<serde::de::IgnoredAny>,
+    #[serde(skip)]
+    mcp_entries: McpEntries,
 }
 
 #[derive(Deserialize)]
@@ -98,6 +105,7 @@ struct Preview {
 struct Agent {
     max_steps: Option<std::num::NonZeroU32>,
     folder_wait_s: Option<u16>,
+    side_model: Option<String>,
 }
 
 impl Config {
@@ -154,8 +162,9 @@ impl Config {
             writable: sandbox.writable.iter().flatten().map(|path| expand_home(path)).collect(),
             preview_url: trusted.preview.and_then(|preview| preview.url).map(|url| url.to_lowercase()),
             max_steps: agent.max_steps.map_or(100, u32::from),
+            side_model: agent.side_model,
             plugin_dirs: plugin_dirs.into_iter().chain([folder.join("plugins")]).collect(),
-            mcp_servers: trusted.mcp_servers.unwrap_or_default(),
+            mcp_servers: trusted.mcp_entries,
             folder_wait: std::time::Duration::from_secs(agent.folder_wait_s.unwrap_or(60).into()),
             enable_openai_api,
             workspace,
@@ -173,7 +182,11 @@ impl Config {
 impl File {
     fn read(path: &Path) -> anyhow::Result<Self> {
         let read = || -> anyhow::Result<Self> {
-            let file = parse_yaml::<Option<Self>>(&read_text(path)?)?.unwrap_or_default();
+            let text = read_text(path)?;
+            let mut file = parse_yaml::<Option<Self>>(&text)?.unwrap_or_default();
+            if let Some(entries) = &file.mcp_servers {
+                file.mcp_entries = mcp::entries_in_yaml(entries, &text);
+            }
             rules::normalise(file.deny()).map_err(|reason| anyhow!("permissions.deny: {reason}"))?;
             Ok(file)
         };
@@ -210,9 +223,7 @@ impl File {
             file.preview.iter().flat_map(|preview| &preview.url).all(is_pattern),
             "{path}: preview.url must look like https://*.preview.example.org."
         );
-        for (name, server) in file.mcp_servers.iter().flatten() {
-            server.check(name).map_err(|reason| anyhow!("{path}: mcpServers: {reason}."))?;
-        }
+
         Ok(file)
     }
 

@@ -12,7 +12,7 @@ use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use protocol::{Empty, ExtensionList, ExtensionParams, MemoryId, MemoryParams};
 
-/// Switch a plugin on or off
+/// Switch a plugin, or one of its tools, on or off
 #[utoipa::path(
     patch, path = "/ui/extensions/{plugin_id}",
     request_body = ExtensionParams, responses((status = OK, body = ExtensionList))
@@ -23,7 +23,7 @@ pub async fn switch(
     Last(id): Last,
     Body(params): Body<ExtensionParams>,
 ) -> Result<Json<ExtensionList>> {
-    Ok(Json(site.app.plugins.set_enabled(&id, params.enabled).await?))
+    Ok(Json(site.app.plugins.switch(&id, &params).await?))
 }
 
 /// Get a file of a plugin's UI folder

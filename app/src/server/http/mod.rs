@@ -14,6 +14,7 @@ mod functions;
 mod history;
 mod jobs;
 mod login;
+mod mcp;
 mod metrics;
 mod openai;
 mod pages;
@@ -21,6 +22,7 @@ mod permissions;
 mod preview;
 mod routes;
 pub(crate) mod site;
+mod usage;
 
 pub use description::description;
 pub use site::{Asset, Assets};

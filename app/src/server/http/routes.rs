@@ -2,7 +2,8 @@
 
 use super::site::Site;
 use super::{
-    accounts, attachments, code, conversations, events, extensions, history, jobs, metrics, openai, permissions,
+    accounts, attachments, code, conversations, events, extensions, history, jobs, mcp, metrics, openai, permissions,
+    usage,
 };
 use std::sync::Arc;
 use utoipa_axum::router::OpenApiRouter;
@@ -28,6 +29,7 @@ pub fn ui() -> Routes {
         .routes(routes!(history::export))
         .routes(routes!(history::erase))
         .routes(routes!(history::share))
+        .routes(routes!(usage::by_turn))
         .routes(routes!(jobs::list))
         .routes(routes!(jobs::output))
         .routes(routes!(jobs::stop))
@@ -47,6 +49,8 @@ pub fn ui() -> Routes {
         .routes(routes!(code::file))
         .routes(routes!(extensions::switch))
         .routes(routes!(extensions::file))
+        .routes(routes!(mcp::sign_in, mcp::sign_out))
+        .routes(routes!(mcp::signed_in))
         .routes(routes!(extensions::edit_memory, extensions::forget))
         .routes(routes!(accounts::change, accounts::remove))
         .routes(routes!(accounts::revoke_token))

@@ -2,9 +2,10 @@
 
 use super::built_in::BUILT_IN;
 use super::manifest::{self, Manifest};
-use crate::server::config::McpConfig;
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use super::mcp::server_name;
+use crate::server::config::{MCP_FILE_NAME, McpEntries, entries_in_file};
+use std::path::{Path, PathBuf};
+use workspace::CONFIG_FILE_NAME;
 
 const MAX_PLUGINS: usize = 200;
 
@@ -25,10 +26,11 @@ pub struct Found {
 }
 
 /// A plugin whose manifest cannot be used is listed with the reason, and brings nothing.
-pub fn discover(folders: &[PathBuf], servers: &BTreeMap<String, McpConfig>) -> Vec<Found> {
+pub fn discover(folders: &[PathBuf], servers: &McpEntries, servers_file: &Path) -> Vec<Found> {
     let mut plugins: Vec<Found> = Vec::new();
     let mut languages = Vec::new();
-    for (source, mut read) in read_manifests(folders, servers) {
+    for (source, mut read) in read_manifests(folders, servers, servers_file) {
+        let name = read.as_ref().map(|own| own.name.clone()).unwrap_or_default();
         if read.as_ref().is_ok_and(|own| plugins.iter().any(|other| clash(own, &other.manifest))) {
             read = Err("another plugin has its plugin_id, or an MCP server of the same name".to_owned());
         }
@@ -39,8 +41,9 @@ pub fn discover(folders: &[PathBuf], servers: &BTreeMap<String, McpConfig>) -> V
                 plugins.push(Found { manifest, source, problem });
             }
             Err(reason) => {
-                let manifest = Manifest { plugin_id: stand_in_id(&source, &plugins), ..Manifest::default() };
-                let problem = Some(format!("Its plugin.json cannot be used: {reason}."));
+                let manifest = Manifest { plugin_id: stand_in_id(&source, &plugins), name, ..Manifest::default() };
+                let what = if source == Source::Config { "It" } else { "Its plugin.json" };
+                let problem = Some(format!("{what} cannot be used: {reason}."));
                 plugins.push(Found { manifest, source, problem });
             }
         }
@@ -50,17 +53,21 @@ pub fn discover(folders: &[PathBuf], servers: &BTreeMap<String, McpConfig>) -> V
 
 fn read_manifests(
     folders: &[PathBuf],
-    servers: &BTreeMap<String, McpConfig>,
+    servers: &McpEntries,
+    servers_file: &Path,
 ) -> Vec<(Source, Result<Manifest, String>)> {
     let mut read = Vec::new();
     for (at, own) in BUILT_IN.iter().enumerate() {
         read.push((Source::BuiltIn(at), Manifest::parse(own.manifest)));
     }
-    for (name, server) in servers {
+    let pasted = entries_in_file(servers_file);
+    let of_config = servers.iter().map(|entry| (entry, CONFIG_FILE_NAME));
+    let of_file = pasted.iter().filter(|(name, _)| !servers.contains_key(*name)).map(|entry| (entry, MCP_FILE_NAME));
+    for ((name, server), file_name) in of_config.chain(of_file) {
         let manifest = Manifest {
-            plugin_id: format!("mcp-{name}"),
+            plugin_id: format!("mcp-{}", server_name(name)),
             name: name.clone(),
-            description: "An MCP server from codumentor.yaml.".to_owned(),
+            description: format!("An MCP server from {file_name}."),
             mcp_servers: [(name.clone(), server.clone())].into(),
             ..Manifest::default()
         };
@@ -83,14 +90,15 @@ fn read_manifests(
 }
 
 fn clash(own: &Manifest, other: &Manifest) -> bool {
-    own.plugin_id == other.plugin_id || other.mcp_servers.keys().any(|name| own.mcp_servers.contains_key(name))
+    let is_taken = |name: &String| other.mcp_servers.keys().any(|taken| server_name(taken) == server_name(name));
+    own.plugin_id == other.plugin_id || own.mcp_servers.keys().any(is_taken)
 }
 
 /// A plugin without a usable manifest goes by its folder's name.
 fn stand_in_id(source: &Source, others: &[Found]) -> String {
     let name = match source {
         Source::Folder(folder) => folder.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-        Source::BuiltIn(_) | Source::Config => String::new(),
+        Source::BuiltIn(_) | Source::Config => "mcp".to_owned(),
     };
     let is_taken = others.iter().any(|other| other.manifest.plugin_id == name);
     if is_taken { format!("{name}-{}", others.len()) } else { name }

@@ -66,7 +66,7 @@ impl Plugins {
                 None => plugin.failures.lock().remove(&hook),
             };
             if before != failure {
-                self.store.announce(Topic::Plugins, Audience::Everyone);
+                self.launcher.store.announce(Topic::Plugins, Audience::Everyone);
             }
             if let Some(text) = failure {
                 tracing::warn!("{text}");

@@ -1,6 +1,6 @@
 //! plugin.json.
 
-use crate::server::config::{McpConfig, is_id, read_text};
+use crate::server::config::{McpConfig, McpEntries, is_id, read_text};
 use protocol::{ExtensionUi, SDK_VERSION};
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -18,8 +18,8 @@ pub struct Manifest {
     pub event_types: Vec<String>,
     pub hooks: BTreeMap<Hook, Vec<String>>,
     pub hook_timeout_s: Option<u32>,
-    #[serde(rename = "mcpServers")]
-    pub mcp_servers: BTreeMap<String, McpConfig>,
+    #[serde(rename = "mcpServers", deserialize_with = "each_by_itself")]
+    pub mcp_servers: McpEntries,
     pub ui: Option<ExtensionUi>,
 }
 
@@ -30,6 +30,11 @@ pub enum Hook {
     BeforeTool,
     AfterTool,
     TurnEnd,
+}
+
+fn each_by_itself<'de, Source: serde::Deserializer<'de>>(source: Source) -> Result<McpEntries, Source::Error> {
+    let entries = BTreeMap::<String, serde_json::Value>::deserialize(source)?;
+    Ok(entries.into_iter().map(|(name, entry)| (name, McpConfig::read(&entry, None))).collect())
 }
 
 fn is_element(name: &str) -> bool {
@@ -52,9 +57,7 @@ impl Manifest {
         if manifest.hooks.values().any(Vec::is_empty) {
             return Err(r#"a hook is a program and its arguments, such as ["python3", "hook.py"]"#.to_owned());
         }
-        for (name, server) in &manifest.mcp_servers {
-            server.check(name)?;
-        }
+
         Ok(manifest)
     }
 

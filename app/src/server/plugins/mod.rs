@@ -10,7 +10,7 @@ pub mod mcp;
 pub use hooks::Outcome;
 pub use manifest::Hook;
 
-use super::config::{Config, McpConfig};
+use super::config::{Config, MCP_FILE_NAME, McpEntries};
 use super::data_dir::TOKEN_VARIABLE;
 use super::store::{Store, StoreError};
 use super::tasks::Tasks;
@@ -20,7 +20,7 @@ use manifest::Manifest;
 use models::Models;
 use parking_lot::{Mutex, RwLock};
 use process::{Helper, Leftovers};
-use protocol::{Extension, ExtensionList, ExtensionUi, SDK_VERSION};
+use protocol::{Extension, ExtensionList, ExtensionParams, ExtensionUi, SDK_VERSION};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -32,6 +32,10 @@ const MAX_UI_FILE_BYTES: u64 = 20_000_000;
 pub enum PluginError {
     #[error("There is no such plugin. GET /ui/extensions lists them.")]
     NotFound,
+    #[error("No MCP server that is switched on has that name or that tool. GET /ui/extensions lists them.")]
+    NoSuchServer,
+    #[error("Signing in failed: {0}.")]
+    SignIn(String),
     #[error(transparent)]
     Store(#[from] StoreError),
 }
@@ -42,6 +46,10 @@ pub struct Launcher {
     pub helper: Helper,
     pub models: Arc<Models>,
     pub tasks: Tasks,
+    pub store: Store,
+    pub workspace: PathBuf,
+    /// The folder for the tokens of MCP servers.
+    pub sign_ins: PathBuf,
 }
 
 impl Launcher {
@@ -74,13 +82,19 @@ impl Plugin {
 
     fn describe(&self) -> Extension {
         let Manifest { plugin_id, name, version, description, event_types, ui, .. } = self.manifest.clone();
-        let failure = self.servers.iter().find_map(|server| server.error());
+        let mut failures: Vec<String> = self.servers.iter().filter_map(|server| server.error()).collect();
+        for (name, entry) in &self.manifest.mcp_servers {
+            failures
+                .extend(entry.as_ref().err().map(|reason| format!("The MCP server {name} cannot be used: {reason}.")));
+        }
+        let failure = (!failures.is_empty()).then(|| failures.join("\n"));
         Extension {
             ui_enabled: self.enabled && ui.as_ref().is_some_and(ExtensionUi::is_compatible),
             name: if name.is_empty() { plugin_id.clone() } else { name },
             enabled: self.enabled,
             built_in: matches!(self.source, Source::BuiltIn(_)),
             tools: self.servers.iter().flat_map(|server| server.tools()).map(|tool| tool.name).collect(),
+            servers: self.servers.iter().map(|server| server.describe()).collect(),
             last_error: failure
                 .or_else(|| self.failures.lock().values().next().cloned())
                 .or_else(|| self.problem.clone()),
@@ -94,24 +108,24 @@ impl Plugin {
 }
 
 pub struct Plugins {
-    store: Store,
     launcher: Launcher,
     folders: Vec<PathBuf>,
-    configured_servers: BTreeMap<String, McpConfig>,
+    configured_servers: McpEntries,
+    servers_file: PathBuf,
     neutral_folder: PathBuf,
     loading: tokio::sync::Mutex<()>,
     loaded: RwLock<Vec<Arc<Plugin>>>,
 }
 
 impl Plugins {
-    pub fn new(config: &Config, store: Store, launcher: Launcher) -> Self {
+    pub fn new(config: &Config, launcher: Launcher) -> Self {
         Self {
             folders: config.plugin_dirs.clone(),
             configured_servers: config.mcp_servers.clone(),
+            servers_file: config.folder.join(MCP_FILE_NAME),
             neutral_folder: config.neutral_folder(),
             loading: tokio::sync::Mutex::default(),
             loaded: RwLock::default(),
-            store,
             launcher,
         }
     }
@@ -119,12 +133,15 @@ impl Plugins {
     /// Reads the folders again. A plugin that has not changed keeps running as it is.
     pub async fn load(self: &Arc<Self>) -> Result<ExtensionList, StoreError> {
         let _one_at_a_time = self.loading.lock().await;
-        let disabled = self.store.disabled_plugins().await?;
+        let disabled = self.launcher.store.disabled_plugins().await?;
         let own = self.clone();
-        let found = blocking(move || discover(&own.folders, &own.configured_servers)).await;
+        let found = blocking(move || discover(&own.folders, &own.configured_servers, &own.servers_file)).await;
         let known = self.loaded.read().clone();
         let plugins: Vec<Arc<Plugin>> =
             found.into_iter().map(|found| self.keep_or_start(found, &known, &disabled)).collect();
+        for server in plugins.iter().flat_map(|plugin| &plugin.servers) {
+            server.note_switches(&disabled);
+        }
         let extensions = plugins.iter().map(|plugin| plugin.describe()).collect();
         *self.loaded.write() = plugins;
         Ok(ExtensionList { extensions, sdk_version: SDK_VERSION.to_owned() })
@@ -148,20 +165,33 @@ impl Plugins {
         }
         let folder = if let Source::Folder(folder) = &source { folder } else { &self.neutral_folder };
         let mut servers = Vec::new();
-        for (name, config) in &manifest.mcp_servers {
-            if enabled && !config.disabled {
-                servers.push(mcp::Server::start(self.launcher.clone(), name, config, folder));
+        for (name, entry) in &manifest.mcp_servers {
+            match entry {
+                Ok(config) if enabled && config.is_enabled() => {
+                    servers.push(mcp::Server::start(self.launcher.clone(), name, config, folder))
+                }
+                Ok(_) => {}
+                Err(reason) => tracing::warn!("The MCP server {name} cannot be used: {reason}"),
             }
         }
         Arc::new(Plugin { manifest, source, enabled, problem, failures: Mutex::default(), servers })
     }
 
-    pub async fn set_enabled(self: &Arc<Self>, id: &str, enabled: bool) -> Result<ExtensionList, PluginError> {
-        if self.loaded.read().iter().all(|plugin| plugin.manifest.plugin_id != id) {
-            return Err(PluginError::NotFound);
-        }
-        self.store.set_plugin_enabled(id, enabled).await?;
+    pub async fn switch(self: &Arc<Self>, id: &str, params: &ExtensionParams) -> Result<ExtensionList, PluginError> {
+        let found = self.loaded.read().iter().find(|plugin| plugin.manifest.plugin_id == id).cloned();
+        let plugin = found.ok_or(PluginError::NotFound)?;
+        let key = match &params.tool {
+            Some(tool) => {
+                plugin.servers.iter().find_map(|server| server.switch_of(tool)).ok_or(PluginError::NoSuchServer)?
+            }
+            None => id.to_owned(),
+        };
+        self.launcher.store.set_plugin_enabled(&key, params.enabled).await?;
         Ok(self.load().await?)
+    }
+
+    pub fn server(&self, name: &str) -> Result<Arc<mcp::Server>, PluginError> {
+        self.servers().into_iter().find(|server| server.name() == name).ok_or(PluginError::NoSuchServer)
     }
 
     fn enabled(&self) -> Vec<Arc<Plugin>> {

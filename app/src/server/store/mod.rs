@@ -19,6 +19,7 @@ mod schema;
 mod search;
 mod snapshot;
 mod subscription;
+mod usage;
 mod users;
 mod versions;
 mod writer;

@@ -6,7 +6,7 @@ use super::events::turn_seq;
 use super::fold::{self, Folded};
 use super::rows::{self, StoredEvent};
 use super::subscription::Topics;
-use super::{Draft, Result, StoreError, to_json};
+use super::{Draft, Result, StoreError, to_json, usage};
 use crate::transcript::Status;
 use protocol::{Envelope, Event, EventBody, Millis, TurnId};
 use sqlx::{SqliteConnection, SqlitePool};
@@ -155,6 +155,7 @@ async fn write_decided(
         return Ok(Written::default());
     }
     let written = insert(connection, conversation, drafts, at).await?;
+    usage::count(connection, conversation, &written.events).await?;
     match folded.save_with(connection, conversation, &written.events).await {
         Err(StoreError::StaleFold) => drop(fold::refold(connection, conversation).await?),
         saved => saved?,

@@ -1,13 +1,14 @@
 //! A planned change to one file, which Write and Edit share.
 
 use super::{Context, Outcome};
-use protocol::{SeenFile, Shown};
+use protocol::{SeenFile, SeenLines, Shown};
 use support::{blocking, digest};
 use workspace::text::{self, TextFile, Unencodable};
 use workspace::{Origin, WorkspacePath};
 
 /// Stands for the digest of a file that does not exist.
 const ABSENT: &str = "absent";
+const MAX_NAMED_RUNS: usize = 20;
 
 pub struct Change {
     pub path: WorkspacePath,
@@ -35,7 +36,10 @@ impl Base {
     /// Refuses a file that is no longer as the model last saw it.
     pub async fn load(context: &Context, path: &WorkspacePath) -> Result<Self, String> {
         let bytes = context.files().read(path).await?;
-        if bytes.as_ref().zip(context.bench.seen.get(path.shown())).is_some_and(|(bytes, seen)| digest(bytes) != *seen)
+        if bytes
+            .as_ref()
+            .zip(context.bench.seen.digest(path.shown()))
+            .is_some_and(|(bytes, seen)| digest(bytes) != seen)
         {
             return Err(Change::stale(path.shown()));
         }
@@ -78,7 +82,8 @@ impl Change {
         let shown = path.shown().to_owned();
         let files = context.files();
         let journal = context.checkout().journal();
-        let seen = SeenFile { path: shown.clone(), digest: digest(&bytes) };
+        let whole = matches!(lines, Shown::Written { .. }).then_some(SeenLines { first: 1, next: None });
+        let seen = SeenFile { path: shown.clone(), digest: digest(&bytes), lines: whole };
         // So that one conversation's check and write are not split by another's.
         let held = if *path.origin() == Origin::Disk { Some(journal.hold_writes().await) } else { None };
         let old = files.read(&path).await?;
@@ -88,13 +93,13 @@ impl Change {
         journal.record_write(&context.bench.turn, &path, held, files.write(&path, bytes)).await?;
         let (added, removed) = text::diff_counts(&diff);
         let verb = if old.is_some() { "Changed" } else { "Created" };
-        let hunks: Vec<&str> = diff.lines().filter(|line| line.starts_with("@@")).take(10).collect();
+
         let result = if old.is_some_and(|old| digest(old) == seen.digest) {
             format!(
                 "{shown} holds this text already. Its line ends and encoding are always kept; change those with Shell."
             )
         } else {
-            format!("{verb} {shown}. {}", hunks.join(" "))
+            format!("{verb} {shown}.{}", new_lines(&diff))
         };
         let mut completion = context.success(result, format!("+{added} −{removed}"));
         completion.seen = Some(seen);
@@ -105,4 +110,26 @@ impl Change {
         completion.file = Some(shown);
         Ok(completion)
     }
+}
+
+/// Where the added lines now are, so that the model can cite them without reading again.
+fn new_lines(diff: &str) -> String {
+    let mut runs: Vec<(usize, usize)> = Vec::new();
+    let mut number = 0;
+    for line in diff.lines() {
+        if let Some((_, new_range)) = line.strip_prefix("@@").and_then(|header| header.split_once('+')) {
+            number = new_range.split([',', ' ']).next().and_then(|first| first.parse().ok()).unwrap_or(0);
+        } else if line.starts_with('+') {
+            match runs.last_mut() {
+                Some((_, last)) if *last + 1 == number => *last = number,
+                _ => runs.push((number, number)),
+            }
+        }
+        number += usize::from(line.starts_with(['+', ' ']));
+    }
+    let named =
+        |&(first, last): &(usize, usize)| if first == last { first.to_string() } else { format!("{first}-{last}") };
+    let listed: Vec<String> = runs.iter().take(MAX_NAMED_RUNS).map(named).collect();
+    let more = if runs.len() > MAX_NAMED_RUNS { " and more" } else { "" };
+    if runs.is_empty() { String::new() } else { format!(" New lines: {}{more}.", listed.join(", ")) }
 }

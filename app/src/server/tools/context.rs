@@ -1,5 +1,6 @@
 //! What a running call can reach.
 
+use super::SeenFiles;
 use crate::server::attachments::Attachments;
 use crate::server::checkout::{Checkout, LivePolicy};
 use crate::server::files::Files;
@@ -7,7 +8,6 @@ use crate::server::store::TurnLog;
 use approvals::Policy;
 use futures::future::BoxFuture;
 use protocol::{CallId, ImageRef, ToolCompletion, ToolStatus};
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
@@ -25,8 +25,7 @@ pub struct Workbench {
     pub cancel: CancellationToken,
     pub files: Files,
     pub attachments: Arc<Attachments>,
-    /// The digest of each file as the model last saw it.
-    pub seen: HashMap<String, String>,
+    pub seen: SeenFiles,
     /// The most that a result may hold.
     pub max_bytes: usize,
     /// A sub-agent's own calls have none.

@@ -12,21 +12,22 @@ use support::clip;
 
 struct Mcp {
     server: Arc<Server>,
-    name: String,
+    own_name: String,
     arguments: Map<String, Value>,
 }
 
-pub fn call(server: Arc<Server>, name: &str, sent: &Value) -> Result<Call, String> {
+pub fn call(server: Arc<Server>, name: &str, own_name: String, sent: &Value) -> Result<Call, String> {
     let arguments = sent.as_object().ok_or_else(|| format!("{NOT_AN_OBJECT}. Nothing was run."))?;
-    let mcp = Mcp { server, name: name.to_owned(), arguments: arguments.clone() };
-    let access = Access::Mcp { name: name.to_owned(), arguments: format!("{sent:#}") };
+    let full_names = server.full_names(&own_name);
+    let access = Access::Mcp { name: name.to_owned(), full_names, arguments: format!("{sent:#}") };
+    let mcp = Mcp { server, own_name, arguments: arguments.clone() };
     Ok(Call::running(access, |context| mcp.run(context)))
 }
 
 impl Mcp {
     async fn run(self, context: Context) -> Outcome {
         let Some(result) =
-            context.cancel().run_until_cancelled(self.server.call(&self.name, self.arguments)).await.transpose()?
+            context.cancel().run_until_cancelled(self.server.call(&self.own_name, self.arguments)).await.transpose()?
         else {
             return Ok(ToolCompletion::new(
                 &context.call_id,
@@ -37,18 +38,28 @@ impl Mcp {
         let mut texts = Vec::new();
         let mut image = None;
         for part in result["content"].as_array().into_iter().flatten() {
-            let kind = part["type"].as_str().unwrap_or_default();
-            if kind == "image"
-                && image.is_none()
-                && let Ok(bytes) = STANDARD.decode(part["data"].as_str().unwrap_or_default())
-            {
-                image = context.store_image(&bytes).await.ok();
-            }
-            let text = [&part["text"], &part["resource"]["text"], &part["uri"]].into_iter().find_map(Value::as_str);
-            texts.push(text.map_or_else(|| format!("[{kind}]"), str::to_owned));
+            let data = part["data"].as_str().or(part["resource"]["blob"].as_str()).unwrap_or_default();
+            let is_image = part["type"] == "image" || media_type(part).starts_with("image/") && !data.is_empty();
+            let text = match (is_image, &image) {
+                (false, _) => as_text(part),
+                (true, Some(_)) => "[A further image is left out: a result shows only its first.]".to_owned(),
+                (true, None) => match context.store_image(&STANDARD.decode(data).unwrap_or_default()).await {
+                    Ok(stored) => {
+                        image = Some(stored);
+                        "[image]".to_owned()
+                    }
+                    Err(reason) => format!("[An image is left out: {reason}.]"),
+                },
+            };
+            texts.push(text);
+        }
+        if let Some(data) =
+            result.get("structuredContent").filter(|data| !texts.iter().any(|text| says_the_same(text, data)))
+        {
+            texts.push(data.to_string());
         }
         if texts.is_empty() {
-            texts.push(result.get("structuredContent").map_or_else(|| "[No output]".to_owned(), Value::to_string));
+            texts.push("[No output]".to_owned());
         }
         let status = if result["isError"] == true { ToolStatus::Error } else { ToolStatus::Success };
         Ok(ToolCompletion {
@@ -56,4 +67,25 @@ impl Mcp {
             ..ToolCompletion::new(&context.call_id, status, clip(&texts.join("\n"), context.max_bytes()))
         })
     }
+}
+
+fn media_type(part: &Value) -> &str {
+    part["mimeType"].as_str().or(part["resource"]["mimeType"].as_str()).unwrap_or("of no stated type")
+}
+
+fn as_text(part: &Value) -> String {
+    let field = |name: &str| part[name].as_str().or(part["resource"][name].as_str()).unwrap_or_default();
+    match field("type") {
+        "text" => field("text").to_owned(),
+        "resource_link" => format!("[A link to {}: {}] {}", field("name"), field("uri"), field("description")),
+        "resource" if part["resource"]["text"].is_string() => format!("[{}]\n{}", field("uri"), field("text")),
+        kind => format!("[Left out, as it is no text: {kind} {} ({}).]", field("uri"), media_type(part)),
+    }
+}
+
+/// Servers are asked to repeat their data as text, and some wrap a plain text as their data.
+fn says_the_same(text: &str, data: &Value) -> bool {
+    let parsed = serde_json::from_str::<Value>(text).ok();
+    let wrapped = data.as_object().filter(|fields| fields.len() == 1).and_then(|fields| fields.values().next());
+    [Some(data), wrapped].into_iter().flatten().any(|own| own == text || Some(own) == parsed.as_ref())
 }

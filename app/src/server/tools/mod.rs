@@ -23,6 +23,7 @@ mod question;
 mod read;
 mod registry;
 mod replacement;
+mod seen_files;
 mod shell;
 mod shell_output;
 mod todo;
@@ -35,6 +36,7 @@ pub use context::{Context, SubAgent, Workbench};
 pub use listing::Excerpt;
 pub use question::answered;
 pub use registry::{Toolbox, as_meant, heading, meant_name, only_reads, resumes, sub_agent_specs, unused_arguments};
+pub use seen_files::SeenFiles;
 pub use todo::as_text as todos_as_text;
 
 use mending::Dialects;

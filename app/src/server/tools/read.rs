@@ -7,7 +7,7 @@ use super::{Call, Context, Effect, Outcome, Places, Tool, hints};
 use crate::server::attachments;
 use approvals::Access;
 use documents::Extracted;
-use protocol::{Heading, SeenFile, ToolCompletion, ToolIcon};
+use protocol::{Heading, SeenFile, SeenLines, ToolCompletion, ToolIcon};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -124,6 +124,8 @@ impl Read {
         let last = self.offset - 1 + listing.lines();
         if total == 0 {
             listing.add_note("[The file is empty.]");
+        } else if last < total && listing.lines() == self.limit && self.limit != DEFAULT_LINES {
+            listing.add_note(&format!("[The file has {total} lines.]"));
         } else if last < total {
             listing.add_note(&format!("[Clipped after line {last} of {total}. Read on with offset {}.]", last + 1));
         }
@@ -134,7 +136,8 @@ impl Read {
             if listing.lines() == total { counted(total, "line") } else { format!("lines {}–{last}", self.offset) };
         let mut completion = listing.finish(context, summary);
         completion.file = Some(path.to_owned());
-        completion.seen = Some(SeenFile { path: path.to_owned(), digest: seen });
+        let lines = SeenLines { first: self.offset, next: (last < total).then_some(last + 1) };
+        completion.seen = Some(SeenFile { path: path.to_owned(), digest: seen, lines: Some(lines) });
         Ok(completion)
     }
 }

@@ -87,8 +87,9 @@ impl Toolbox {
         if let Some(entry) = built_in(name) {
             return (entry.call)(entry.mend(sent)?, &entry.spec, places);
         }
-        if let Some(server) = self.servers.iter().find(|server| server.tools().iter().any(|tool| tool.name == name)) {
-            return mcp::call(server.clone(), name, sent);
+        if let Some((server, own_name)) = self.servers.iter().find_map(|server| Some((server, server.own_name(name)?)))
+        {
+            return mcp::call(server.clone(), name, own_name, sent);
         }
         let names: Vec<String> = self.specs().into_iter().map(|spec| spec.name).collect();
         Err(format!("There is no tool named {name}. The tools are {}.", names.join(", ")))
@@ -120,8 +121,8 @@ pub fn heading(name: &str, sent: &Value) -> Heading {
 /// A notice of the arguments that a built-in tool does not take. Models bring them from other agents' tools.
 pub fn unused_arguments(name: &str, sent: &Value) -> Option<String> {
     let taken = &built_in(name)?.spec.parameters["properties"];
-    let is_unused =
-        |key: &&str| taken.get(key).is_none() && !["description", "explanation", "justification", "-n"].contains(key);
+    let unremarkable = ["description", "explanation", "justification", "-n", "expected_replacements"];
+    let is_unused = |key: &&str| taken.get(key).is_none() && !unremarkable.contains(key);
     let unused: Vec<&str> = sent.as_object()?.keys().map(String::as_str).filter(is_unused).take(10).collect();
     if unused.is_empty() {
         return None;

@@ -59,8 +59,20 @@ fn text_from_data(fields: &mut Fields) -> Result<(), String> {
     if !is_json || is_shell_settings {
         return Err("`content` is data, and the file's name does not say how to write that. Send its text".to_owned());
     }
+    if has_rounded_number(content) {
+        return Err("`content` is data with a number too long to come through whole. Send its text".to_owned());
+    }
     *content = format!("{content:#}\n").into();
     Ok(())
+}
+
+fn has_rounded_number(value: &Value) -> bool {
+    match value {
+        Value::Number(number) => number.is_f64() && number.as_f64().is_some_and(|number| number.abs() >= 1e15),
+        Value::Array(items) => items.iter().any(has_rounded_number),
+        Value::Object(fields) => fields.values().any(has_rounded_number),
+        _ => false,
+    }
 }
 
 impl Write {
@@ -80,9 +92,13 @@ impl Write {
         let may_read = context.policy.read(&self.path).verdict == Verdict::Allow;
         let present = base.file.as_ref().map(|file| file.text());
         let loses_nothing = present.as_ref().is_some_and(|text| text.is_empty() || (may_read && *text == self.content));
-        if base.exists && !loses_nothing && !context.bench.seen.contains_key(shown) {
-            let remedy = if base.file.is_some() { "Read it first, or use Edit" } else { "Remove it with Shell first" };
-            return Err(format!("{shown} exists, and you have not read it, so nothing was written. {remedy}."));
+        if let Some(line) = context.bench.seen.first_unread(shown).filter(|_| base.exists && !loses_nothing) {
+            let (unread, remedy) = match line {
+                _ if base.file.is_none() => ("it", "Remove it with Shell first".to_owned()),
+                1 => ("it", "Read it first, or use Edit".to_owned()),
+                _ => ("all of it", format!("Read on with offset {line}, or use Edit")),
+            };
+            return Err(format!("{shown} exists, and you have not read {unread}, so nothing was written. {remedy}."));
         }
         let old = match present {
             Some(_) if !may_read => "[All of the present file, which is not shown]\n".to_owned(),

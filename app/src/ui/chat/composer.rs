@@ -1,9 +1,10 @@
 //! Where a message is written. The text stays, here and in storage, until the server has it.
 
-use super::controls::{LevelSwitch, ModeSwitch, ModelPicker, UsageMeter};
+use super::controls::{EffortPicker, LevelSwitch, ModeSwitch, ModelPicker};
 use super::mentions;
 use super::saved_drafts::SavedDrafts;
 use super::slash::{self, Commands};
+use super::usage::UsageMeter;
 use crate::browser::{self, storage};
 use crate::error::Result;
 use crate::ui::attachments::{AttachMenu, Attachments, DropZone, Pills};
@@ -123,8 +124,13 @@ impl Draft {
         storage::set(&attempt, &key);
         params.idempotency_key = Some(key);
         let forget_sent = self.attachments.forgetting(params.attachments.clone());
-        if let Some(text) = slash::run_in_page(self.chat, &params.text).await? {
-            self.chat.send(&TurnParams { text, ..params.clone() }).await?;
+        let question =
+            self.chat.status.try_read_untracked().and_then(|status| status.pending_questions.first().cloned());
+        let is_plain = params.attachments.is_empty() && !params.text.starts_with('/');
+        if let Some(question) = question.filter(|_| is_plain) {
+            self.chat.api().reply(&question.question_id, params.text.clone()).await?;
+        } else if let Some(message) = slash::run_in_page(self.chat, params.clone()).await? {
+            self.chat.send(&message).await?;
             forget_sent();
         }
         storage::set(&attempt, "");
@@ -173,6 +179,7 @@ pub fn Composer() -> impl IntoView {
     Effect::new(move |_| draft.field.get().map(|_| draft.restore()));
     let running = Memo::new(move |_| chat.status.read().active_turn_id.clone());
     let placeholder = move || match (running.read().is_some(), chat.status.read().mode) {
+        (true, _) if !chat.status.read().pending_questions.is_empty() => "Answer the question",
         (true, _) => "Add a message to the queue",
         (false, Mode::Ask) => "Ask about the code",
         (false, Mode::Plan) => "Say what to plan",
@@ -220,8 +227,12 @@ pub fn Composer() -> impl IntoView {
                 {move || plugins.can_attach.get().then(|| view! { <AttachMenu attachments /> })}
                 <ModeSwitch />
                 <LevelSwitch />
-                <ModelPicker />
-                <span class="spacer"></span> <UsageMeter /> {move || running.get().map(stop)}
+                <div class="pickers">
+                    <ModelPicker />
+                    <EffortPicker />
+                </div>
+                <UsageMeter />
+                {move || running.get().map(stop)}
                 <button
                     type="button"
                     class="send"

@@ -2,9 +2,9 @@
 
 use crate::browser::network::servers_value;
 use crate::ui::state::{Chat, Models, RuleBook};
-use crate::ui::widgets::{compact, icon};
+use crate::ui::widgets::{effort_select, icon};
 use leptos::prelude::*;
-use protocol::{Approval, ConversationParams, Mode, Role};
+use protocol::{Approval, ConversationParams, Effort, Mode, Role};
 
 #[component]
 pub fn ModeSwitch() -> impl IntoView {
@@ -94,44 +94,13 @@ pub fn ModelPicker() -> impl IntoView {
 }
 
 #[component]
-pub fn UsageMeter() -> impl IntoView {
+pub fn EffortPicker() -> impl IntoView {
     let chat = Chat::get();
-    let usage = Memo::new(move |_| chat.status.with(|status| Some((status.usage?, status.total_usage))));
-    move || {
-        let (last, total) = usage.get()?;
-        let used = last.input_tokens.saturating_add(last.output_tokens);
-        let context = last.context_window.map_or_else(
-            || format!("{} tokens", compact(used)),
-            |window| format!("{} of {} tokens", compact(used), compact(window)),
-        );
-        let rows = [
-            ("Context used", context.clone()),
-            ("Tokens sent", compact(total.input_tokens)),
-            ("Of those, cached", compact(total.cached_tokens)),
-            ("Tokens received", compact(total.output_tokens)),
-        ];
-        let share = last
-            .context_window
-            .map(|window| format!("--used: {}%", (used.saturating_mul(100) / window.max(1)).min(100)));
-        let gauge = match share {
-            Some(share) => view! { <span class="ring" style=share></span> }.into_any(),
-            None => icon(icondata_lu::LuGauge).into_any(),
-        };
-        let figures = rows.map(|(name, value)| {
-            view! {
-                <div>
-                    <dt>{name}</dt>
-                    <dd>{value}</dd>
-                </div>
-            }
-        });
-        Some(view! {
-            <details class="usage menu">
-                <summary>{gauge}<span class="figure">{context}</span></summary>
-                <dl class="popup">
-                    {figures}
-                </dl>
-            </details>
-        })
-    }
+    let models = Models::get();
+    let choose = move |effort: Effort| {
+        chat.configure(ConversationParams { effort: Some(effort), ..ConversationParams::default() })
+    };
+    let chosen = Memo::new(move |_| chat.status.read().effort);
+    let has_models = Memo::new(move |_| !models.list.read().models.is_empty());
+    move || has_models.get().then(|| effort_select("picker", chosen, Callback::new(choose)))
 }

@@ -13,6 +13,7 @@ mod queue;
 mod saved_drafts;
 mod slash;
 mod todos;
+mod usage;
 
 use super::approval::Approvals;
 use super::transcript::Transcript;
@@ -88,6 +89,7 @@ fn Conversation(snapshot: Snapshot, #[prop(into)] on_gone: Callback<()>) -> impl
         });
     });
     attention::watch(chat);
+    usage::follow(chat);
     // Rules decide which files may be shown.
     for topic in [Topic::Files, Topic::Rules] {
         chat.news.follow(topic, move || async move {
@@ -117,10 +119,9 @@ fn Conversation(snapshot: Snapshot, #[prop(into)] on_gone: Callback<()>) -> impl
         view! { <p class="hint read-only">"This conversation is shared with you for reading only."</p> }.into_any()
     } else {
         view! {
-                        <Approvals />
+            <Approvals />
             <question::Questions />
             <plan::PlanBar />
-
             <queue::Queue />
             <composer::Composer />
         }

@@ -9,7 +9,6 @@ use crate::ui::widgets::{button, icon, problem};
 use leptos::prelude::*;
 use protocol::{Mode, TurnId, TurnParams};
 
-const START: &str = "Carry out the plan.";
 const START_EDITED: &str = "Carry out the plan, as I have edited it:";
 
 #[component]
@@ -66,11 +65,14 @@ fn Plan(turn_id: TurnId) -> impl IntoView {
         browser::focus_composer();
     };
     let start = move || {
+        if is_editing.get_untracked() && kept.text().is_none() {
+            return error.set(Some("The plan is empty. Write one, or discard the edits.".to_owned()));
+        }
         if std::mem::replace(&mut *is_busy.write_value(), true) {
             return;
         }
         let edited = kept.stored().filter(|_| is_editing.get_untracked());
-        let text = edited.map_or_else(|| START.to_owned(), |plan| format!("{START_EDITED}\n\n{plan}"));
+        let text = edited.map(|plan| format!("{START_EDITED}\n\n{plan}")).unwrap_or_default();
         let params = TurnParams { text, plan: Some(turn_id.get_value()), ..TurnParams::default() };
         browser::focus_composer();
         report(error, async move {

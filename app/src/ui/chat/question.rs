@@ -1,11 +1,11 @@
 //! The agent's question, above the composer: its options, and a field for any other answer.
 
 use super::kept_text::KeptText;
-use crate::browser;
 use crate::ui::draft;
 use crate::ui::each::Each;
 use crate::ui::state::{Chat, report};
 use crate::ui::widgets::{button, icon, problem};
+use crate::{browser, markdown};
 use leptos::prelude::*;
 use protocol::{Question, limits};
 
@@ -59,7 +59,10 @@ fn Asked(question: Question) -> impl IntoView {
     let option = |text: String| button("option", text.clone(), move || answer(Some(text.clone())));
     view! {
         <section class="prompt-card question" aria-label="Question">
-            <h2>{icon(icondata_lu::LuMessageCircleQuestion)}<span>{question.question}</span></h2>
+            <div class="asked">
+                {icon(icondata_lu::LuMessageCircleQuestion)}
+                <div class="markdown" inner_html=markdown::to_html(&question.question)></div>
+            </div>
             <div class="options">{question.options.into_iter().map(option).collect_view()}</div>
             {problem(error)}
             <div class="own-answer">

@@ -8,7 +8,7 @@ use crate::ui::draft;
 use crate::ui::state::Chat;
 use leptos::html::Textarea;
 use leptos::prelude::*;
-use protocol::{CommandSource, ConversationParams, Mode, Role, SlashCommand, slash_command};
+use protocol::{CommandSource, ConversationParams, Mode, Role, SlashCommand, TurnParams, slash_command};
 
 const LONGEST_NAME: usize = 100;
 const SHOWN: usize = 50;
@@ -74,9 +74,9 @@ impl Commands {
 fn choice(command: SlashCommand, field: NodeRef<Textarea>) -> Choice {
     let source = match command.source {
         CommandSource::BuiltIn => "",
-        CommandSource::User => " (yours)",
-        CommandSource::Repository => " (repository)",
-        CommandSource::Skill => " (skill)",
+        CommandSource::User => "Yours: ",
+        CommandSource::Repository => "Repository: ",
+        CommandSource::Skill => "Skill: ",
     };
     let label = format!("/{} {}", command.name, command.arguments);
     let complete = move || {
@@ -85,18 +85,20 @@ fn choice(command: SlashCommand, field: NodeRef<Textarea>) -> Choice {
             draft::announce_input(&field);
         }
     };
-    Choice::new(label.trim_end(), &(escape(&command.description) + source), complete)
+    Choice::new(label.trim_end(), &format!("{source}{}", escape(&command.description)), complete)
 }
 
 fn mode_named(name: &str) -> Option<Mode> {
     MODES.iter().find(|(own, ..)| own.eq_ignore_ascii_case(name)).map(|(_, mode, _)| *mode)
 }
 
-/// Does the page's part of a message, and gives what is left to send.
-pub async fn run_in_page(chat: Chat, text: &str) -> Result<Option<String>> {
-    let Some((mode, rest)) = slash_command(text).and_then(|(name, rest)| Some((mode_named(name)?, rest))) else {
-        return Ok(Some(text.to_owned()));
-    };
+/// Does the page's part of a message, and gives what is left to send. A mode that comes with a message waits for it.
+pub async fn run_in_page(chat: Chat, params: TurnParams) -> Result<Option<TurnParams>> {
+    let command = slash_command(&params.text).and_then(|(name, rest)| Some((mode_named(name)?, rest.to_owned())));
+    let Some((mode, text)) = command else { return Ok(Some(params)) };
+    if !text.is_empty() {
+        return Ok(Some(TurnParams { text, mode: Some(mode), ..params }));
+    }
     chat.api().configure(&ConversationParams { mode: Some(mode), ..ConversationParams::default() }).await?;
-    Ok((!rest.is_empty()).then(|| rest.to_owned()))
+    Ok(None)
 }

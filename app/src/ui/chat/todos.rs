@@ -3,6 +3,7 @@
 use crate::ui::state::Chat;
 use crate::ui::widgets::icon;
 use icondata_lu as icons;
+use leptos::html::Ul;
 use leptos::prelude::*;
 use protocol::{TodoItem, TodoStatus};
 
@@ -20,6 +21,20 @@ pub fn Todos() -> impl IntoView {
     };
     let active =
         move || items.read().iter().find(|item| item.status == TodoStatus::Active).map(|item| item.text.clone());
+    let list = NodeRef::<Ul>::new();
+    // After the rows have been drawn.
+    let show_open_steps = move || {
+        let Some(list) = list.try_get_untracked().flatten() else { return };
+        if let Ok(Some(open)) = list.query_selector("li:not(.done)") {
+            let below_top = open.get_bounding_client_rect().top() - list.get_bounding_client_rect().top();
+            list.set_scroll_top(list.scroll_top() + below_top as i32);
+        }
+    };
+    Effect::new(move || {
+        if !items.read().is_empty() {
+            request_animation_frame(show_open_steps);
+        }
+    });
     move || {
         has_items.get().then(|| {
             view! {
@@ -27,7 +42,9 @@ pub fn Todos() -> impl IntoView {
                     <summary>
                         {icon(icons::LuListChecks)}<span>{progress}</span><span class="now">{active}</span>
                     </summary>
-                    <ul aria-label="To do" tabindex="0">{move || items.get().into_iter().map(row).collect_view()}</ul>
+                    <ul aria-label="To do" tabindex="0" node_ref=list>
+                        {move || items.get().into_iter().map(row).collect_view()}
+                    </ul>
                 </details>
             }
         })

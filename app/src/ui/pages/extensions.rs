@@ -1,5 +1,6 @@
 //! Each plugin, its state, and its switch.
 
+use super::mcp_servers::Servers;
 use crate::api;
 use crate::browser::network::servers_value;
 use crate::ui::bundles;
@@ -28,10 +29,11 @@ pub fn ExtensionsPage() -> impl IntoView {
     let card = move |id: String| {
         let own = Memo::new(move |_| list.read().iter().find(|extension| extension.plugin_id == id).cloned());
         let Extension { plugin_id, name, .. } = own.get_untracked()?;
+        let servers = view! { <Servers extension=own error on_switched=Callback::new(accept) /> };
         let switch = move |event| {
             let plugin_id = plugin_id.clone();
             let enabled = event_target_checked(&event);
-            report(error, async move { api::extensions::switch(&plugin_id, enabled).await.map(accept) });
+            report(error, async move { api::extensions::switch(&plugin_id, None, enabled).await.map(accept) });
         };
         Some(view! {
             <section class="extension" aria-label=name.clone()>
@@ -46,6 +48,7 @@ pub fn ExtensionsPage() -> impl IntoView {
                     {name.clone()}
                 </label>
                 {move || own.get().map(details)}
+                {servers}
             </section>
         })
     };
@@ -55,7 +58,8 @@ pub fn ExtensionsPage() -> impl IntoView {
         <div class="page">
             <p class="hint">
                 "Plugins are folders under " <code>"plugins.dirs"</code> " or the config folder's "
-                <code>"plugins"</code> ". The owner switches them for everyone."
+                <code>"plugins"</code> ". MCP servers come from its " <code>"mcp.json"</code>
+                " too. The owner switches them for everyone."
             </p>
             {problem(error)}
             <Each each=ids key=String::clone children=card />
@@ -66,13 +70,13 @@ pub fn ExtensionsPage() -> impl IntoView {
 fn details(extension: Extension) -> AnyView {
     let (class, state) = match (extension.enabled, &extension.last_error) {
         (false, _) => ("badge", "Off"),
+        (true, None) if extension.servers.iter().any(|server| server.is_starting) => ("badge", "Starting"),
         (true, None) => ("badge good", "On"),
         (true, Some(_)) => ("badge bad", "Error"),
     };
     let languages =
         extension.ui.into_iter().flat_map(|ui| ui.markdown_renderers).map(|renderer| renderer.language).collect();
-    let rows: [(&str, Vec<String>); 3] =
-        [("Events", extension.event_types), ("Tools", extension.tools), ("Renders", languages)];
+    let rows: [(&str, Vec<String>); 2] = [("Events", extension.event_types), ("Renders", languages)];
     let row = |(name, values): (&'static str, Vec<String>)| {
         (!values.is_empty()).then(|| {
             view! {

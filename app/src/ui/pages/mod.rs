@@ -2,6 +2,7 @@
 
 mod deleted;
 mod extensions;
+mod mcp_servers;
 
 pub use deleted::DeletedPage;
 pub use extensions::ExtensionsPage;

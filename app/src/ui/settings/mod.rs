@@ -1,6 +1,7 @@
 //! The Settings dialog.
 
 mod approvals;
+mod effort_and_price;
 mod general;
 mod local_model;
 mod memory;

@@ -1,5 +1,6 @@
 //! Connecting a model, on the first page and in Settings.
 
+use super::effort_and_price::EffortAndPrice;
 use super::local_model::LocalModel;
 use crate::api;
 use crate::browser;
@@ -68,7 +69,7 @@ impl Form {
             let window =
                 test.context_window.map(|tokens| format!(" Its context window is {} tokens.", compact(tokens)));
             Some(format!(
-                "The connection works: the model answered in {} ms.{}",
+                "The connection works: the model answered in {} ms, with a tool call.{}",
                 test.millis,
                 window.unwrap_or_default()
             ))
@@ -139,8 +140,18 @@ pub fn ModelForm(editing: Option<ModelInfo>, #[prop(into)] on_done: Callback<()>
     let with_saved_key = editing.as_ref().filter(|model| model.has_key && model.api_key_env.is_none());
     let address_of_key = with_saved_key.map(|model| model.base_url.clone());
     let params = editing.map_or_else(ModelParams::default, |model| {
-        let ModelInfo { id, provider, base_url, name, context_window, api_key_env, .. } = model;
-        ModelParams { id: Some(id), provider, base_url, name, api_key: None, api_key_env, context_window }
+        let ModelInfo { id, provider, base_url, name, context_window, api_key_env, effort, price, .. } = model;
+        ModelParams {
+            id: Some(id),
+            provider,
+            base_url,
+            name,
+            api_key: None,
+            api_key_env,
+            context_window,
+            effort,
+            price,
+        }
     });
     let form = Form {
         params: RwSignal::new(params),
@@ -232,6 +243,7 @@ pub fn ModelForm(editing: Option<ModelInfo>, #[prop(into)] on_done: Callback<()>
         view! {
             {connection}
             {window}
+            <EffortAndPrice form />
             <div class="buttons">
                 <button type="button" disabled=cannot_go on:click=move |_| form.test()>
                     "Test the connection"

@@ -61,6 +61,8 @@ pub struct Chat {
     pub is_shared: RwSignal<bool>,
     /// As last compared with the files.
     pub citations: RwSignal<Vec<Citation>>,
+    /// As of the last turn that ended.
+    pub turn_usage: RwSignal<Vec<protocol::TurnUsage>>,
     /// Notifies when files may have changed.
     pub files_changed: Trigger,
     /// Whether the composer waits for the server to take a message.
@@ -95,6 +97,7 @@ impl Chat {
             read_only: snapshot.read_only,
             is_shared: RwSignal::new(snapshot.shared),
             citations: RwSignal::default(),
+            turn_usage: RwSignal::default(),
             files_changed: Trigger::new(),
             missed: StoredValue::new(0),
             is_forking: StoredValue::new(false),

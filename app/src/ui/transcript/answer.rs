@@ -66,6 +66,7 @@ pub fn AnswerRow(cell: Cell) -> impl IntoView {
     view! {
         <article
             class="answer"
+            hidden=move || state.get() == AnswerState::Withdrawn
             data-seq=item.read_untracked().seq
             node_ref=article
             aria-label="Answer"

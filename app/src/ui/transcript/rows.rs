@@ -7,10 +7,10 @@ use crate::markdown::escape;
 use crate::transcript::ItemBody;
 use crate::ui::attachments::sent_pill;
 use crate::ui::state::{Address, Cell, Chat, Notices, Panels, Tab};
-use crate::ui::widgets::{TextEditor, button, icon, icon_button};
+use crate::ui::widgets::{TextEditor, button, compact, cost, icon, icon_button};
 use icondata_lu as icons;
 use leptos::prelude::*;
-use protocol::{Attachment, Compaction, Failure, Route, TurnId};
+use protocol::{Attachment, Compaction, Failure, Route, TurnId, Usage};
 
 /// More of a message is shown on request: a pasted log must not slow the page.
 const SHOWN_BYTES: usize = 3000;
@@ -69,6 +69,7 @@ fn UserMessage(seq: i64, turn: TurnId, text: String, steered: bool, attachments:
             <div class="notice" class:marked=is_marked>
                 {icon(icons::LuRotateCw)}
                 <span>"Picked up where it stopped."</span>
+                {turn_usage(chat, turn)}
             </div>
         }
         .into_any();
@@ -140,10 +141,21 @@ fn UserMessage(seq: i64, turn: TurnId, text: String, steered: bool, attachments:
                 {steered.then(|| view! { <span class="hint">"Sent during the turn"</span> })}
                 {forks}
                 {icon_button(icons::LuLink, "Copy link to this turn", copy_link)}
+                {(!steered).then(|| turn_usage(chat, turn_id.get_value()))}
             </div>
         </article>
     }
     .into_any()
+}
+
+fn turn_usage(chat: Chat, turn: TurnId) -> AnyView {
+    let own = Memo::new(move |_| chat.turn_usage.read().iter().find(|own| own.turn_id == turn).map(|own| own.usage));
+    let in_words = |usage: Usage| {
+        let cached = usage.cached_tokens.saturating_mul(100) / usage.input_tokens.max(1);
+        let price = if usage.cost.is_some() { cost(&usage) } else { "cost unknown".to_owned() };
+        format!("{} in, {cached}% cached · {} out · {price}", compact(usage.input_tokens), compact(usage.output_tokens))
+    };
+    view! { <span class="hint turn-usage">{move || own.get().map(in_words)}</span> }.into_any()
 }
 
 /// A button that picks the turn up again, for as long as nothing has come after it.

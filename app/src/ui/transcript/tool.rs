@@ -15,6 +15,7 @@ enum Phase {
     #[default]
     Queued,
     Asking,
+    Questioning,
     Running,
     Ended(ToolStatus),
 }
@@ -24,6 +25,7 @@ impl Phase {
         match call.status {
             Some(status) => Self::Ended(status),
             None if call.awaits_approval || call.open_questions > 0 => Self::Asking,
+            None if call.running_since.is_some() && call.name == "Question" => Self::Questioning,
             None if call.running_since.is_some() => Self::Running,
             None => Self::Queued,
         }
@@ -34,6 +36,7 @@ impl Phase {
         match self {
             Self::Queued => ("queued", "queued"),
             Self::Asking => ("asking", "waiting for approval"),
+            Self::Questioning => ("asking", "waiting for you"),
             Self::Running => ("running", "running"),
             Self::Ended(ToolStatus::Success) => ("success", ""),
             Self::Ended(ToolStatus::Error) => ("error", "failed"),

@@ -2,6 +2,7 @@
 
 mod diff;
 mod editors;
+mod effort;
 mod modal;
 mod numbers;
 mod revealed;
@@ -9,8 +10,9 @@ mod toast;
 
 pub use diff::Diff;
 pub use editors::{InlineEdit, TextEditor};
+pub use effort::effort_select;
 pub use modal::{Modal, close_dialog};
-pub use numbers::{byte_size, compact, files, seconds_until, tenths};
+pub use numbers::{byte_size, compact, cost, files, seconds_until, tenths};
 pub use revealed::{revealed, revealed_in_html};
 pub use toast::Toasts;
 

@@ -2,7 +2,7 @@
 
 use crate::browser;
 use leptos::prelude::*;
-use protocol::Millis;
+use protocol::{Millis, Usage};
 use std::time::Duration;
 
 /// `1 file`, `2 files`.
@@ -43,4 +43,15 @@ pub fn seconds_until(at: Millis) -> AnyView {
     });
     view! { <span aria-hidden="true">{move || (left.get() > 0).then(|| format!(" in {} s", left.get()))}</span> }
         .into_any()
+}
+
+/// `$1.25`, `$0.0042`, `over $1.25` where a part has no price, or `unknown`.
+pub fn cost(usage: &Usage) -> String {
+    let Some(dollars) = usage.cost else { return "unknown".to_owned() };
+    let over = if usage.unpriced_tokens > 0 { "over " } else { "" };
+    match (dollars * 10_000.0).round() as u64 {
+        0 if dollars > 0.0 && over.is_empty() => "under $0.0001".to_owned(),
+        small @ 1..1000 => format!("{over}$0.{small:04}"),
+        large => format!("{over}${}.{:02}", (large + 50) / 10_000, (large + 50) / 100 % 100),
+    }
 }

@@ -94,3 +94,7 @@ pub fn edit(path: &str, old_text: &str, new_text: &str) -> Step {
 pub fn numbered(count: usize) -> String {
     (1..=count).map(|number| format!("line {number}\n")).collect()
 }
+
+pub fn read_lines(path: &str, offset: u32, limit: u32) -> Step {
+    call("Read", json!({ "path": path, "offset": offset, "limit": limit }))
+}

@@ -10,6 +10,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use support::expand_home;
 
+const MAX_PARTS: u16 = 500;
+
 pub struct Local {
     folder: PathBuf,
     helper: Helper,
@@ -22,6 +24,28 @@ pub struct Local {
 struct Source {
     path: PathBuf,
     url: Option<String>,
+}
+
+impl Source {
+    /// A large model comes as `NAME-00001-of-00003.gguf` and so on. llama-server gets the first, and needs them all.
+    fn parts(&self) -> Vec<Self> {
+        let path = self.path.to_string_lossy();
+        let ending = path.get(path.len().saturating_sub("-00001-of-00003.gguf".len())..).unwrap_or_default();
+        let count = ending.split_once("-of-").and_then(|(_, count)| count.strip_suffix(".gguf")?.parse::<u16>().ok());
+        let Some(count) = count.filter(|count| (1..=MAX_PARTS).contains(count) && ending.starts_with("-0")) else {
+            return vec![Self { path: self.path.clone(), url: self.url.clone() }];
+        };
+        let part = |number: u16| {
+            let renamed = |name: &str| format!("{}-{number:05}-of-{count:05}.gguf", name.trim_end_matches(ending));
+            Self { path: renamed(&path).into(), url: self.url.as_deref().map(renamed) }
+        };
+        (1..=count).map(part).collect()
+    }
+}
+
+fn hub() -> String {
+    let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".to_owned());
+    hub.trim_end_matches('/').to_owned()
 }
 
 impl Local {
@@ -44,8 +68,7 @@ impl Local {
         };
         match name.splitn(3, '/').collect::<Vec<_>>()[..] {
             [owner, repository, file] if name.split('/').all(is_plain) && file.to_lowercase().ends_with(".gguf") => {
-                let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".to_owned());
-                let url = format!("{}/{owner}/{repository}/resolve/main/{file}", hub.trim_end_matches('/'));
+                let url = format!("{}/{owner}/{repository}/resolve/main/{file}", hub());
                 Ok(Source { path: self.folder.join(&name), url: Some(url) })
             }
             _ => Err(

@@ -1,6 +1,6 @@
 //! Starting, watching and stopping llama-server.
 
-use super::Local;
+use super::{Local, Source};
 use crate::ModelConfig;
 use crate::endpoint::client_for;
 use process::{Helper, Leftovers, Supervised};
@@ -39,13 +39,14 @@ impl Running {
 
 impl Local {
     fn arguments(&self, model: &ModelConfig) -> Result<Vec<String>, String> {
-        let path = self.source(&model.name)?.path;
-        if !path.is_file() {
+        let mut parts = self.source(&model.name)?.parts();
+        if let Some(Source { path, .. }) = parts.iter().find(|part| !part.path.is_file()) {
             return Err(format!(
                 "The model file {} is not there. Download it in Settings, or check the path.",
                 path.display()
             ));
         }
+        let path = parts.swap_remove(0).path;
         let window = model.context_window.map_or(DEFAULT_WINDOW, u64::from).to_string();
         // One slot has the whole window. The cache brings a conversation back after a side job, and
         // by default would take 8 GB alone.

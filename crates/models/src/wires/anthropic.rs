@@ -1,19 +1,21 @@
 //! Anthropic's Messages API.
 
+use super::mark_cache;
 use crate::endpoint::Facts;
+use crate::key::Key;
+use crate::quirks::Quirk;
 use crate::{
     AssistantMessage, Endpoint, Exchange, Message, ModelError, Parser, Pieces, Prompt, Reply, RequestedCall, Stop, Wire,
 };
-use crate::{append_text, list_of, text_of};
-use protocol::{ImageRef, Provider, Usage};
+use crate::{ErrorKind, append_text, cost, list_of, text_of};
+use protocol::{Effort, ImageRef, Provider, Usage};
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
-/// The field is required. This much is taken by every model, for one whose own limit is unknown.
-const SAFE_OUTPUT_TOKENS: u64 = 8192;
-/// More would leave too little of the window for the prompt.
-const MAX_OUTPUT_TOKENS: u64 = 32_000;
+/// The field is required, and thinking shares it. A model that takes less says so.
+const DEFAULT_OUTPUT_TOKENS: u64 = 64_000;
+const MAX_OUTPUT_TOKENS: u64 = 128_000;
 
 pub struct Anthropic;
 
@@ -32,28 +34,57 @@ impl Wire for Anthropic {
         if url.ends_with("/v1") { url.to_owned() } else { format!("{url}/v1") }
     }
 
-    fn authorise(&self, request: RequestBuilder, key: Option<&str>) -> RequestBuilder {
-        request.header("anthropic-version", "2023-06-01").header("x-api-key", key.unwrap_or_default())
+    /// Gateways want the key in one header or the other, so an unknown one gets both.
+    fn authorise(
+        &self,
+        request: RequestBuilder,
+        endpoint: &Endpoint,
+        key: Option<&str>,
+        facts: &Facts,
+    ) -> RequestBuilder {
+        let request = request.header("anthropic-version", "2023-06-01");
+        let Some(key) = key else { return request };
+        let is_token = matches!(endpoint.key, Key::Printed(_));
+        if endpoint.base_url.contains(".api.aws")
+            || (endpoint.is_azure() && is_token)
+            || facts.lessons.has(Quirk::BearerAlone)
+        {
+            return request.bearer_auth(key);
+        }
+        let request = request.header("x-api-key", key);
+        if endpoint.base_url.contains("//api.anthropic.com/") || endpoint.is_azure() {
+            request
+        } else {
+            request.bearer_auth(key)
+        }
     }
 
-    fn listing_path(&self) -> &'static str {
-        "/models?limit=1000"
+    fn efforts(&self) -> &'static [&'static str] {
+        &["low", "medium", "high", "max"]
+    }
+
+    fn marks_cache(&self, endpoint: &Endpoint, facts: &Facts) -> bool {
+        endpoint.cache_marks != Some(false) && !facts.lessons.has(Quirk::NoCacheMarks)
+    }
+
+    fn listing_path(&self) -> Option<&'static str> {
+        Some("/models?limit=1000")
     }
 
     fn learn(&self, entry: &Value, facts: &mut Facts) {
         facts.max_output_tokens = entry["max_tokens"].as_u64().filter(|&most| most > 0);
-        facts.thinks_adaptively = entry["capabilities"]["thinking"]["types"]["adaptive"]["supported"] == true;
+        facts.thinks_adaptively = entry["capabilities"]["thinking"]["types"]["adaptive"]["supported"].as_bool();
     }
 
-    fn learns_first(&self) -> bool {
+    fn learns_first(&self, _endpoint: &Endpoint) -> bool {
         true
     }
 
-    fn path(&self) -> &'static str {
-        "/messages"
+    fn path(&self, _endpoint: &Endpoint) -> String {
+        "/messages".to_owned()
     }
 
-    fn body(&self, endpoint: &Endpoint, prompt: &Prompt<'_>) -> Value {
+    fn body(&self, endpoint: &Endpoint, prompt: &Prompt<'_>, facts: &Facts) -> Value {
         let mut messages: Vec<(&str, Vec<Value>)> = Vec::new();
         let mut add = |role, blocks: Vec<Value>| match messages.last_mut() {
             Some((last, own)) if *last == role => own.extend(blocks),
@@ -66,7 +97,7 @@ impl Wire for Anthropic {
                 Message::Assistant(reply) => {
                     add("assistant", assistant(endpoint, reply));
                     let result = |call: &Exchange| {
-                        let content = content(prompt, &call.result, call.image.as_slice());
+                        let content = content(prompt, call.replayed_result(), call.image.as_slice());
                         json!({
                             "type": "tool_result",
                             "tool_use_id": call.id,
@@ -78,15 +109,16 @@ impl Wire for Anthropic {
                 }
             }
         }
-        let facts = endpoint.facts.lock();
-        let max_tokens = endpoint.max_output_tokens.or(facts.max_output_tokens.map(|most| most.min(MAX_OUTPUT_TOKENS)));
-        let mut body =
-            json!({ "model": endpoint.name, "max_tokens": max_tokens.unwrap_or(SAFE_OUTPUT_TOKENS), "stream": true });
-        body["messages"] =
+        let mut messages: Vec<Value> =
             messages.into_iter().map(|(role, content)| json!({ "role": role, "content": content })).collect();
-        if !prompt.system.is_empty() {
-            body["system"] =
-                json!([{ "type": "text", "text": prompt.system, "cache_control": { "type": "ephemeral" } }]);
+        let mut system = text_block(prompt.system).map(|block| json!([block]));
+        if !prompt.is_side_job() && self.marks_cache(endpoint, facts) {
+            mark_cache(system.as_mut(), &mut messages, prompt, facts);
+        }
+        let mut body = json!({ "model": endpoint.name, "max_tokens": max_tokens(endpoint, facts), "stream": true });
+        body["messages"] = messages.into();
+        if let Some(system) = system {
+            body["system"] = system;
         }
         if !prompt.tools.is_empty() {
             let tool = |tool: &crate::ToolSpec| {
@@ -98,11 +130,11 @@ impl Wire for Anthropic {
             };
             body["tools"] = prompt.tools.iter().map(tool).collect();
         }
-        if prompt.cache_key.is_some() {
-            body["cache_control"] = json!({ "type": "ephemeral" });
-            if facts.thinks_adaptively {
-                body["thinking"] = json!({ "type": "adaptive", "display": "summarized" });
-            }
+        if let Some(thinking) = thinking(endpoint, prompt, facts) {
+            body["thinking"] = thinking;
+        }
+        if let Some(effort) = endpoint.effort_word(prompt, facts) {
+            body["output_config"] = json!({ "effort": effort });
         }
         body
     }
@@ -110,6 +142,22 @@ impl Wire for Anthropic {
     fn parser(&self) -> Box<dyn Parser> {
         Box::<AnthropicParser>::default()
     }
+}
+
+fn max_tokens(endpoint: &Endpoint, facts: &Facts) -> u64 {
+    let own = facts.max_output_tokens.unwrap_or(DEFAULT_OUTPUT_TOKENS).min(MAX_OUTPUT_TOKENS);
+    let limits = [facts.lessons.max_output_tokens, endpoint.window_by(facts).map(|window| window.div_ceil(2))];
+    endpoint.max_output_tokens.unwrap_or_else(|| limits.into_iter().flatten().fold(own, u64::min))
+}
+
+fn thinking(endpoint: &Endpoint, prompt: &Prompt<'_>, facts: &Facts) -> Option<Value> {
+    let has = |quirk| facts.lessons.has(quirk);
+    if endpoint.effort == Effort::None {
+        let is_refused = has(Quirk::AlwaysThinks) || (prompt.is_side_job() && has(Quirk::NoLeastEffort));
+        return (!is_refused).then(|| json!({ "type": "disabled" }));
+    }
+    let is_taken = facts.thinks_adaptively != Some(false) && !has(Quirk::NoAdaptiveThinking);
+    is_taken.then(|| json!({ "type": "adaptive", "display": "summarized" }))
 }
 
 /// An empty text block is refused.
@@ -157,7 +205,8 @@ fn is_thinking(block: &Value) -> bool {
 struct AnthropicParser {
     blocks: BTreeMap<u64, Value>,
     usage: serde_json::Map<String, Value>,
-    stop: Stop,
+    stop_reason: String,
+    refusal: String,
     has_ended: bool,
 }
 
@@ -171,14 +220,24 @@ impl AnthropicParser {
     }
 
     /// Counts are cumulative, and a later event may leave one out or give null for it.
-    fn note(&mut self, usage: &Value, stop_reason: &Value) {
-        let counts = usage.as_object().into_iter().flatten().filter(|(_, count)| count.is_u64());
+    fn note(&mut self, usage: &Value, ending: &Value) {
+        let counts = usage.as_object().into_iter().flatten().filter(|(_, count)| count.is_number());
         self.usage.extend(counts.map(|(name, count)| (name.clone(), count.clone())));
-        self.stop = match text_of(stop_reason) {
-            "max_tokens" | "model_context_window_exceeded" | "pause_turn" => Stop::Length,
-            "refusal" => Stop::Refused,
-            _ => self.stop,
-        };
+        if let Some(reason) = ending["stop_reason"].as_str() {
+            self.stop_reason = reason.to_owned();
+            let details = &ending["stop_details"];
+            self.refusal = details["explanation"].as_str().unwrap_or(text_of(&details["category"])).to_owned();
+        }
+    }
+
+    fn stop(&self, has_calls: bool) -> Result<Stop, ModelError> {
+        match self.stop_reason.as_str() {
+            "tool_use" if has_calls => Ok(Stop::Finished),
+            "" | "end_turn" | "stop_sequence" => Ok(Stop::Finished),
+            "max_tokens" | "model_context_window_exceeded" | "pause_turn" => Ok(Stop::Length),
+            "refusal" => Ok(Stop::Refused),
+            other => Err(ModelError::new(ErrorKind::OddEnding, other)),
+        }
     }
 }
 
@@ -200,13 +259,13 @@ impl Parser for AnthropicParser {
                     }
                 }
             }
-            "message_delta" => self.note(&event["usage"], &delta["stop_reason"]),
+            "message_delta" => self.note(&event["usage"], delta),
             "message_stop" => self.has_ended = true,
             "message" => {
                 for (index, block) in (0..).zip(list_of(&event["content"])) {
                     self.start_block(index, block, pieces);
                 }
-                self.note(&event["usage"], &event["stop_reason"]);
+                self.note(&event["usage"], event);
                 self.has_ended = true;
             }
             _ => {}
@@ -236,8 +295,22 @@ impl Parser for AnthropicParser {
         let cached_tokens = count("cache_read_input_tokens");
         let input_tokens =
             count("input_tokens").saturating_add(cached_tokens).saturating_add(count("cache_creation_input_tokens"));
-        let usage = Usage { input_tokens, cached_tokens, output_tokens: count("output_tokens"), context_window: None };
+        let usage = Usage {
+            input_tokens,
+            cached_tokens,
+            cache_write_tokens: count("cache_creation_input_tokens"),
+            output_tokens: count("output_tokens"),
+            cost: cost::stated(&self.usage.clone().into()),
+            ..Usage::default()
+        };
+        let stop = self.stop(!calls.is_empty())?;
         let replay = blocks.iter().any(is_thinking).then(|| blocks.into());
-        Ok(Reply { calls, usage: (input_tokens > 0).then_some(usage), replay, stop: self.stop })
+        Ok(Reply {
+            calls,
+            usage: (input_tokens > 0).then_some(usage),
+            replay,
+            stop,
+            refusal: std::mem::take(&mut self.refusal),
+        })
     }
 }

@@ -1,15 +1,18 @@
-//! OpenAI's Chat Completions, as the many servers that imitate it speak it.
+//! OpenAI's Chat Completions, with a history that the strictest of its many imitators take.
 
+use super::chat_reply::ChatParser;
+use super::mark_cache;
 use crate::discover::{gemini_window, loaded_window};
-use crate::think::ThinkTags;
-use crate::{
-    AssistantMessage, Endpoint, Message, ModelError, Parser, Pieces, Prompt, Reply, RequestedCall, Stop, Wire,
-};
-use crate::{TOOL_IMAGES, append_text, list_of, text_of};
+use crate::endpoint::Facts;
+use crate::quirks::Quirk;
+use crate::{AssistantMessage, Endpoint, Exchange, Message, Parser, Prompt, TOOL_IMAGES, ToolSpec, Wire, list_of};
 use futures::future::BoxFuture;
-use protocol::{ImageRef, Provider, Usage};
-use serde::{Deserialize, de::IgnoredAny};
+use protocol::{ImageRef, Provider};
 use serde_json::{Value, json};
+use std::collections::HashSet;
+
+const MISTRAL: [&str; 6] = ["mistral", "mixtral", "ministral", "codestral", "devstral", "magistral"];
+const KIMI: [&str; 2] = ["moonshot", "kimi"];
 
 pub struct Chat;
 
@@ -30,59 +33,52 @@ impl Wire for Chat {
         }
     }
 
+    /// A server nearby answers at once, and may be Ollama.
+    fn learns_first(&self, endpoint: &Endpoint) -> bool {
+        endpoint.base_url.starts_with("http://") || endpoint.is_any_of(&[":11434", "ollama"])
+    }
+
     fn may_truncate(&self) -> bool {
         true
     }
 
-    fn path(&self) -> &'static str {
-        "/chat/completions"
+    fn marks_cache(&self, endpoint: &Endpoint, facts: &Facts) -> bool {
+        let is_claude =
+            facts.takes_cache_marks || endpoint.is_any_of(&["claude", "anthropic", "sonnet", "opus-", "haiku"]);
+        endpoint.cache_marks.unwrap_or(is_claude && !facts.is_ollama) && !facts.lessons.has(Quirk::NoCacheMarks)
     }
 
-    fn body(&self, endpoint: &Endpoint, prompt: &Prompt<'_>) -> Value {
-        let mut messages = Vec::new();
-        if !prompt.system.is_empty() {
-            messages.push(json!({ "role": "system", "content": prompt.system }));
+    fn path(&self, _endpoint: &Endpoint) -> String {
+        "/chat/completions".to_owned()
+    }
+
+    fn body(&self, endpoint: &Endpoint, prompt: &Prompt<'_>, facts: &Facts) -> Value {
+        let has = |quirk| facts.lessons.has(quirk);
+        let has_marks = !prompt.is_side_job() && self.marks_cache(endpoint, facts);
+        let mut body = json!({ "model": endpoint.name, "stream": true });
+        body["messages"] =
+            Writer { endpoint, prompt, facts, has_marks, messages: Vec::new(), ids: HashSet::new() }.write();
+        if !has(Quirk::NoStreamOptions) {
+            body["stream_options"] = json!({ "include_usage": true });
         }
-        for message in prompt.messages {
-            match message {
-                Message::User { text, images } => {
-                    // Some chat templates refuse two messages from the user in a row.
-                    if messages.last().is_some_and(|last: &Value| last["role"] == "user") {
-                        messages.push(json!({ "role": "assistant", "content": "(No reply.)" }));
-                    }
-                    messages.push(user(prompt, text, images));
-                }
-                Message::Assistant(reply) => {
-                    messages.push(assistant(endpoint, reply));
-                    for call in &reply.calls {
-                        messages.push(json!({ "role": "tool", "tool_call_id": call.id, "content": call.result }));
-                    }
-                    let images = reply.images();
-                    if !images.is_empty() {
-                        messages.push(user(prompt, TOOL_IMAGES, &images));
-                    }
-                }
-            }
-        }
-        let mut body = json!({ "model": endpoint.name, "stream": true, "stream_options": { "include_usage": true } });
-        body["messages"] = messages.into();
         if !prompt.tools.is_empty() {
-            let tool = |tool: &crate::ToolSpec| {
+            let tool = |tool: &ToolSpec| {
                 let function =
                     json!({ "name": tool.name, "description": tool.description, "parameters": tool.parameters });
                 json!({ "type": "function", "function": function })
             };
             body["tools"] = prompt.tools.iter().map(tool).collect();
         }
+        let is_openai = endpoint.base_url.contains("api.openai.com");
         if let Some(cap) = endpoint.max_output_tokens {
-            body[if endpoint.base_url.contains("api.openai.com") { "max_completion_tokens" } else { "max_tokens" }] =
+            body[if is_openai || has(Quirk::MaxCompletionTokens) { "max_completion_tokens" } else { "max_tokens" }] =
                 cap.into();
         }
-        if endpoint.base_url.contains("openrouter.ai")
-            && endpoint.name.starts_with("anthropic/")
-            && prompt.cache_key.is_some()
-        {
-            body["cache_control"] = json!({ "type": "ephemeral" });
+        if let Some(effort) = endpoint.effort_word(prompt, facts) {
+            body["reasoning_effort"] = effort.into();
+        }
+        if let Some(key) = prompt.cache_key.filter(|_| (is_openai || endpoint.is_azure()) && !has(Quirk::NoCacheKey)) {
+            body["prompt_cache_key"] = key.into();
         }
         body
     }
@@ -92,207 +88,137 @@ impl Wire for Chat {
     }
 }
 
-fn user(prompt: &Prompt<'_>, text: &str, images: &[ImageRef]) -> Value {
-    if images.is_empty() {
-        return json!({ "role": "user", "content": text });
-    }
-    let mut content = vec![json!({ "type": "text", "text": text })];
-    for image in images {
-        content.push(json!({ "type": "image_url", "image_url": { "url": prompt.data_url(image) } }));
-    }
-    json!({ "role": "user", "content": content })
+/// Writes out a history.
+struct Writer<'a> {
+    endpoint: &'a Endpoint,
+    prompt: &'a Prompt<'a>,
+    facts: &'a Facts,
+    has_marks: bool,
+    messages: Vec<Value>,
+    /// Of the calls so far.
+    ids: HashSet<String>,
 }
 
-fn assistant(endpoint: &Endpoint, reply: &AssistantMessage) -> Value {
-    let replay = reply.replay_for(endpoint).unwrap_or(&Value::Null);
-    let mut message = json!({ "role": "assistant", "content": reply.text });
-    if let Some(field) = replay["field"].as_str() {
-        message[field] = reply.reasoning.as_str().into();
-    } else if endpoint.base_url.contains("deepseek") {
-        message["reasoning_content"] = "".into();
-    }
-    if !list_of(&replay["details"]).is_empty() {
-        message["reasoning_details"] = replay["details"].clone();
-    }
-    let call = |(position, call): (usize, &crate::Exchange)| {
-        let function = json!({ "name": call.replayed_name(), "arguments": call.replayed_arguments().to_string() });
-        let mut sent = json!({ "id": call.id, "type": "function", "function": function });
-        if !replay["extras"][position].is_null() {
-            sent["extra_content"] = replay["extras"][position].clone();
-        } else if replay.is_null() && endpoint.base_url.contains("generativelanguage.googleapis.com") {
-            sent["extra_content"] = json!({ "google": { "thought_signature": "skip_thought_signature_validator" } });
-        }
-        sent
-    };
-    if !reply.calls.is_empty() {
-        message["tool_calls"] = reply.calls.iter().enumerate().map(call).collect();
-    }
-    message
-}
-
-#[derive(Default)]
-struct ChatParser {
-    think: ThinkTags,
-    calls: Vec<PartialCall>,
-    /// The name that reasoning arrived under, which is the one to send it back under.
-    reasoning_field: Option<&'static str>,
-    reasoning_details: Vec<Value>,
-    usage: Option<Usage>,
-    stop: Option<Stop>,
-}
-
-#[derive(Default)]
-struct PartialCall {
-    index: Option<u64>,
-    call: RequestedCall,
-    extra: Value,
-}
-
-/// Each `()` is a field that must be null or absent.
-#[derive(Deserialize)]
-struct TextEvent {
-    choices: [TextChoice; 1],
-    #[serde(default, rename = "usage", alias = "error", alias = "type")]
-    _other_news: (),
-}
-
-#[derive(Deserialize)]
-struct TextChoice {
-    delta: TextDelta,
-    #[serde(default, rename = "finish_reason", alias = "message")]
-    _ending: (),
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct TextDelta {
-    content: String,
-    #[serde(default, rename = "role")]
-    _role: IgnoredAny,
-}
-
-impl Parser for ChatParser {
-    fn text_event(&mut self, data: &[u8], pieces: &mut Pieces) -> bool {
-        let Ok(event) = serde_json::from_slice::<TextEvent>(data) else { return false };
-        self.think.push(&event.choices[0].delta.content, pieces);
-        true
-    }
-
-    fn event(&mut self, event: &Value, pieces: &mut Pieces) -> Result<bool, ModelError> {
-        let choice = &event["choices"][0];
-        let delta = choice.get("delta").filter(|delta| !delta.is_null()).unwrap_or(&choice["message"]);
-        if let Some(field) =
-            ["reasoning_content", "reasoning"].into_iter().find(|field| !text_of(&delta[field]).is_empty())
-        {
-            pieces.reasoning += text_of(&delta[field]);
-            self.reasoning_field = Some(field);
-        }
-        for detail in list_of(&delta["reasoning_details"]) {
-            self.reasoning_detail(detail);
-        }
-        let parts = list_of(&delta["content"]).iter().map(|part| &part["text"]);
-        for content in [&delta["content"], &delta["refusal"]].into_iter().chain(parts) {
-            self.think.push(text_of(content), pieces);
-        }
-        for piece in list_of(&delta["tool_calls"]) {
-            self.call_piece(piece);
-        }
-        self.usage = usage(event).or(self.usage);
-        self.stop = match text_of(&choice["finish_reason"]) {
-            "" if choice["message"].is_object() => Some(Stop::Finished),
-            "" => self.stop,
-            "error" => return Err(ModelError::of_body(None, choice)),
-            "length" => Some(Stop::Length),
-            "content_filter" => Some(Stop::Refused),
-            _ => Some(Stop::Finished),
-        };
-        Ok(false)
-    }
-
-    fn finish(&mut self, saw_done: bool, pieces: &mut Pieces) -> Result<Reply, ModelError> {
-        self.think.finish(pieces);
-        let is_whole =
-            |partial: &PartialCall| !partial.call.arguments.is_empty() && !partial.call.parsed_arguments().is_null();
-        let stop = match self.stop {
-            Some(stop) => stop,
-            None if saw_done && self.calls.iter().all(is_whole) => Stop::Finished,
-            None => return Err(ModelError::cut_off()),
-        };
-        let (calls, extras): (Vec<_>, Vec<_>) =
-            self.calls.drain(..).map(|partial| (partial.call, partial.extra)).unzip();
-        let has_replay = self.reasoning_field.is_some()
-            || !self.reasoning_details.is_empty()
-            || extras.iter().any(|extra| !extra.is_null());
-        let replay = has_replay
-            .then(|| json!({ "field": self.reasoning_field, "details": self.reasoning_details, "extras": extras }));
-        Ok(Reply { calls, usage: self.usage, replay, stop })
-    }
-}
-
-impl ChatParser {
-    fn call_piece(&mut self, piece: &Value) {
-        let index = piece["index"].as_u64();
-        let id = text_of(&piece["id"]);
-        let name = text_of(&piece["function"]["name"]);
-        let open = self.calls.iter().rposition(|partial| index.is_none() || partial.index == index);
-        // Some servers number every call 0, or give all the same id or none.
-        let continues = |position: &usize| {
-            let call = &self.calls[*position].call;
-            let has_ended = || !call.arguments.is_empty() && !call.parsed_arguments().is_null();
-            let repeats_name = !name.is_empty()
-                && !call.name.is_empty()
-                && !piece["function"]["arguments"].as_str().is_some_and(str::is_empty);
-            (id.is_empty() || call.id.is_empty() || id == call.id) && !(repeats_name && has_ended())
-        };
-        let position = open.filter(continues).unwrap_or_else(|| {
-            self.calls.push(PartialCall { index, ..PartialCall::default() });
-            self.calls.len() - 1
-        });
-        let PartialCall { call, extra, .. } = &mut self.calls[position];
-        if call.id.is_empty() {
-            call.id = id.to_owned();
-        }
-        if call.name != name {
-            call.name += name;
-        }
-        match &piece["function"]["arguments"] {
-            Value::Null => {}
-            Value::String(text) => call.arguments += text,
-            whole => call.arguments = whole.to_string(),
-        }
-        if !piece["extra_content"].is_null() {
-            *extra = piece["extra_content"].clone();
-        }
-    }
-
-    /// OpenRouter streams one piece of reasoning as many, and wants it back as one.
-    fn reasoning_detail(&mut self, detail: &Value) {
-        let is_text = |detail: &Value| detail["type"] == "reasoning.text";
-        match self.reasoning_details.last_mut().filter(|last| is_text(last) && is_text(detail)) {
-            Some(last) => {
-                append_text(&mut last["text"], text_of(&detail["text"]));
-                if !text_of(&detail["signature"]).is_empty() {
-                    last["signature"] = detail["signature"].clone();
-                }
+impl Writer<'_> {
+    fn write(mut self) -> Value {
+        for message in self.prompt.messages {
+            match message {
+                Message::User { text, images } => self.user(text, images),
+                Message::Assistant(reply) => self.reply(reply),
             }
-            None => self.reasoning_details.push(detail.clone()),
+        }
+        let system = Some(self.prompt.system).filter(|text| !text.is_empty());
+        let mut system = system.map(|text| json!({ "role": "system", "content": self.content(text, &[]) }));
+        if self.has_marks {
+            mark_cache(system.as_mut().map(|own| &mut own["content"]), &mut self.messages, self.prompt, self.facts);
+        }
+        system.into_iter().chain(self.messages).collect()
+    }
+
+    fn has(&self, quirk: Quirk) -> bool {
+        self.facts.lessons.has(quirk)
+    }
+
+    fn last_role(&self) -> Option<&str> {
+        self.messages.last()?["role"].as_str()
+    }
+
+    /// More servers take a string than a list, but only a part of a list can be marked.
+    fn content(&self, text: &str, images: &[ImageRef]) -> Value {
+        if images.is_empty() && !self.has_marks {
+            return text.into();
+        }
+        let image = |image| json!({ "type": "image_url", "image_url": { "url": self.prompt.data_url(image) } });
+        std::iter::once(json!({ "type": "text", "text": text })).chain(images.iter().map(image)).collect()
+    }
+
+    /// Strict chat templates take the user's words only at the start, or after the model's.
+    fn user(&mut self, text: &str, images: &[ImageRef]) {
+        let filler = match self.last_role() {
+            Some("user") => Some("(No reply.)"),
+            Some("tool") => Some("(Noted.)"),
+            _ => None,
+        };
+        if let Some(filler) = filler {
+            self.reply(&AssistantMessage { text: filler.to_owned(), ..AssistantMessage::default() });
+        }
+        self.messages.push(json!({ "role": "user", "content": self.content(text, images) }));
+    }
+
+    fn reply(&mut self, reply: &AssistantMessage) {
+        if matches!(self.last_role(), None | Some("assistant")) {
+            self.user("(Go on.)", &[]);
+        }
+        let replay = reply.replay_for(self.endpoint).unwrap_or(&Value::Null);
+        let is_silent = !reply.calls.is_empty() && self.has(Quirk::NoTextBesideCalls);
+        let mut message = json!({ "role": "assistant", "content": if is_silent { "" } else { &reply.text } });
+        self.add_reasoning(&mut message, reply, replay);
+        let needs_signature = list_of(&replay["extras"]).iter().all(Value::is_null)
+            && (self.has(Quirk::NeedsSignatures) || self.endpoint.base_url.contains(".googleapis.com"));
+        let mut calls = Vec::new();
+        let mut results = Vec::new();
+        for (position, call) in reply.calls.iter().enumerate() {
+            let id = self.id_of(call, replay["ids"][position].as_str());
+            let function = json!({ "name": call.replayed_name(), "arguments": call.replayed_arguments().to_string() });
+            let mut sent = json!({ "id": id, "type": "function", "function": function });
+            if !replay["extras"][position].is_null() {
+                sent["extra_content"] = replay["extras"][position].clone();
+            } else if needs_signature {
+                sent["extra_content"] =
+                    json!({ "google": { "thought_signature": "skip_thought_signature_validator" } });
+            }
+            calls.push(sent);
+            results.push(
+                json!({ "role": "tool", "tool_call_id": id, "content": self.content(call.replayed_result(), &[]) }),
+            );
+        }
+        if !calls.is_empty() {
+            message["tool_calls"] = calls.into();
+        }
+        self.messages.push(message);
+        self.messages.append(&mut results);
+        let images = reply.images();
+        if !images.is_empty() {
+            self.user(TOOL_IMAGES, &images);
         }
     }
-}
 
-fn usage(event: &Value) -> Option<Usage> {
-    let usage = &event["usage"];
-    let input_tokens = usage["prompt_tokens"].as_u64()?;
-    let cached = [
-        &usage["prompt_tokens_details"]["cached_tokens"],
-        &usage["prompt_cache_hit_tokens"],
-        &event["timings"]["cache_n"],
-    ];
-    let cached_tokens = cached.into_iter().find_map(Value::as_u64).unwrap_or(0);
-    Some(Usage {
-        input_tokens,
-        cached_tokens,
-        output_tokens: usage["completion_tokens"].as_u64().unwrap_or(0),
-        context_window: None,
-    })
+    fn add_reasoning(&self, message: &mut Value, reply: &AssistantMessage, replay: &Value) {
+        if self.has(Quirk::NoReasoningBack) {
+            return;
+        }
+        if let Some(field) = replay["field"].as_str() {
+            message[field] = reply.reasoning.as_str().into();
+        }
+        // Moonshot takes an empty one for none.
+        let is_insisted_on = self.endpoint.base_url.contains("moonshot") || self.has(Quirk::NeedsReasoningBack);
+        if message["reasoning_content"].is_null() && (is_insisted_on || self.endpoint.base_url.contains("deepseek")) {
+            message["reasoning_content"] = if is_insisted_on { " " } else { "" }.into();
+        }
+        for (own, name) in [("details", "reasoning_details"), ("thinking_blocks", "thinking_blocks")] {
+            if !list_of(&replay[own]).is_empty() {
+                message[name] = replay[own].clone();
+            }
+        }
+    }
+
+    /// `own` is the id that this very model gave the call, where it was stored under another.
+    fn id_of(&mut self, call: &Exchange, own: Option<&str>) -> String {
+        let stored = call.id.as_str();
+        let is_nine = stored.len() == 9 && stored.chars().all(|sign| sign.is_ascii_alphanumeric());
+        let id = match own.filter(|own| !own.is_empty() && !self.ids.contains(*own)) {
+            Some(own) => own.to_owned(),
+            None if !is_nine && (self.has(Quirk::NineLetterIds) || self.endpoint.is_any_of(&MISTRAL)) => {
+                support::digest(stored)[..9].to_owned()
+            }
+            None if self.endpoint.is_any_of(&KIMI) => {
+                let mut numbered =
+                    (self.ids.len()..).map(|number| format!("functions.{}:{number}", call.replayed_name()));
+                numbered.find(|id| !self.ids.contains(id)).unwrap_or_default()
+            }
+            None => stored.to_owned(),
+        };
+        self.ids.insert(id.clone());
+        id
+    }
 }

@@ -2,6 +2,7 @@
 
 use super::chat::Chat;
 use super::{Parser, Wire};
+use crate::endpoint::Facts;
 use crate::{Endpoint, Prompt};
 use protocol::Provider;
 use serde_json::Value;
@@ -17,12 +18,12 @@ impl Wire for Local {
         "On this machine"
     }
 
-    fn path(&self) -> &'static str {
-        Chat.path()
+    fn path(&self, endpoint: &Endpoint) -> String {
+        Chat.path(endpoint)
     }
 
-    fn body(&self, endpoint: &Endpoint, prompt: &Prompt<'_>) -> Value {
-        Chat.body(endpoint, prompt)
+    fn body(&self, endpoint: &Endpoint, prompt: &Prompt<'_>, facts: &Facts) -> Value {
+        Chat.body(endpoint, prompt, facts)
     }
 
     fn parser(&self) -> Box<dyn Parser> {

@@ -1,9 +1,11 @@
 //! OpenAI's Responses API, used without state on their side.
 
+use crate::endpoint::Facts;
+use crate::quirks::Quirk;
 use crate::{
     AssistantMessage, Endpoint, Exchange, Message, ModelError, Parser, Pieces, Prompt, Reply, RequestedCall, Stop, Wire,
 };
-use crate::{TOOL_IMAGES, list_of, text_of};
+use crate::{ErrorKind, TOOL_IMAGES, cost, list_of, text_of};
 use protocol::{ImageRef, Provider, Usage};
 use serde_json::{Value, json};
 
@@ -22,11 +24,11 @@ impl Wire for Responses {
         if given.is_empty() { "https://api.openai.com/v1".to_owned() } else { given.to_owned() }
     }
 
-    fn path(&self) -> &'static str {
-        "/responses"
+    fn path(&self, _endpoint: &Endpoint) -> String {
+        "/responses".to_owned()
     }
 
-    fn body(&self, endpoint: &Endpoint, prompt: &Prompt<'_>) -> Value {
+    fn body(&self, endpoint: &Endpoint, prompt: &Prompt<'_>, facts: &Facts) -> Value {
         let mut input = Vec::new();
         for message in prompt.messages {
             match message {
@@ -37,7 +39,7 @@ impl Wire for Responses {
                         input.push(json!({
                             "type": "function_call_output",
                             "call_id": call.id,
-                            "output": call.result,
+                            "output": call.replayed_result(),
                         }));
                     }
                     // OpenAI takes an image in an output, but llama-server does not.
@@ -65,15 +67,18 @@ impl Wire for Responses {
             };
             body["tools"] = prompt.tools.iter().map(tool).collect();
         }
-        if let Some(key) = prompt.cache_key {
+        let lacks = |quirk| !facts.lessons.has(quirk);
+        if let Some(key) = prompt.cache_key.filter(|_| lacks(Quirk::NoCacheKey)) {
             body["prompt_cache_key"] = key.into();
-            let facts = endpoint.facts.lock();
-            if !facts.refuses_encrypted_reasoning {
-                body["include"] = json!(["reasoning.encrypted_content"]);
-            }
-            if !facts.refuses_reasoning_options {
-                body["reasoning"] = json!({ "summary": "auto" });
-            }
+        }
+        if !prompt.is_side_job() && lacks(Quirk::NoEncryptedReasoning) {
+            body["include"] = json!(["reasoning.encrypted_content"]);
+        }
+        if !prompt.is_side_job() && lacks(Quirk::NoReasoningSummary) {
+            body["reasoning"]["summary"] = "auto".into();
+        }
+        if let Some(effort) = endpoint.effort_word(prompt, facts) {
+            body["reasoning"]["effort"] = effort.into();
         }
         if let Some(cap) = endpoint.max_output_tokens {
             body["max_output_tokens"] = cap.into();
@@ -137,7 +142,13 @@ impl Parser for ResponsesParser {
             "reasoning_summary_text.delta" | "reasoning_text.delta" => pieces.reasoning += text_of(&event["delta"]),
             "reasoning_summary_part.done" => pieces.reasoning += "\n\n",
             "output_item.done" if event["item"].is_object() => self.items.push(event["item"].clone()),
-            "completed" | "incomplete" => self.end = Some(event["response"].clone()),
+            "completed" => self.end = Some(event["response"].clone()),
+            status @ ("incomplete" | "cancelled") => {
+                let details = &event["response"]["incomplete_details"];
+                self.end = Some(
+                    json!({ "status": status, "incomplete_details": details, "usage": event["response"]["usage"] }),
+                );
+            }
             "failed" => return Err(ModelError::of_body(None, &event["response"])),
             "" if event["object"] == "response" => {
                 self.items = list_of(&event["output"]).iter().filter(|item| item.is_object()).cloned().collect();
@@ -155,9 +166,11 @@ impl Parser for ResponsesParser {
     fn finish(&mut self, _saw_done: bool, _pieces: &mut Pieces) -> Result<Reply, ModelError> {
         let end = self.end.take().ok_or_else(ModelError::cut_off)?;
         let stop = match text_of(&end["incomplete_details"]["reason"]) {
-            "" => Stop::Finished,
+            "" if ["", "completed"].contains(&text_of(&end["status"])) => Stop::Finished,
+            "" => return Err(ModelError::new(ErrorKind::OddEnding, text_of(&end["status"]))),
             "content_filter" => Stop::Refused,
-            _ => Stop::Length,
+            "max_output_tokens" | "max_tokens" => Stop::Length,
+            other => return Err(ModelError::new(ErrorKind::OddEnding, other)),
         };
         let mut calls = Vec::new();
         for item in self.items.iter_mut().filter(|item| item["type"] == "function_call") {
@@ -180,8 +193,16 @@ impl Parser for ResponsesParser {
             input_tokens,
             cached_tokens: count(&end["usage"]["input_tokens_details"]["cached_tokens"]),
             output_tokens: count(&end["usage"]["output_tokens"]),
-            context_window: None,
+            cache_write_tokens: count(&end["usage"]["input_tokens_details"]["cache_write_tokens"]),
+            cost: cost::stated(&end["usage"]),
+            ..Usage::default()
         });
-        Ok(Reply { calls, usage, replay: has_replay.then(|| std::mem::take(&mut self.items).into()), stop })
+        Ok(Reply {
+            calls,
+            usage,
+            replay: has_replay.then(|| std::mem::take(&mut self.items).into()),
+            stop,
+            refusal: String::new(),
+        })
     }
 }

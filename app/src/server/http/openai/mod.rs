@@ -42,7 +42,7 @@ pub async fn complete(
     let is_streamed = request.stream == Some(true);
     let names_a_task = header_text(&headers, "x-openwebui-task").is_some_and(|task| !task.is_empty());
     let pieces = if names_a_task || request.looks_like_a_side_job() {
-        pieces::of_side_job(app, request.model(app)?, said).await?
+        pieces::of_side_job(app, user.id, request.model(app)?, said).await?
     } else {
         let (turn, after_seq) = request.start(app, &user).await?;
         pieces::of_turn(app.clone(), turn, after_seq, said, is_streamed)

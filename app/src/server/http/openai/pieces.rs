@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::server::App;
 use crate::server::store::TurnLog;
 use futures::stream::{self, BoxStream, StreamExt};
-use protocol::{EventBody, ImportedMessage, ToolStatus, Usage};
+use protocol::{EventBody, ImportedMessage, ToolStatus, Usage, UserId};
 use std::sync::Arc;
 
 pub enum Piece {
@@ -20,11 +20,14 @@ pub enum Piece {
 
 pub type Pieces = BoxStream<'static, Result<Piece>>;
 
-pub async fn of_side_job(app: &App, model: Option<String>, said: Vec<ImportedMessage>) -> Result<Pieces> {
-    let endpoint = app.models.open(model.as_deref()).await?;
+pub async fn of_side_job(app: &App, user: UserId, model: Option<String>, said: Vec<ImportedMessage>) -> Result<Pieces> {
+    let endpoint = app.models.open_for_side_job(model.as_deref()).await?;
     let texts: Vec<String> = said.into_iter().map(|message| message.text).collect();
-    let (text, usage) = endpoint.complete(texts.join("\n\n")).await.map_err(|error| error.failure(&endpoint))?;
-    let end = Piece::End { reason: "stop", usage: usage.unwrap_or_default() };
+    let (text, spending) = endpoint.complete(texts.join("\n\n")).await.map_err(|error| error.failure(&endpoint))?;
+    if let Some(spending) = &spending {
+        app.store.count_spending(user, spending).await?;
+    }
+    let end = Piece::End { reason: "stop", usage: spending.map(|spending| spending.usage).unwrap_or_default() };
     Ok(stream::iter([Ok(Piece::Text(text)), Ok(end)]).boxed())
 }
 
@@ -113,6 +116,8 @@ impl Reply {
                 self.text.truncate(self.finished_bytes);
                 self.end_answer();
             }
+            // What has been sent cannot be taken back, so it is only set apart.
+            EventBody::AssistantReplaced { was_reasoning: true, .. } => self.end_answer(),
             EventBody::AssistantReplaced { .. } if self.text.len() > self.finished_bytes => {
                 self.gap = "\n\n[That broke off. Again:]\n\n";
             }
@@ -120,7 +125,7 @@ impl Reply {
                 self.usage.add(usage.unwrap_or_default());
                 self.end_answer();
             }
-            EventBody::ModelUsed(usage) => self.usage.add(usage),
+            EventBody::ModelUsed(spending) => self.usage.add(spending.usage),
             EventBody::ToolCompleted(done)
                 if done.status == ToolStatus::Denied && !self.refusals.contains(&done.result) =>
             {

@@ -16,6 +16,13 @@ use utoipa::ToSchema;
 /// Stands for the default model.
 pub const AGENT: &str = "codumentor";
 const MAX_MESSAGES: usize = 10_000;
+/// From the openings of LibreChat's and Continue's requests for a title.
+const TITLE_REQUESTS: [&str; 3] = [
+    "5-word-or-less title for the conversation",
+    "concise title in the detected language",
+    "please reply with a title for the chat",
+];
+const TITLE_REQUEST_BYTES: usize = 300;
 
 /// Other fields are ignored.
 #[derive(Deserialize, ToSchema)]
@@ -78,10 +85,12 @@ impl ChatRequest {
         Ok(self.messages.iter().map(imported).collect())
     }
 
-    /// Open WebUI's titles, tags and the like. Its questions with retrieved context open the same way.
+    /// A client's titles, tags and the like. Open WebUI's questions with retrieved context open as its tasks do.
     pub fn looks_like_a_side_job(&self) -> bool {
-        let is_task = |text: String| text.starts_with("### Task:") && !text.contains("<context>");
-        self.stream != Some(true) && self.messages.last().is_some_and(|last| is_task(last.text()))
+        let text = self.messages.last().map(ChatMessage::text).unwrap_or_default();
+        let is_task = self.stream != Some(true) && text.starts_with("### Task:") && !text.contains("<context>");
+        let opening = text[..text.floor_char_boundary(TITLE_REQUEST_BYTES)].to_lowercase();
+        is_task || (self.messages.len() <= 2 && TITLE_REQUESTS.iter().any(|words| opening.contains(words)))
     }
 
     /// The turn, and the `seq` that it comes after.

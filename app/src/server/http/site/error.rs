@@ -64,7 +64,7 @@ impl From<CommandError> for ApiError {
             | CommandError::BadRuleList(_)
             | CommandError::BadTitle
             | CommandError::BadAnswer
-            | CommandError::UnknownModel => INVALID,
+            | CommandError::UnknownModel(_) => INVALID,
             CommandError::BadRule(_) => (400, "invalid_rule"),
             CommandError::RequestNotFound => (404, "request_not_found"),
             CommandError::CallNotBlocked => (404, "call_not_found"),
@@ -144,7 +144,8 @@ impl From<BrowseError> for ApiError {
 impl From<PluginError> for ApiError {
     fn from(error: PluginError) -> Self {
         match error {
-            PluginError::NotFound => answer((404, "plugin_not_found"), error),
+            PluginError::NotFound | PluginError::NoSuchServer => answer((404, "plugin_not_found"), error),
+            PluginError::SignIn(_) => answer((424, "sign_in_failed"), error),
             PluginError::Store(cause) => cause.into(),
         }
     }
