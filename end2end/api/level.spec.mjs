@@ -24,7 +24,7 @@ test("everyday work asks nothing", async ({ server, chat }) => {
 
 test("secrets, protected files, the network and leaving still ask, and deny rules hold", async ({ server, api, chat }) => {
   server.write(".env", "KEY=1");
-  const asking = [read(".env"), write(".env"), shell("cat .env"), write("codumentor.yaml"), write("../outside.txt")];
+  const asking = [read(".env"), edit(".env", "KEY=1", "KEY=2"), shell("cat .env"), write("codumentor.yaml"), write("../outside.txt")];
   for (const step of [...asking, shell("true", { network: true }), shell("true", { unsandboxed: true })]) {
     const { request, answer } = await askingCall(chat, step);
     expect(request.offers_sandboxed).toBeUndefined();

@@ -2,6 +2,7 @@
 
 import { runCall, runCalls } from "../support/calls.mjs";
 import { TITLE, expect, test, together } from "../support/fixtures.mjs";
+import { unmarked } from "../support/model.mjs";
 import { read } from "../support/steps.mjs";
 
 const KEY = "dummy-api-key";
@@ -29,7 +30,6 @@ const PROVIDERS = {
     headers: { "x-api-key": KEY, "anthropic-version": "2023-06-01" },
     options: () => ({
       max_tokens: expect.any(Number),
-      cache_control: { type: "ephemeral" },
       system: [{ cache_control: { type: "ephemeral" } }],
     }),
     replayed: (body) => body.messages[1].content[0],
@@ -71,7 +71,7 @@ for (const [provider, { wire, headers, options, replayed, replay }] of Object.en
       expect((await chat.snapshot()).items[1]).toMatchObject({ reasoning: thinking.reasoning, text: "Looking." });
       await chat.api.server.crash();
       await chat.ask();
-      const [before, after] = model.requests.slice(1).map(({ body }) => body);
+      const [before, after] = model.requests.slice(1).map(({ json }) => JSON.parse(unmarked(json)));
       expect(replayed(after)).toMatchObject(replay);
       const history = "input" in before ? "input" : "messages";
       expect({ ...after, [history]: after[history].slice(0, before[history].length) }).toEqual(before);

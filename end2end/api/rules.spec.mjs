@@ -2,7 +2,7 @@
 
 import { AUTO_APPROVE, askingCall, runCall, whyItRan } from "../support/calls.mjs";
 import { expect, shell, test } from "../support/fixtures.mjs";
-import { read, write } from "../support/steps.mjs";
+import { edit, read, write } from "../support/steps.mjs";
 
 const RULES = "/ui/permissions";
 
@@ -15,7 +15,8 @@ test("auto-approve still asks before leaving the workspace or the sandbox, or ch
   const steps = [
     read("~/.gitconfig"),
     shell("true", { unsandboxed: true }),
-    ...["../outside.txt", ".git/hooks/pre-commit", ".git/config", "codumentor.yaml"].map((path) => write(path)),
+    ...["../outside.txt", ".git/hooks/pre-commit", "codumentor.yaml"].map((path) => write(path)),
+    edit(".git/config", "[core]", "[other]"),
   ];
   for (const step of steps) {
     expect(await (await askingCall(chat, step)).answer("deny")).toMatchObject({ status: "denied" });

@@ -3,7 +3,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { askingCall } from "../support/calls.mjs";
-import { expect, gate, shell, test } from "../support/fixtures.mjs";
+import { call, expect, gate, shell, test } from "../support/fixtures.mjs";
 import { executable } from "../support/server.mjs";
 import { read, write } from "../support/steps.mjs";
 
@@ -39,14 +39,20 @@ test("what would ask is denied with its rule, unless the level allows it", async
   expect(server.exists("made")).toBe(true);
 });
 
+test("an answer that comes beside the last update of the to-do list is the answer", async ({ prepare, model }) => {
+  model.script({ text: "All done.", ...call("Todo", { items: [] }) }, "");
+  expect(await run(prepare(), ["Go."])).toMatchObject({ code: 0, stdout: "All done.\n" });
+});
+
 test("a failure is in the exit status, with its cause", async ({ prepare, model }) => {
   const server = prepare();
-  model.script({ status: 400, body: "No good" }, { text: "Half", stop: "length" });
+  model.script({ status: 400, body: "No good" }, { text: "Half", stop: "length" }, "");
   for (const [args, cause] of [
     [["Go."], "No good"],
     [["Go."], "limit on output"],
+    [["Go."], "no answer"],
     [[], "nothing to ask"],
-    [["--model", "absent", "Go."], "No model has that id"],
+    [["--model", "absent", "Go."], 'one of ["scripted"]'],
     [["--conversation", "absent", "Go."], "conversation"],
   ]) {
     expect(await run(server, args)).toEqual({ code: 1, stdout: "", stderr: expect.stringContaining(cause) });
@@ -59,25 +65,28 @@ test("beside a server it is its client, without its token, and Ctrl-C stops the 
   const { stdout, stderr } = await run(server, ["Go."]);
   expect([stdout, stderr]).toEqual(["Done.\n", expect.stringContaining(`, at ${server.url}/`)]);
 
-  model.script({ hold: gate() });
-  const child = spawn(executable(), ["run", ...server.place, "Wait."], { env: server.env, stdio: "ignore" });
-  const request = await model.request(1);
-  child.kill("SIGINT");
-  expect((await once(child, "exit"))[0]).toBe(130);
-  await request.closed;
+  for (const signal of ["SIGINT", "SIGHUP"]) {
+    model.script({ hold: gate() });
+    const child = spawn(executable(), ["run", ...server.place, "Wait."], { env: server.env, stdio: "ignore" });
+    const request = await model.request(model.requests.length);
+    child.kill(signal);
+    expect((await once(child, "exit"))[0]).toBe(130);
+    await request.closed;
+  }
 });
 
 test("alone, it resumes no other turn, and several take turns", async ({ server, api, chat, model }) => {
   const { answer } = await askingCall(chat, write("b.txt", "x"));
   const other = await api.chat();
+  await other.ask();
   model.script({ text: "A false st", hold: gate() });
   const cutOff = await other.send("Go on.");
-  await other.event("assistant.delta");
+  await other.event("assistant.delta", (event) => event.turn_id === cutOff);
   await server.kill();
 
   const outcomes = await Promise.all(["One.", "Two.", "Three."].map((prompt) => run(server, [prompt])));
   expect(outcomes.map(({ code }) => code)).toEqual([0, 0, 0]);
-  expect(model.requests).toHaveLength(5);
+  expect(model.requests).toHaveLength(6);
   expect((await run(server, ["--conversation", chat.id, "Go."])).stderr).toContain("not finished");
   await server.start();
   expect((await other.finished(cutOff)).end.type).toBe("turn.completed");

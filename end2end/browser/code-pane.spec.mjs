@@ -111,7 +111,7 @@ test("a denied file and a missing one say why they are not shown", async ({ tab,
 });
 
 test("@ completes files and folders in the middle of a message, and sends nothing", async ({ ui }) => {
-  const options = named(ui.page, "listbox", "Files").getByRole("option");
+  const options = named(ui.page, "listbox", "Suggestions").getByRole("option");
   const type = (text) => ui.page.keyboard.insertText(text);
   await ui.composer.fill("🎉 See?");
   await ui.composer.press("ArrowLeft");
@@ -130,7 +130,7 @@ test("@ completes files and folders in the middle of a message, and sends nothin
 });
 
 test("@ offers no denied file, closes on Esc, and leaves an address alone", async ({ ui }) => {
-  const list = named(ui.page, "listbox", "Files");
+  const list = named(ui.page, "listbox", "Suggestions");
   await ui.composer.fill("@");
   await expect(list).toContainText("README.md");
   await expect(list).not.toContainText("vault");

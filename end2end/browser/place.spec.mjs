@@ -56,7 +56,7 @@ test("a preview follows edits over its WebSocket, in the pane and in a window, a
   await named(page, "link", "Open in a window").click();
   const window = await opening;
   await expect(window.getByRole("heading")).toHaveText("First");
-  await play(chat, write("title.txt", "Second"));
+  await play(chat, edit("title.txt", "First", "Second"));
   for (const view of [frame, window]) await expect(view.getByRole("heading")).toHaveText("Second");
   await frame.locator("p").evaluate((paragraph) => (paragraph.textContent = "Typed"));
   await paneTab(ui, "Jobs").click();

@@ -174,7 +174,7 @@ test("the list marks conversations that run or wait, and is grouped by day", asy
   await running.send("Go");
   await page.clock.setFixedTime(Date.now() + 86_400_000);
   await tab.show(await api.chat());
-  await expect(named(tab.entry("Stuck"), "img", "Waiting for approval")).toBeVisible();
+  await expect(named(tab.entry("Stuck"), "img", "Waiting for you")).toBeVisible();
   await expect(named(tab.entry("Busy"), "img", "Running")).toBeVisible();
   await expect(tab.sidebar.getByRole("listitem").first()).toHaveText("Yesterday");
 

@@ -36,13 +36,14 @@ test("a half-written answer moves to the composer when another tab answers", asy
 test("the list of steps is in view while the turn runs", async ({ ui, model }) => {
   const hold = gate();
   const items = [
-    { text: "Look", status: "done" },
+    ...Array(20).fill({ text: "Look", status: "done" }),
     { text: "Mend", status: "active" },
   ];
   model.script(call("Todo", { items }), { text: "Done.", hold });
   await ui.send();
   const list = named(ui.page, "list", "To do");
-  await expect(list.getByRole("listitem")).toHaveText(["Look", "Mend"]);
+  await expect(list.getByRole("listitem")).toHaveText(items.map((item) => item.text));
+  await expect(list.getByText("Mend")).toBeInViewport();
   await ui.reload();
   await expect(list).toBeVisible();
   await ui.expectAccessible();
@@ -85,4 +86,14 @@ test("a slash lists commands, and the page shows what one stood for", async ({ u
   expect(model.last.prompt).toBe("Mend the parser.");
   await ui.transcript.getByText("What the model was sent").click();
   await expect(ui.transcript.getByText("Mend the parser.")).toBeVisible();
+});
+
+test("what is sent from the composer while a question waits is its answer", async ({ ui, model }) => {
+  model.script(question);
+  await ui.send();
+  await expect(named(ui.page, "region", "Question")).toBeVisible();
+  await ui.composer.fill("Postgres");
+  await ui.composer.press("Enter");
+  await expect(ui.answers).toHaveText(["Done."]);
+  expect(model.last.results).toEqual(["The user answers: Postgres"]);
 });

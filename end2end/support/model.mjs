@@ -20,6 +20,7 @@
 import { json } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
 import { listen } from "./listener.mjs";
+import { strictFault } from "./strictness.mjs";
 import { Watch } from "./waiting.mjs";
 import { WIRES, pairingFault } from "./wires.mjs";
 
@@ -28,11 +29,13 @@ export const TITLE = "Scripted title";
 /** A step that makes one tool call. */
 export const call = (name, args) => ({ calls: [{ name, arguments: args }] });
 export const shell = (command, more) => call("Shell", { command, ...more });
+/** A request's JSON without the marks for the cache, which move on and are no part of what is cached. */
+export const unmarked = (json) => json.replaceAll(/,"cache_control":\{[^}]*\}/g, "");
 /** One step that makes the calls of several. */
 export const together = (...steps) => ({ calls: steps.flatMap((step) => step.calls) });
 
 export class ScriptedModel {
-  /** The agent's requests: { wire, headers, body, json, system, tools, messages, results, prompt, closed }. */
+  /** The agent's requests: { wire, url, headers, body, json, system, tools, messages, results, prompt, closed }. */
   requests = [];
   sideRequests = [];
   /** Why histories were refused. The fixture fails a test that leaves any. */
@@ -99,13 +102,13 @@ export class ScriptedModel {
   async #serve(incoming, response) {
     const path = incoming.url.split("?")[0];
     if (incoming.method === "GET" && this.pages[path]) return sendJson(response, 200, this.pages[path]);
-    const wire = incoming.method === "POST" && WIRES[path];
+    const wire = incoming.method === "POST" && WIRES[path.replace(/\/publishers\/anthropic\/.*:streamRawPredict$/, "/messages")];
     if (!wire) return sendJson(response, 404, { error: { message: "no such route" } });
 
-    const request = describe(wire, incoming.headers, await json(incoming), response);
+    const request = { ...describe(wire, incoming.headers, await json(incoming), response), url: incoming.url };
     (request.tools.length ? this.requests : this.sideRequests).push(request);
     this.#watch.changed();
-    const fault = pairingFault(request.messages);
+    const fault = pairingFault(request.messages) ?? strictFault(wire.name, request.body);
     if (fault) {
       this.faults.push(fault);
       return sendJson(response, 400, { error: { message: fault } });
