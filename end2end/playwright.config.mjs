@@ -32,5 +32,6 @@ export default defineConfig({
     ...(process.env.CODUMENTOR_MODEL_URL
       ? [{ name: "real-model", testDir: "real-model", timeout: 1_800_000, expect: { timeout: 900_000 }, use: { launchOptions } }]
       : []),
+    ...(process.env.CODUMENTOR_PROGRAMS ? [{ name: "programs", testDir: "programs", timeout: 300_000 }] : []),
   ],
 });

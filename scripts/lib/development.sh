@@ -19,13 +19,16 @@ set_up_node() {
   cp "$lock" "$stamp"
 }
 
-set_up_venv() {
-  local stamp=$VENV/requirements.txt requirements=$CODUMENTOR_ROOT/scripts/lib/requirements.txt
-  if cmp -s "$requirements" "$stamp" && works "$VENV/bin/python" --version; then return; fi
+set_up_venv() { make_venv "$VENV" "$CODUMENTOR_ROOT/scripts/lib/requirements.txt"; }
+
+# make_venv FOLDER REQUIREMENTS: does nothing if the folder was made from the same file.
+make_venv() {
+  local venv=$1 requirements=$2 stamp=$1/requirements.txt
+  if cmp -s "$requirements" "$stamp" && works "$venv/bin/python" --version; then return; fi
   require python3 venv
-  say "Installing Python tools into $VENV"
-  python3 -m venv --clear "$VENV"
-  "$VENV/bin/pip" install --quiet --disable-pip-version-check --requirement "$requirements" >&2
+  say "Installing Python tools into $venv"
+  python3 -m venv --clear "$venv"
+  "$venv/bin/pip" install --quiet --disable-pip-version-check --requirement "$requirements" >&2
   cp "$requirements" "$stamp"
 }
 
