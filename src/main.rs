@@ -82,6 +82,8 @@ fn main() -> ExitCode {
     let command = cli.command.unwrap_or(Command::Api(cli.api));
     let levels = if matches!(command, Command::Run(_)) { "warn" } else { "warn,codumentor=info,app=info" };
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(levels));
+    // rmcp logs whole addresses, which may hold keys. Its failures are logged by their callers.
+    let filter = filter.add_directive("rmcp=off".parse().expect("this is a directive"));
     // Reporting a failed write to the log would write there again, and panic when the disk is full.
     let logs =
         tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).log_internal_errors(false);

@@ -126,7 +126,7 @@ test("doctor names each thing that is wrong, and fails", async ({ prepare, model
   server.options.env = { PATH: `${join(server.root, "bin")}:${process.env.PATH}` };
   mkdirSync(server.data);
   writeFileSync(storeFile(server), "This is no database. ".repeat(100));
-  model.side = { status: 401, body: "bad key" };
+  model.script({ status: 401, body: "bad key" });
   const { code, stdout } = await doctor(server);
   expect(stdout).toMatch(
     /PROBLEM +store: .*backup.*\nPROBLEM +sandbox: .*bubblewrap.*\nPROBLEM +model scripted: .*key/,

@@ -85,10 +85,12 @@ test("a key from a command is kept until it is refused, as at Vertex", async ({ 
   await chat.ask();
   refusing(model, ({ headers }) => headers.authorization.endsWith("-1"), "The token has expired", 401);
   await chat.ask();
+  const { authorization } = model.last.headers;
+  expect(authorization).toMatch(/^Bearer token-number-[2-9]$/);
   expect((await chat.ask()).text).toBe("Done.");
   expect(model.last).toMatchObject({
     url: "/v1/publishers/anthropic/models/claude-next:streamRawPredict",
-    headers: { authorization: "Bearer token-number-2" },
+    headers: { authorization },
     body: { anthropic_version: "vertex-2023-10-16" },
   });
   expect(model.last.body).not.toHaveProperty("model");

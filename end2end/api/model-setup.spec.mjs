@@ -61,8 +61,11 @@ test("a form that cannot work is refused with the reason", async ({ api, model }
       refusal(400, "invalid_request", reason),
     );
   }
-  model.side = { status: 401 };
+  model.script({ status: 401 });
   expect(await api.request("POST", "/ui/models/test", model.config())).toMatchObject(refusal(424, "wrong_key"));
+  model.script("I have no tools.");
+  expect(await api.request("POST", "/ui/models/test", model.config())).toMatchObject(refusal(424, "no_tool_call"));
+  expect(model.last).toMatchObject({ system: expect.stringContaining("Codumentor"), tools: expect.arrayContaining(["Edit"]) });
   expect((await api.get("/ui/models")).models).toEqual([]);
 });
 

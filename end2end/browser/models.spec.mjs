@@ -52,7 +52,7 @@ test.describe("with no model", () => {
 
   test("a test that fails gives the cause", async ({ ui, page, model, problems }) => {
     problems.allow(refused("\\d+.*/ui/models/test"));
-    model.side = { status: 401 };
+    model.script({ status: 401 });
     await enterAddress(ui.transcript, model.url);
     await expect(field(page, "Model name")).toHaveValue("scripted");
     await ui.button("Test the connection").click();
@@ -144,5 +144,5 @@ test("the picker switches model in mid-conversation, and the tokens used are sho
   await tab.reload();
   await expect(picker).toHaveValue("large");
   await page.locator("summary", { hasText: "12.3k of 100k tokens" }).click();
-  await expect(page.getByRole("definition")).toHaveText(["12.3k of 100k tokens", "24k", "8k", "600"]);
+  await expect(page.getByRole("definition")).toHaveText(["12.3k of 100k tokens", "24k", "8k", "600", "unknown"]);
 });

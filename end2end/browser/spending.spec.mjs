@@ -17,14 +17,14 @@ test("effort is chosen in the composer, and each turn shows what it cost", async
   model.title = { text: "Title", usage: { input: 1, output: 1 } };
   await named(ui.page, "combobox", "Effort").selectOption("High effort");
   await ui.send();
-  const [first, second] = [0, 1].map((index) => named(ui.page, "article", "You").nth(index));
-  await expect(first).toContainText(/10k in, (60|59)% cached · 10\d out · cost unknown/);
+  const [first, second] = [0, 1].map((index) => ui.questions.nth(index).locator(".turn-usage"));
+  await expect(first).toHaveAttribute("data-usage", /10k in, (60|59)% cached · 10\d out · cost unknown/);
   expect(model.last.body.reasoning_effort).toBe("high");
   await named(ui.page, "combobox", "Model").selectOption("priced");
   await ui.send();
-  await expect(second).toContainText("$0.0120");
+  await expect(second).toHaveAttribute("data-usage", /\$0\.0120$/);
   await ui.reload();
-  await expect(second).toContainText("$0.0120");
+  await expect(second).toHaveAttribute("data-usage", /\$0\.0120$/);
   await expect(ui.page.locator(".usage summary")).toContainText("over $0.0120");
   await expect(named(ui.page, "combobox", "Effort")).toHaveValue("High effort");
   await ui.expectAccessible();

@@ -16,6 +16,7 @@
 //
 // Past the end of the script, `model.fallback` is played. A request that offers no tools is a side job
 // and takes no step: `model.title` answers those for a title, and `model.side` all others.
+// A test of the connection that has no script gets the call that it asks for.
 
 import { json } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
@@ -119,6 +120,8 @@ export class ScriptedModel {
   }
 
   #next(request) {
+    const isTrial = request.prompt.startsWith("This is a test of the connection");
+    if (isTrial && !this.#steps.length) return request.results.length ? "OK" : call("Glob", { pattern: "*" });
     if (request.tools.length) return this.#steps.shift() ?? this.fallback;
     return request.prompt.startsWith("Give a title") ? this.title : this.side;
   }

@@ -61,7 +61,7 @@ pub fn UsageMeter() -> impl IntoView {
         });
         Some(view! {
             <details class="usage menu">
-                <summary>
+                <summary title="Tokens and cost">
                     {gauge}
                     <span class="figure">{context}{total.cost.map(|_| format!(" · {}", cost(&total)))}</span>
                 </summary>

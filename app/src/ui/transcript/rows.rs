@@ -155,7 +155,8 @@ fn turn_usage(chat: Chat, turn: TurnId) -> AnyView {
         let price = if usage.cost.is_some() { cost(&usage) } else { "cost unknown".to_owned() };
         format!("{} in, {cached}% cached · {} out · {price}", compact(usage.input_tokens), compact(usage.output_tokens))
     };
-    view! { <span class="hint turn-usage">{move || own.get().map(in_words)}</span> }.into_any()
+    // As generated content, so that it is not copied with the message.
+    view! { <span class="hint turn-usage" data-usage=move || own.get().map(in_words)></span> }.into_any()
 }
 
 /// A button that picks the turn up again, for as long as nothing has come after it.
