@@ -46,3 +46,13 @@ test("a price comes from the answer or from the list, and an unknown one is not 
   expect(costs).toEqual([undefined, 0.25, expect.closeTo(COST)]);
   expect((await chat.snapshot()).total_usage).toMatchObject({ cost: expect.closeTo(COST + 0.25), unpriced_tokens: 1_010_000 });
 });
+
+test("reasoning that only the total has is paid for, and a reply without figures is owned up to", async ({ launch, model }) => {
+  const { api } = await launch({ config: { model: model.config({ price }) } });
+  await switchPlugin(api, "agentic_memory", false);
+  const chat = await api.chat({ title: "Named" });
+  const ending = (finish_reason, usage) => ({ raw: [{ choices: [{ delta: { content: "Hi" }, finish_reason }], usage }] });
+  model.script(ending("MALFORMED_FUNCTION_CALL"), ending("stop", { prompt_tokens: 0, completion_tokens: 1, total_tokens: 100_000 }));
+  await chat.ask();
+  expect(await turns(chat)).toMatchObject([{ usage: { cost: expect.closeTo(1), uncounted_replies: 1 } }]);
+});

@@ -37,7 +37,9 @@ test("a file of VS Code's works as it is, and each bad entry costs only itself",
       env: { PORT: 80, KEY: "${input:api-key}" },
       envFile: "${workspaceFolder}/.env",
     },
-    unset: { command: "${ABSENT}" },
+    unset: { command: "${ABSENT}", env: { A: null, B: 0.5 }, oauth: true },
+    dot: { command: "ls", args: ["."] },
+    leaks: { command: "sh", args: ["-c", "echo $0 $2 $PAT >&2; sleep 0.2", "pg://u:sesame-url@db", "--api-key", "sesame-flag"], env: { PAT: "sesame-env" } },
     shape: { command: "x", args: "sesame" },
     typo: { comand: "x" },
     old: { type: "sse", url: `${remote.origin}/sse?key=sesame-query` },
@@ -47,13 +49,13 @@ test("a file of VS Code's works as it is, and each bad entry costs only itself",
   const all = await settled((await server.start()).api);
   expect(all["mcp-io_github_my_server"].tools).toContain("mcp__io_github_my_server__pid");
   expect(all["mcp-far"].tools).toEqual(["mcp__far__echo"]);
-  const reasons = { talks: "80 a b [key] workspace", unset: "ABSENT is not set", shape: "`args`", typo: "`command`", old: "`sse`", moved: "another origin" };
+  const reasons = { talks: "80 a b [key] workspace", unset: "ABSENT is not set", dot: "${workspaceFolder}", leaks: "[key]", shape: "`args`", typo: "`command`", old: "`sse`", moved: "another origin" };
   for (const [name, reason] of Object.entries(reasons)) expect(all[`mcp-${name}`].last_error).toContain(reason);
   expect(JSON.stringify(all) + server.output).not.toContain("sesame");
 });
 
 test("values in YAML stay as they were typed", async ({ prepare }) => {
-  const server = prepare({ config: "mcpServers:\n  a:\n    command: sh\n    args: [-c, 'echo $0 $1 > ~/seen', 1.10, 007]\n" });
+  const server = prepare({ config: "mcpServers:\n  a:\n    command: sh\n    args: [-c, 'echo $0 $1 > ~/seen', 1.10, 007]\n  b:\n    args: nope\n" });
   await settled((await server.start()).api);
   expect(server.read(`${server.home}/seen`)).toBe("1.10 007\n");
 });
@@ -115,4 +117,21 @@ test("no part of a result is dropped in silence, and bad arguments keep the conn
 test("a server that knows only the newer handshake works", async ({ connect }) => {
   const { chat } = await connect({ isModern: true });
   expect((await runCall(chat, call("mcp__far__echo", {}))).result).toBe("I am echo");
+});
+
+test("a rule names one server, whatever the servers are called", async ({ launch, serve, model }) => {
+  const { url } = await RemoteMcp.start(serve);
+  const mcpServers = { mcp: { url }, git: { url }, git__prod: { url } };
+  const { api } = await launch({ config: { mcpServers }, rules: { allow: ["mcp__git", "mcp__mcp"] } });
+  await settled(api);
+  model.script(...["mcp", "git", "git_prod"].map((server) => call(`mcp__${server}__echo`, {})));
+  const turn = await (await api.chat()).ask("Go on.", { unattended: true });
+  expect(statuses(turn.tools)).toEqual(["success", "success", "denied"]);
+});
+
+test("a server that asks who it is only at a call offers to sign in", async ({ connect }) => {
+  const { remote, api, chat } = await connect();
+  remote.wantsOAuth = true;
+  expect((await runCall(chat, call("mcp__far__echo", {}))).result).toContain("sign in");
+  expect((await extensions(api))["mcp-far"].servers).toMatchObject([{ wants_sign_in: true }]);
 });

@@ -52,5 +52,6 @@ test("the owner signs in to an MCP server, whose tokens are renewed, kept privat
   await ui.button("Sign out of far").click();
   await expect(ui.button("Sign in to far")).toBeVisible();
   expect(server.exists(join(server.root, kept[0]))).toBe(false);
-  expect((await api.request("GET", "/ui/mcp/far/signed-in?code=granted&state=stale")).status).toBe(400);
+  await ui.page.goto(`${server.url}/ui/mcp/far/signed-in?code=granted&state=stale`);
+  await expect(ui.page.getByText("that try was over")).toBeVisible();
 });

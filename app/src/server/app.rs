@@ -71,6 +71,7 @@ impl App {
             tasks: tasks.clone(),
             store: store.clone(),
             workspace: config.workspace.clone(),
+            config_folder: config.folder.clone(),
             sign_ins: data.shared().join("mcp-sign-ins"),
         };
         let plugins = Arc::new(Plugins::new(config, launcher));

@@ -207,10 +207,8 @@ impl Status {
                 self.answered_by = model.clone().or(self.answered_by.take());
                 self.open_message_id = None;
                 self.waiting = None;
-                if let Some(usage) = usage {
-                    self.total_usage.add(*usage);
-                    self.usage = Some(*usage);
-                }
+                self.total_usage.add(usage.unwrap_or_else(Usage::uncounted));
+                self.usage = usage.or(self.usage);
             }
             AssistantReplaced { .. } => {
                 self.open_message_id = None;
@@ -233,6 +231,7 @@ impl Status {
                 });
             }
             ToolRunning { call_id, .. } => {
+                self.waiting = None;
                 if let Some(call) = self.open_call(call_id) {
                     call.running = true;
                 }
@@ -244,7 +243,10 @@ impl Status {
                 self.pending_permissions
                     .retain(|request| request.call_id != completion.call_id || !request.holds_a_call());
             }
-            PermissionRequested(request) => self.ask((**request).clone()),
+            PermissionRequested(request) => {
+                self.waiting = None;
+                self.ask((**request).clone());
+            }
             PermissionResolved { request_id, decision, why, note, .. } => {
                 self.resolve(request_id, *decision, why.clone(), note.clone());
             }

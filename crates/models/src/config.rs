@@ -151,7 +151,9 @@ impl ModelConfig {
         let mut fill = |text: &str| {
             let filled = with_variables(text, |name| value_of(name).inspect(|value| secrets.push(value.clone())));
             let unset = |name| format!("The variable {name} is not set. Set it and restart Codumentor.");
-            filled.map_err(unset).inspect(|filled| secrets.push(filled.clone()))
+            // A plain word, such as the name of a tier, is no secret, and an error may have to name it.
+            let is_word = |text: &str| text.len() < 16 && text.chars().all(|sign| sign.is_ascii_lowercase());
+            filled.map_err(unset).inspect(|filled| secrets.extend((!is_word(filled)).then(|| filled.clone())))
         };
         let query = fill(self.address_and_query().1)?;
         let mut headers = HeaderMap::new();

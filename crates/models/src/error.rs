@@ -83,6 +83,7 @@ impl ModelError {
             ErrorKind::Rejected => true,
             ErrorKind::Images | ErrorKind::Unavailable => self.words().contains("schema"),
             ErrorKind::WrongKey => self.words().contains("both"),
+            ErrorKind::UnknownModel => self.words().contains("not persisted"),
             _ => false,
         }
     }
@@ -148,6 +149,11 @@ impl ModelError {
                 "context_overflow",
                 "The request does not fit the model's context window".into(),
                 "Send a shorter message, or choose a model with a larger window.",
+            ),
+            ErrorKind::WrongKey if self.detail.starts_with("HTTP 403") => (
+                "wrong_key",
+                "The provider refused the API key, or what it was used for".into(),
+                "Check that the key is valid, and that its account may use this model.",
             ),
             ErrorKind::WrongKey => (
                 "wrong_key",

@@ -35,7 +35,9 @@ pub enum Quirk {
 const REFUSING: &str = "unsupported|not supported|extra|unknown|unrecognized|not permitted|not allowed";
 
 /// A refusal suggests the quirk if it has one of the words of each group. The narrower ones come first.
-const SIGNS: [(Quirk, &[&str]); 16] = [
+const SIGNS: [(Quirk, &[&str]); 18] = [
+    (Quirk::NoReasoningBack, &["not persisted|not found|type 'reasoning'"]),
+    (Quirk::NoReasoningBack, &["input", "reasoning|content is not an array"]),
     (Quirk::NoEncryptedReasoning, &["encrypted"]),
     (Quirk::NeedsReasoningBack, &["reasoning_content", "missing|must be|required"]),
     (Quirk::NoReasoningBack, &["reasoning", "messages", REFUSING]),

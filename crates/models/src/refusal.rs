@@ -44,7 +44,8 @@ impl ModelError {
             || Value::from(String::from_utf8_lossy(if body.trim_ascii_start().starts_with(b"<") { b"" } else { body }));
         let mut error = Self::of_body(Some(status), &serde_json::from_slice(body).unwrap_or_else(|_| plain()));
         error.detail = format!("HTTP {status}: {}", error.detail).trim_end_matches([':', ' ']).to_owned();
-        let header = |name: &str| headers.get(name)?.to_str().ok();
+        // LiteLLM passes on its provider's headers under longer names.
+        let header = |name: &str| headers.get(name).or(headers.get(format!("llm_provider-{name}")))?.to_str().ok();
         let span = |name, unit: f64| Duration::try_from_secs_f64(header(name)?.trim().parse::<f64>().ok()? * unit).ok();
         let date = || httpdate::parse_http_date(header("retry-after")?).ok();
         let until = || Some(date()?.duration_since(SystemTime::now()).unwrap_or_default());

@@ -20,6 +20,9 @@ pub struct Usage {
     /// In a sum: the tokens that `cost` leaves out, as their price is not known.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub unpriced_tokens: u64,
+    /// In a sum: the replies that came without figures, as when they were stopped.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub uncounted_replies: u64,
 }
 
 fn is_zero(count: &u64) -> bool {
@@ -27,6 +30,10 @@ fn is_zero(count: &u64) -> bool {
 }
 
 impl Usage {
+    pub fn uncounted() -> Self {
+        Self { uncounted_replies: 1, ..Self::default() }
+    }
+
     pub fn tokens(&self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)
     }
@@ -38,6 +45,7 @@ impl Usage {
         self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
         let unpriced = if other.cost.is_some() { other.unpriced_tokens } else { other.tokens() };
         self.unpriced_tokens = self.unpriced_tokens.saturating_add(unpriced);
+        self.uncounted_replies = self.uncounted_replies.saturating_add(other.uncounted_replies);
         self.cost = self.cost.into_iter().chain(other.cost).reduce(|own, more| own + more);
     }
 }

@@ -102,7 +102,7 @@ impl Rule {
 
     /// For an MCP rule, whether it names a tool or its server.
     pub fn names_tool(&self, name: &str) -> bool {
-        let name = name.trim_start_matches("mcp__").to_ascii_lowercase();
+        let name = name.strip_prefix("mcp__").unwrap_or(name).to_ascii_lowercase();
         let own = self.specifier().unwrap_or_default();
         let is_server = || !own.contains("__") && name.starts_with(&format!("{own}__"));
         own.strip_suffix('*').map_or_else(|| name == own || is_server(), |start| name.starts_with(start))

@@ -83,7 +83,9 @@ impl ModelLink {
             _ => MAX_RETRIES,
         };
         let backoff = Duration::from_secs(LONGEST_BACKOFF_SECONDS.min(1 << retries.count));
-        let wait = error.retry_after.unwrap_or_else(|| backoff.mul_f64(rand::random_range(0.7..1.1)));
+        // Short waits that have not helped are not worth the remaining tries.
+        let asked = error.retry_after.filter(|asked| retries.count < MAX_RETRIES || *asked > backoff);
+        let wait = asked.unwrap_or_else(|| backoff.mul_f64(rand::random_range(1.0..1.2)));
         let left = WAITING_BUDGET.saturating_sub(retries.waited);
         if !error.is_transient() || retries.count >= most || wait > left {
             return Err(error.failure(endpoint).into());

@@ -92,6 +92,11 @@ impl ModelStep {
                     return self.conclude(&endpoint, setting, history, message_id, reply, &text).await;
                 }
                 Streamed::Failed { error, is_partly_stored } => {
+                    if is_partly_stored || error.kind == ErrorKind::OddEnding {
+                        let spent =
+                            EventBody::ModelUsed(Spending { usage: Usage::uncounted(), model: endpoint.id.clone() });
+                        turn.append([spent]).await?;
+                    }
                     if is_partly_stored {
                         turn.append([EventBody::broken_off(message_id)]).await?;
                     }
@@ -171,7 +176,7 @@ impl ModelStep {
         enum Pause {
             Due,
             Cancelled,
-            Ended(Result<Reply, ModelError>),
+            Ended(Box<Result<Reply, ModelError>>),
         }
         let mut pieces = Pieces::default();
         let mut pacer = Pacer::default();
@@ -184,7 +189,7 @@ impl ModelStep {
                 () = self.link.cancel.cancelled() => Pause::Cancelled,
                 () = pacer.due(new_bytes), if new_bytes > 0 => Pause::Due,
                 read = stream.read(&mut pieces) => match read.transpose() {
-                    Some(ended) => Pause::Ended(ended),
+                    Some(ended) => Pause::Ended(Box::new(ended)),
                     None => continue,
                 },
             };
@@ -197,8 +202,12 @@ impl ModelStep {
             text += &pieces.text;
             self.link.turn.append(deltas(std::mem::take(&mut pieces), message_id)).await?;
             match pause {
-                Pause::Ended(Ok(reply)) => return Ok(Streamed::Whole { reply, text }),
-                Pause::Ended(Err(error)) => return Ok(Streamed::Failed { error, is_partly_stored: stored_bytes > 0 }),
+                Pause::Ended(ended) => {
+                    return Ok(match *ended {
+                        Ok(reply) => Streamed::Whole { reply, text },
+                        Err(error) => Streamed::Failed { error, is_partly_stored: stored_bytes > 0 },
+                    });
+                }
                 Pause::Cancelled => return Err(self.stopped(message_id, &text).await),
                 Pause::Due if stored_bytes > MAX_REPLY_BYTES => {
                     return Ok(Streamed::Whole { reply: Reply { stop: Stop::Length, ..Reply::default() }, text });

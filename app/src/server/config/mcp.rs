@@ -1,7 +1,8 @@
 //! The entries of `mcpServers`, in the shapes that other clients use too. A bad one spoils no other.
 
-use super::{parse_yaml, read_text};
-use serde::Deserialize;
+use super::read_text;
+use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -33,8 +34,8 @@ pub struct McpConfig {
     enabled: Option<bool>,
     #[serde(rename = "disabledTools", alias = "excludeTools")]
     pub disabled_tools: Vec<String>,
-    #[serde(alias = "transport", alias = "transportType")]
     r#type: Value,
+    transport: Value,
 }
 
 /// For a service that does not let clients register themselves.
@@ -46,10 +47,35 @@ pub struct OAuthClient {
     pub secret: Option<String>,
 }
 
-#[derive(Default, Deserialize)]
-struct Section {
-    #[serde(default, rename = "mcpServers", alias = "servers")]
-    servers: BTreeMap<String, McpConfig>,
+/// Reads the one entry that these keys lead to, and passes over all else.
+struct At<'a>(&'a [&'a str]);
+
+impl<'de> DeserializeSeed<'de> for At<'_> {
+    type Value = Option<McpConfig>;
+
+    fn deserialize<Source: Deserializer<'de>>(self, source: Source) -> Result<Self::Value, Source::Error> {
+        if self.0.is_empty() { McpConfig::deserialize(source).map(Some) } else { source.deserialize_map(self) }
+    }
+}
+
+impl<'de> Visitor<'de> for At<'_> {
+    type Value = Option<McpConfig>;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("keys with their values")
+    }
+
+    fn visit_map<Keys: MapAccess<'de>>(self, mut keys: Keys) -> Result<Self::Value, Keys::Error> {
+        let mut found = None;
+        while let Some(key) = keys.next_key::<String>()? {
+            if key == self.0[0] {
+                found = keys.next_value_seed(At(&self.0[1..]))?;
+            } else {
+                keys.next_value::<IgnoredAny>()?;
+            }
+        }
+        Ok(found)
+    }
 }
 
 impl McpConfig {
@@ -58,7 +84,9 @@ impl McpConfig {
     }
 
     pub fn names_old_transport(&self) -> bool {
-        self.r#type == "sse" || self.url.as_ref().is_some_and(|url| url.trim_end_matches('/').ends_with("/sse"))
+        self.r#type == "sse"
+            || self.transport == "sse"
+            || self.url.as_ref().is_some_and(|url| url.trim_end_matches('/').ends_with("/sse"))
     }
 
     /// `typed` is the same entry with each scalar as it was typed, where that is known. No error quotes a value.
@@ -81,13 +109,18 @@ impl McpConfig {
     }
 
     fn of_fields(mut fields: Map<String, Value>) -> Result<Self, String> {
+        // Some clients only say with these that there is a sign-in.
+        fields.retain(|key, value| !matches!(key.as_str(), "oauth" | "auth") || value.is_object());
         for (key, value) in &mut fields {
+            if let Value::Object(named) = value {
+                named.retain(|_, value| !value.is_null());
+            }
             let texts: Vec<&mut Value> = match (key.as_str(), value) {
                 ("args", Value::Array(items)) => items.iter_mut().collect(),
                 ("env" | "headers", Value::Object(named)) => named.values_mut().collect(),
                 _ => Vec::new(),
             };
-            for text in texts.into_iter().filter(|text| text.is_i64() || text.is_boolean()) {
+            for text in texts.into_iter().filter(|text| text.is_number() || text.is_boolean()) {
                 *text = text.to_string().into();
             }
         }
@@ -101,8 +134,13 @@ impl McpConfig {
 
 /// YAML would read `1.10` as a number, so the text is read again for the scalars as they stand.
 pub fn entries_in_yaml(entries: &BTreeMap<String, Value>, text: &str) -> McpEntries {
-    let mut typed = parse_yaml::<Section>(text).unwrap_or_default().servers;
-    entries.iter().map(|(name, entry)| (name.clone(), McpConfig::read(entry, typed.remove(name)))).collect()
+    let typed = |name: &str| {
+        let under = |section: &str| {
+            serde_saphyr::with_deserializer_from_str(text, |source| At(&[section, name]).deserialize(source)).ok()?
+        };
+        under("mcpServers").or_else(|| under("servers"))
+    };
+    entries.iter().map(|(name, entry)| (name.clone(), McpConfig::read(entry, typed(name)))).collect()
 }
 
 /// A whole file of Claude Code, Cursor or VS Code, with any comments. None if there is no such file.
@@ -114,7 +152,13 @@ pub fn entries_in_file(path: &Path) -> McpEntries {
         }
         let file: Value = json5::from_str(&text).map_err(|error| format!("the file is not JSON ({error})"))?;
         let section = ["/mcpServers", "/servers", "/mcp/servers"].iter().find_map(|key| file.pointer(key)?.as_object());
-        let entries = section.ok_or("the file has neither `mcpServers` nor `servers`")?;
+        let is_entry = |entry: &Value| entry.get("command").or(entry.get("url")).is_some();
+        let bare = file.as_object().filter(|all| all.values().all(is_entry));
+        let is_by_project = section.is_none_or(Map::is_empty) && file.get("projects").is_some();
+        let entries = section
+            .or(bare)
+            .filter(|_| !is_by_project)
+            .ok_or("it needs its servers under `mcpServers` or `servers`, at its top")?;
         Ok(entries.iter().map(|(name, entry)| (name.clone(), McpConfig::read(entry, None))).collect())
     };
     if !path.exists() {

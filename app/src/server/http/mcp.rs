@@ -3,7 +3,7 @@
 use super::done;
 use super::site::Shared;
 use super::site::extract::{Body, Last, Owner, Query, base_path};
-use crate::error::{ApiError, Result};
+use crate::error::Result;
 use axum::Json;
 use axum::http::HeaderMap;
 use axum::response::Redirect;
@@ -17,6 +17,7 @@ pub struct Answer {
     state: String,
     code: Option<String>,
     error: Option<String>,
+    error_description: Option<String>,
     iss: Option<String>,
 }
 
@@ -51,9 +52,10 @@ pub async fn signed_in(
     headers: HeaderMap,
     Query(answer): Query<Answer>,
 ) -> Result<Redirect> {
-    let code = answer.code.as_deref().ok_or(answer.error.as_deref().unwrap_or("nothing"));
-    if site.app.plugins.server(&name)?.finish_sign_in(&answer.state, code, answer.iss.as_deref()).await {
-        return Ok(Redirect::to(&base_path(&headers)?.url("/extensions")));
-    }
-    Err(ApiError::invalid("This sign-in is over, or another has begun since. Start again from Extensions."))
+    let code = answer
+        .code
+        .as_deref()
+        .ok_or(answer.error_description.as_deref().or(answer.error.as_deref()).unwrap_or("nothing"));
+    site.app.plugins.server(&name)?.finish_sign_in(&answer.state, code, answer.iss.as_deref()).await;
+    Ok(Redirect::to(&base_path(&headers)?.url("/extensions")))
 }

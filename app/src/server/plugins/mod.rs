@@ -10,7 +10,7 @@ pub mod mcp;
 pub use hooks::Outcome;
 pub use manifest::Hook;
 
-use super::config::{Config, MCP_FILE_NAME, McpEntries};
+use super::config::{Config, MCP_FILE_NAME, McpConfig, McpEntries};
 use super::data_dir::TOKEN_VARIABLE;
 use super::store::{Store, StoreError};
 use super::tasks::Tasks;
@@ -48,6 +48,7 @@ pub struct Launcher {
     pub tasks: Tasks,
     pub store: Store,
     pub workspace: PathBuf,
+    pub config_folder: PathBuf,
     /// The folder for the tokens of MCP servers.
     pub sign_ins: PathBuf,
 }
@@ -87,6 +88,8 @@ impl Plugin {
             failures
                 .extend(entry.as_ref().err().map(|reason| format!("The MCP server {name} cannot be used: {reason}.")));
         }
+        let is_disabled = |entry: &Result<McpConfig, String>| entry.as_ref().is_ok_and(|own| !own.is_enabled());
+        let note = if self.manifest.mcp_servers.values().any(is_disabled) { " Its entry disables it." } else { "" };
         let failure = (!failures.is_empty()).then(|| failures.join("\n"));
         Extension {
             ui_enabled: self.enabled && ui.as_ref().is_some_and(ExtensionUi::is_compatible),
@@ -100,7 +103,7 @@ impl Plugin {
                 .or_else(|| self.problem.clone()),
             plugin_id,
             version,
-            description,
+            description: description + note,
             event_types,
             ui,
         }

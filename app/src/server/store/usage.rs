@@ -39,9 +39,8 @@ impl Log {
             sqlx::query_as(query).bind(self.key.0).bind(from_seq).fetch_all(&self.store.readers).await?;
         let mut sums: BTreeMap<String, Usage> = BTreeMap::new();
         for (turn_id, usage) in rows {
-            if let Some(usage) = usage.and_then(|json| serde_json::from_str(&json).ok()) {
-                sums.entry(turn_id).or_default().add(usage);
-            }
+            let usage = usage.and_then(|json| serde_json::from_str(&json).ok());
+            sums.entry(turn_id).or_default().add(usage.unwrap_or_else(Usage::uncounted));
         }
         Ok(sums.into_iter().map(|(turn_id, usage)| TurnUsage { turn_id: turn_id.into(), usage }).collect())
     }

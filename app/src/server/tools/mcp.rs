@@ -53,9 +53,12 @@ impl Mcp {
             };
             texts.push(text);
         }
-        if let Some(data) =
-            result.get("structuredContent").filter(|data| !texts.iter().any(|text| says_the_same(text, data)))
-        {
+        let is_repeat = |data: &Value| {
+            data.get("content")
+                .is_some_and(|own| *own == result["content"] && data.as_object().is_some_and(|all| all.len() == 1))
+                || texts.iter().any(|text| says_the_same(text, data))
+        };
+        if let Some(data) = result.get("structuredContent").filter(|data| !is_repeat(data)) {
             texts.push(data.to_string());
         }
         if texts.is_empty() {

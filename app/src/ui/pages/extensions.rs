@@ -68,8 +68,11 @@ pub fn ExtensionsPage() -> impl IntoView {
 }
 
 fn details(extension: Extension) -> AnyView {
+    let wants_sign_in = extension.servers.iter().any(|server| server.wants_sign_in);
+    let error_class = if wants_sign_in { "hint" } else { "problem" };
     let (class, state) = match (extension.enabled, &extension.last_error) {
         (false, _) => ("badge", "Off"),
+        (true, _) if wants_sign_in => ("badge", "Needs sign-in"),
         (true, None) if extension.servers.iter().any(|server| server.is_starting) => ("badge", "Starting"),
         (true, None) => ("badge good", "On"),
         (true, Some(_)) => ("badge bad", "Error"),
@@ -98,7 +101,7 @@ fn details(extension: Extension) -> AnyView {
         </p>
         <p>{extension.description}</p>
         <dl>{rows.map(row)}</dl>
-        {extension.last_error.map(|error| view! { <p class="problem">{error}</p> })}
+        {extension.last_error.map(|error| view! { <p class=error_class>{error}</p> })}
     }
     .into_any()
 }

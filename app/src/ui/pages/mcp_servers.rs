@@ -30,13 +30,18 @@ pub fn Servers(
             });
         };
         let is_on = servers_value(move || own.get().is_some_and(|own| own.enabled));
+        let note = move || {
+            let tool = own.get()?;
+            let original = (!tool.name.ends_with(&tool.own_name)).then(|| format!("On its server: {}", tool.own_name));
+            tool.left_out.map(|why| format!("Left out. {why}")).or(original)
+        };
         view! {
             <li>
                 <label>
                     <input type="checkbox" disabled=!is_owner prop:checked=is_on on:change=switch />
                     <code>{name.get_value()}</code>
                 </label>
-                <span class="hint">{move || own.get()?.left_out.map(|why| format!("Left out. {why}"))}</span>
+                <span class="hint">{note}</span>
             </li>
         }
     };

@@ -20,6 +20,7 @@ pub fn EffortAndPrice(form: Form) -> impl IntoView {
             let cache_write = saved.and_then(|own| own.cache_write);
             let price = input.zip(output).map(|(input, output)| Price { input, cached_input, cache_write, output });
             form.params.update(|params| params.price = price);
+            form.is_price_partial.set(price.is_none() && input.or(cached_input).or(output).is_some());
         };
         view! {
             <label class="field">
@@ -28,7 +29,7 @@ pub fn EffortAndPrice(form: Form) -> impl IntoView {
             </label>
         }
     };
-    let is_half_given = move || amounts.read().iter().any(Option::is_some) && form.params.read().price.is_none();
+    form.is_price_partial.set(false);
     view! {
         <details class="more-settings" open=saved.is_some() || !effort.get_untracked().is_default()>
             <summary>"Effort and price"</summary>
@@ -38,8 +39,8 @@ pub fn EffortAndPrice(form: Form) -> impl IntoView {
             </label>
             <div class="buttons fields">{PARTS.into_iter().enumerate().map(field).collect_view()}</div>
             <p class="hint">
-                "In dollars for a million tokens, where the service gives no price. "
-                {move || is_half_given().then_some("It counts only with both input and output.")}
+                "In dollars for a million tokens. A cost in the service's own answer comes first. "
+                {move || form.is_price_partial.get().then_some("Give both input and output, or neither.")}
             </p>
         </details>
     }

@@ -18,6 +18,8 @@ pub struct Form {
     /// What is under way, or what last went well.
     note: RwSignal<Option<String>>,
     pub error: RwSignal<Option<String>>,
+    /// Only a part of the price is filled in.
+    pub is_price_partial: RwSignal<bool>,
     /// Counts requests: only the latest sets the note and the error.
     asked: StoredValue<u32>,
 }
@@ -109,11 +111,15 @@ enum SavedKey {
     ForOtherAddress,
 }
 
+fn without_query(address: &str) -> &str {
+    address.trim().split('?').next().unwrap_or_default().trim_end_matches('/')
+}
+
 impl SavedKey {
     fn of(its_address: Option<&str>, params: &ModelParams) -> Self {
         match its_address {
             None => Self::None,
-            Some(address) if address == params.base_url.trim().trim_end_matches('/') => Self::Kept,
+            Some(address) if without_query(address) == without_query(&params.base_url) => Self::Kept,
             Some(_) => Self::ForOtherAddress,
         }
     }
@@ -158,6 +164,7 @@ pub fn ModelForm(editing: Option<ModelInfo>, #[prop(into)] on_done: Callback<()>
         offered: RwSignal::default(),
         note: RwSignal::default(),
         error: RwSignal::default(),
+        is_price_partial: RwSignal::default(),
         asked: StoredValue::new(0),
     };
     let saved_key = Memo::new(move |_| SavedKey::of(address_of_key.as_deref(), &form.params.read()));
@@ -171,6 +178,9 @@ pub fn ModelForm(editing: Option<ModelInfo>, #[prop(into)] on_done: Callback<()>
     };
     let preset = move |(position, preset): (usize, &'static Preset)| {
         let choose = move |_| {
+            if chosen.get_untracked() == Some(position) && form.error.read_untracked().is_none() {
+                return;
+            }
             let name = if preset.provider.is_local() { DEFAULT_LOCAL_MODEL } else { "" }.to_owned();
             let id = form.params.get_untracked().id;
             let api_key_env = found_key(preset).map(str::to_owned);
@@ -220,7 +230,10 @@ pub fn ModelForm(editing: Option<ModelInfo>, #[prop(into)] on_done: Callback<()>
     };
     let is_ready = RwSignal::new(false);
     let cannot_go = move || {
-        form.params.with(|params| params.name.trim().is_empty() || (params.provider.is_local() && !is_ready.get()))
+        form.is_price_partial.get()
+            || form
+                .params
+                .with(|params| params.name.trim().is_empty() || (params.provider.is_local() && !is_ready.get()))
     };
     let save_by_key = move || {
         if !untrack(|| cannot_go() || would_lose_key()) {

@@ -45,10 +45,10 @@ pub fn seconds_until(at: Millis) -> AnyView {
         .into_any()
 }
 
-/// `$1.25`, `$0.0042`, `over $1.25` where a part has no price, or `unknown`.
+/// `$1.25`, `$0.0042`, `over $1.25` where a part is not known, or `unknown`.
 pub fn cost(usage: &Usage) -> String {
     let Some(dollars) = usage.cost else { return "unknown".to_owned() };
-    let over = if usage.unpriced_tokens > 0 { "over " } else { "" };
+    let over = if usage.unpriced_tokens + usage.uncounted_replies > 0 { "over " } else { "" };
     match (dollars * 10_000.0).round() as u64 {
         0 if dollars > 0.0 && over.is_empty() => "under $0.0001".to_owned(),
         small @ 1..1000 => format!("{over}$0.{small:04}"),

@@ -229,11 +229,13 @@ fn usage(event: &Value) -> Option<Usage> {
         &event["timings"]["cache_n"],
     ];
     let written = [&usage["prompt_tokens_details"]["cache_write_tokens"], &usage["cache_creation_input_tokens"]];
+    // Some services count reasoning in the total alone.
+    let beyond_prompt = usage["total_tokens"].as_u64().unwrap_or(0).saturating_sub(input_tokens);
     let cached_tokens = cached.into_iter().find_map(Value::as_u64).unwrap_or(0);
     Some(Usage {
         input_tokens,
         cached_tokens,
-        output_tokens: usage["completion_tokens"].as_u64().unwrap_or(0),
+        output_tokens: usage["completion_tokens"].as_u64().unwrap_or(0).max(beyond_prompt),
         cache_write_tokens: written.into_iter().find_map(Value::as_u64).unwrap_or(0),
         cost: cost::stated(usage),
         ..Usage::default()

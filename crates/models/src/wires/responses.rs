@@ -32,9 +32,9 @@ impl Wire for Responses {
         let mut input = Vec::new();
         for message in prompt.messages {
             match message {
-                Message::User { text, images } => input.push(user(prompt, text, images)),
+                Message::User { text, images } => add_user(&mut input, user(prompt, text, images)),
                 Message::Assistant(reply) => {
-                    input.extend(assistant(endpoint, reply));
+                    input.extend(assistant(endpoint, reply, facts));
                     for call in &reply.calls {
                         input.push(json!({
                             "type": "function_call_output",
@@ -99,7 +99,15 @@ fn user(prompt: &Prompt<'_>, text: &str, images: &[ImageRef]) -> Value {
     json!({ "type": "message", "role": "user", "content": content })
 }
 
-fn assistant(endpoint: &Endpoint, reply: &AssistantMessage) -> Vec<Value> {
+/// A gateway may pass the history on to a server that takes no two of the user's messages in a row.
+fn add_user(input: &mut Vec<Value>, message: Value) {
+    match input.last_mut().filter(|last| last["role"] == "user").and_then(|last| last["content"].as_array_mut()) {
+        Some(parts) => parts.extend_from_slice(list_of(&message["content"])),
+        None => input.push(message),
+    }
+}
+
+fn assistant(endpoint: &Endpoint, reply: &AssistantMessage, facts: &Facts) -> Vec<Value> {
     let call = |mut item: Value, call: &Exchange| {
         item["call_id"] = call.id.as_str().into();
         item["name"] = call.replayed_name().into();
@@ -124,6 +132,16 @@ fn assistant(endpoint: &Endpoint, reply: &AssistantMessage) -> Vec<Value> {
         }
     };
     let mut items: Vec<Value> = list_of(replay).iter().filter_map(restore).collect();
+    // OpenAI would look for reasoning that is not encrypted in its store. Gateways pass it on as it is.
+    let is_plain = |item: &Value| item["type"] == "reasoning" && !item["encrypted_content"].is_string();
+    let is_openai = endpoint.base_url.contains("api.openai.com") || endpoint.is_azure();
+    if (is_openai || facts.lessons.has(Quirk::NoReasoningBack)) && items.iter().any(is_plain) {
+        items.retain(|item| !is_plain(item));
+        // An item's id ties it to the reasoning that was just dropped.
+        for item in items.iter_mut().filter(|item| item["type"] != "reasoning").filter_map(Value::as_object_mut) {
+            item.shift_remove("id");
+        }
+    }
     // Reasoning is refused without the item that it led to.
     while items.pop_if(|item| item["type"] == "reasoning").is_some() {}
     items
@@ -179,12 +197,11 @@ impl Parser for ResponsesParser {
             let arguments = text_of(&item["arguments"].take()).to_owned();
             calls.push(RequestedCall { id, name, arguments });
         }
-        let had_reasoning = self.items.iter().any(|item| item["type"] == "reasoning");
-        self.items.retain(|item| item["type"] != "reasoning" || item["encrypted_content"].is_string());
-        if had_reasoning && self.items.iter().all(|item| item["type"] != "reasoning") {
-            // An item's id ties it to the reasoning that was just dropped.
-            for item in self.items.iter_mut().filter_map(Value::as_object_mut) {
-                item.remove("id");
+        // LiteLLM has the signature only in the last event.
+        let mut whole = list_of(&end["output"]).iter().filter(|item| item["type"] == "reasoning");
+        for item in self.items.iter_mut().filter(|item| item["type"] == "reasoning") {
+            if let Some(signed) = whole.next().filter(|own| own["encrypted_content"].is_string()) {
+                item.clone_from(signed);
             }
         }
         let has_replay = self.items.iter().any(|item| item["type"] == "reasoning" || item["phase"].is_string());

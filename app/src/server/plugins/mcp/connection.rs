@@ -5,7 +5,7 @@ use super::tools::{self, Tool};
 use crate::server::config::McpConfig;
 use crate::server::plugins::Launcher;
 use crate::server::store::{Audience, Store};
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use parking_lot::Mutex;
 use process::Supervised;
 use protocol::Topic;
@@ -188,6 +188,13 @@ impl Way<'_> {
     }
 
     fn spawn(&self) -> anyhow::Result<Supervised> {
+        ensure!(self.working_folder().is_dir(), "its cwd, {}, is no folder", self.working_folder().display());
+        // In another client's config, `.` is the project.
+        let settings = self.launcher.config_folder.canonicalize().ok().and_then(|own| Url::from_file_path(own).ok());
+        ensure!(
+            settings.is_none_or(|own| !self.roots().contains(&own.into())),
+            "an argument names Codumentor's config folder. For the repository, write ${{workspaceFolder}}"
+        );
         let given = self.config.command.as_deref().unwrap_or_default();
         // Cursor takes a whole command line there.
         let is_line = self.config.args.is_empty() && !self.working_folder().join(given).exists();

@@ -21,6 +21,7 @@ use parking_lot::Mutex;
 use protocol::Topic;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 use support::clip;
 use tokio::sync::watch;
@@ -61,6 +62,8 @@ pub struct Server {
     /// The keys of all that the owner has switched off.
     switched_off: Mutex<Vec<String>>,
     pending: Mutex<Option<Pending>>,
+    /// Its latest call was answered with 401.
+    was_refused: AtomicBool,
 }
 
 impl Server {
@@ -76,6 +79,7 @@ impl Server {
             complaint: Arc::default(),
             switched_off: Mutex::default(),
             pending: Mutex::default(),
+            was_refused: AtomicBool::default(),
         });
         server.connect_in_background();
         server
@@ -91,6 +95,8 @@ impl Server {
     }
 
     async fn connect(&self) {
+        self.complaint.lock().clear();
+        self.was_refused.store(false, Relaxed);
         let connecting = async {
             let filled = Filled::of(&self.config, &self.launcher.workspace, &self.folder)?;
             let config = &filled.config.clone();
@@ -106,7 +112,9 @@ impl Server {
             Ok(connection) => State::Ready(Arc::new(connection)),
             Err(error) if connection::wants_sign_in(&error) => State::WantsSignIn(None),
             Err(error) if error.to_string().contains("error following redirect") => State::Failed(REDIRECTS.to_owned()),
-            Err(_) if self.config.names_old_transport() => State::Failed(OLD_TRANSPORT.to_owned()),
+            Err(error) if self.config.names_old_transport() && error.to_string().contains("HTTP 4") => {
+                State::Failed(OLD_TRANSPORT.to_owned())
+            }
             Err(error) => State::Failed(self.in_words(&error)),
         };
         self.enter(state);
@@ -122,7 +130,10 @@ impl Server {
 
     /// The cause, without the Rust types that rmcp wraps it in, and without secrets.
     fn in_words(&self, error: &anyhow::Error) -> String {
-        let whole = format!("{error:#}");
+        let mut whole = format!("{error:#}");
+        if whole.contains("error sending request") {
+            whole = "it cannot be reached. Check its url, and that it runs".to_owned();
+        }
         let cause = whole.rsplit_once("] error: ").map_or(&*whole, |(_, cause)| cause);
         clip(&self.filled.lock().without_secrets(cause), 1000)
     }
@@ -155,7 +166,7 @@ impl Server {
             State::WantsSignIn(Some(why)) => return Some(format!("Signing in to {name} failed: {why}.")),
             State::WantsSignIn(None) => {
                 return Some(format!(
-                    "The MCP server {name} answers 401. Sign in on Extensions, or give it a valid key in `headers`."
+                    "The MCP server {name} answers 401: it wants a sign-in, or a valid key in its headers."
                 ));
             }
             State::Failed(reason) => format!("did not start ({reason})"),

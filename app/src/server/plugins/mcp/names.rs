@@ -19,8 +19,9 @@ pub fn server_name(given: &str) -> String {
     while name.contains("__") {
         name = name.replace("__", "_");
     }
-    let is_telling = name.contains(|sign: char| sign.is_ascii_alphanumeric());
-    if is_telling && name.len() <= MAX_SERVER_BYTES { name } else { marked(&name, given, MAX_SERVER_BYTES) }
+    // With one at its end, a rule for the server of the name before it would match too.
+    let name = name.trim_end_matches('_').to_owned();
+    if !name.is_empty() && name.len() <= MAX_SERVER_BYTES { name } else { marked(&name, given, MAX_SERVER_BYTES) }
 }
 
 /// A name for each tool, in order. Where two would be alike, even but for case, which rules do not mind, they get a

@@ -2,11 +2,13 @@
 
 use super::tools::Tool;
 use super::{Server, State};
+use crate::server::store::Audience;
 use models::ToolSpec;
-use protocol::{McpServer, McpTool};
+use protocol::{McpServer, McpTool, Topic};
 use rmcp::ServiceError;
 use rmcp::model::{CallToolRequestParams, ErrorCode};
 use serde_json::{Map, Value};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 const DEFAULT_CALL_SECONDS: u32 = 120;
@@ -54,7 +56,12 @@ impl Server {
 
     /// What rules may call a tool, besides the name that the model has for it.
     pub fn full_names(&self, own_name: &str) -> Vec<String> {
-        [&self.name, &self.given_name].map(|server| format!("mcp__{server}__{own_name}")).into()
+        let is_unmistakable = |server: &&String| !format!("{server}_").contains("__");
+        [&self.name, &self.given_name]
+            .into_iter()
+            .filter(is_unmistakable)
+            .map(|server| format!("mcp__{server}__{own_name}"))
+            .collect()
     }
 
     pub fn describe(&self) -> McpServer {
@@ -68,7 +75,7 @@ impl Server {
             Some(McpTool { name: tool.spec.name.clone(), own_name: tool.own_name.clone(), enabled, left_out })
         };
         let state = self.state.borrow().clone();
-        let wants_sign_in = matches!(state, State::WantsSignIn(_));
+        let wants_sign_in = matches!(state, State::WantsSignIn(_)) || self.was_refused.load(Relaxed);
         McpServer {
             name: self.name.clone(),
             is_starting: matches!(state, State::Starting(_)),
@@ -88,7 +95,19 @@ impl Server {
         let answer = answer.map_err(|_| {
             format!("The MCP server {} did not answer within {seconds} s, so the effect is unknown.", self.name)
         })?;
-        // A server that has restarted no longer knows the session, and one whose token is revoked wants a new one.
+        // Some servers list their tools to anyone, and ask who it is only at a call.
+        let is_refusal = |text: String| ["Auth required", "HTTP 401"].iter().any(|sign| text.contains(sign));
+        let is_refused = matches!(&answer, Err(ServiceError::TransportSend(error)) if is_refusal(error.to_string()));
+        if self.was_refused.swap(is_refused, Relaxed) != is_refused {
+            self.launcher.store.announce(Topic::Plugins, Audience::Everyone);
+        }
+        if is_refused {
+            return Err(format!(
+                "The MCP server {} wants the owner to sign in, on Extensions. Nothing was done.",
+                self.name
+            ));
+        }
+        // A server that has restarted no longer knows the session.
         let is_cut_off = match &answer {
             Err(ServiceError::McpError(error)) => {
                 error.code != ErrorCode::INVALID_PARAMS && error.message.to_lowercase().contains("session")

@@ -25,9 +25,17 @@ impl Server {
         Ok(page)
     }
 
-    /// Says whether `state` is that of this server's sign-in. `code` is the service's, or else its refusal.
-    pub async fn finish_sign_in(&self, state: &str, code: Result<&str, &str>, issuer: Option<&str>) -> bool {
-        let Some(pending) = self.pending.lock().take_if(|pending| pending.is_answered_by(state)) else { return false };
+    /// `code` is the service's, or else its refusal. The outcome shows on Extensions.
+    pub async fn finish_sign_in(&self, state: &str, code: Result<&str, &str>, issuer: Option<&str>) {
+        let pending = self.pending.lock().take_if(|pending| pending.is_answered_by(state));
+        let Some(pending) = pending else {
+            if self.connection().is_none() {
+                self.enter(State::WantsSignIn(Some(
+                    "that try was over, as another had begun or the server had restarted".to_owned(),
+                )));
+            }
+            return;
+        };
         let finished = match code {
             Ok(code) => pending.finish(code, issuer).await,
             Err(refusal) => Err(anyhow!("the service says {refusal}")),
@@ -36,7 +44,6 @@ impl Server {
             Ok(()) => self.connect().await,
             Err(error) => self.enter(State::WantsSignIn(Some(self.in_words(&error)))),
         }
-        true
     }
 
     pub async fn sign_out(&self) -> Result<(), PluginError> {

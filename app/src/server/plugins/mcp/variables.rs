@@ -5,7 +5,7 @@ use anyhow::{Context, anyhow};
 use std::path::Path;
 use support::{expand_home, with_variables, without_secrets};
 
-const SECRET_WORDS: [&str; 9] = ["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CREDENTIAL", "URL", "URI", "DSN"];
+const SECRET_WORDS: [&str; 6] = ["key", "token", "secret", "pass", "auth", "header"];
 
 #[derive(Clone, Default)]
 pub struct Filled {
@@ -58,8 +58,22 @@ impl Filled {
                 config.env.entry(name.to_owned()).or_insert(value.to_owned());
             }
         }
-        let is_secret = |name: &str| SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word));
-        secrets.extend(config.env.iter().filter(|(name, _)| is_secret(name)).map(|(_, value)| value.clone()));
+        // An error is of little use without its paths.
+        secrets.extend(config.env.values().filter(|value| !value.starts_with('/')).cloned());
+        let is_flag =
+            |word: &str| word.starts_with('-') && SECRET_WORDS.iter().any(|own| word.to_lowercase().contains(own));
+        for (position, argument) in config.args.iter().enumerate() {
+            let follows_flag = position > 0 && is_flag(&config.args[position - 1]);
+            secrets.extend(follows_flag.then(|| argument.clone()));
+            secrets.extend(argument.split_once('=').map(|(_, value)| value.to_owned()));
+        }
+        let addresses = config
+            .args
+            .iter()
+            .chain(config.env.values())
+            .chain(&config.url)
+            .filter_map(|text| reqwest::Url::parse(text).ok());
+        secrets.extend(addresses.filter_map(|url| url.password().map(str::to_owned)));
         secrets.extend(config.headers.values().chain(&config.oauth.secret).cloned());
         let url = config.url.as_deref().and_then(|url| reqwest::Url::parse(url).ok());
         secrets.extend(url.iter().flat_map(|url| url.query_pairs()).map(|(_, value)| value.into_owned()));
