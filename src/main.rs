@@ -1,5 +1,6 @@
 //! The command line.
 
+mod projects;
 mod run;
 mod serve;
 mod users;
@@ -29,6 +30,8 @@ enum Command {
     Api(serve::Options),
     /// Do one turn, and print its answer
     Run(run::Options),
+    /// Add and list projects
+    Project(projects::Options),
     /// Copy the store to a file, even while the server runs
     Backup {
         /// A file that does not exist yet
@@ -80,7 +83,8 @@ fn main() -> ExitCode {
     process::embed_starter(include_bytes!(concat!(env!("OUT_DIR"), "/starter")));
     let cli = Cli::parse();
     let command = cli.command.unwrap_or(Command::Api(cli.api));
-    let levels = if matches!(command, Command::Run(_)) { "warn" } else { "warn,codumentor=info,app=info" };
+    let levels =
+        if matches!(command, Command::Run(_) | Command::Project(_)) { "warn" } else { "warn,codumentor=info,app=info" };
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(levels));
     // rmcp logs whole addresses, which may hold keys. Its failures are logged by their callers.
     let filter = filter.add_directive("rmcp=off".parse().expect("this is a directive"));
@@ -108,6 +112,7 @@ fn run(command: Command) -> anyhow::Result<()> {
         match command {
             Command::Api(options) => serve::serve(options).await,
             Command::Run(options) => run::run(options).await,
+            Command::Project(options) => projects::run(options).await,
             Command::User(options) => users::run(options).await,
             Command::Doctor(place) => examine(&place).await,
             Command::Openapi => Ok(writeln!(std::io::stdout(), "{:#}", http::description())?),

@@ -43,7 +43,7 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
     process::return_large_buffers();
     let (mut config, data) = options.place.open()?;
     let data = data.lock()?;
-    if set_aside_planted(data.path()) {
+    if set_aside_planted(data.path(), data.path()) {
         (config, _) = options.place.open()?;
     }
     let surfaces = Surfaces { web_ui: !options.no_web_ui, openai_api: options.openai_api || config.enable_openai_api };
@@ -89,7 +89,7 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
     // A client that has stopped reading must not hold the server up.
     let _ = tokio::time::timeout(Duration::from_secs(2), server).await;
     let _ = tokio::time::timeout(Duration::from_secs(5), app.stop()).await;
-    set_aside_planted(app.data.path());
+    set_aside_planted(app.data.path(), app.data.path());
     Ok(())
 }
 

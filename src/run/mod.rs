@@ -12,8 +12,9 @@ use app::server::{App, Host, set_aside_planted};
 use app::transcript::Snapshot;
 use axum::serve::ListenerExt;
 use clap::Args;
-use client::Client;
-use printer::{Printer, say};
+pub use client::Client;
+use printer::Printer;
+pub use printer::say;
 use protocol::{
     Approval, ConversationId, ConversationList, ConversationParams, ConversationSummary, Effort, Empty, Event,
     EventBody, Mode, Route, TurnParams, TurnResponse,
@@ -74,16 +75,20 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let text = input::message(options.prompt.as_deref()).await?;
     let (door, own_app) = connect(&options.place).await?;
     let outcome = do_turn(&options, text, door, own_app.is_some()).await;
-    if let Some(app) = own_app {
-        app.tasks.shutdown.cancel();
-        let _ = tokio::time::timeout(Duration::from_secs(5), app.stop()).await;
-        set_aside_planted(app.data.path());
-    }
+    disconnect(own_app).await;
     outcome
 }
 
+pub async fn disconnect(own_app: Option<Arc<App>>) {
+    if let Some(app) = own_app {
+        app.tasks.shutdown.cancel();
+        let _ = tokio::time::timeout(Duration::from_secs(5), app.stop()).await;
+        set_aside_planted(app.data.path(), app.data.path());
+    }
+}
+
 /// Finds the server that has the data folder, or else becomes one for this turn. Another `run` is waited for.
-async fn connect(place: &Place) -> anyhow::Result<(Door, Option<Arc<App>>)> {
+pub async fn connect(place: &Place) -> anyhow::Result<(Door, Option<Arc<App>>)> {
     let (mut config, mut data) = place.open()?;
     let mut tries = 0;
     while !data.try_lock()? {
@@ -97,7 +102,7 @@ async fn connect(place: &Place) -> anyhow::Result<(Door, Option<Arc<App>>)> {
         tokio::time::sleep(LOCK_TRIED_EVERY).await;
     }
     process::raise_file_limit();
-    if set_aside_planted(data.path()) {
+    if set_aside_planted(data.path(), data.path()) {
         (config, _) = place.open()?;
     }
     let app = App::start_for_one_turn(&config, data, Host::real()?).await?;
@@ -169,7 +174,7 @@ async fn open_conversation(
         approval: options.approval,
         model: options.model.clone(),
         effort: options.effort,
-        title: None,
+        ..ConversationParams::default()
     };
     let id = match &options.conversation {
         Some(id) => protocol::encode(id).into(),

@@ -7,30 +7,36 @@ use crate::error::{ApiError, Result};
 #[cfg(feature = "ssr")]
 use crate::server::highlight::block;
 use leptos::prelude::server;
-use protocol::{HighlightParams, HighlightResponse, PathList};
+use protocol::{ConversationId, HighlightParams, HighlightResponse, PathList};
 
 /// Find files and folders by a few letters of their paths
 #[cfg_attr(feature = "ssr", utoipa::path(
     get, path = "/ui/files",
-    params(("q" = Option<String>, Query)),
+    params(
+        ("q" = Option<String>, Query),
+        ("conversation" = Option<String>, Query, description = "In its checkout.")
+    ),
     responses((status = OK, body = PathList))
 ))]
 #[server(name = FindCall, prefix = "/ui", endpoint = "files", protocol = Api<Get>)]
-pub async fn find(#[server(default)] q: String) -> Result<PathList, ApiError> {
+pub async fn find(#[server(default)] q: String, conversation: Option<ConversationId>) -> Result<PathList, ApiError> {
     let Context { site, user } = Context::get()?;
-    Ok(site.browser(&user).await?.find(q).await)
+    Ok(site.browser(&user, conversation.as_ref()).await?.find(q).await)
 }
 
 /// List one folder of the workspace, its folders first
 #[cfg_attr(feature = "ssr", utoipa::path(
     get, path = "/ui/tree",
-    params(("path" = Option<String>, Query)),
+    params(
+        ("path" = Option<String>, Query),
+        ("conversation" = Option<String>, Query, description = "In its checkout.")
+    ),
     responses((status = OK, body = PathList))
 ))]
 #[server(name = TreeCall, prefix = "/ui", endpoint = "tree", protocol = Api<Get>)]
-pub async fn tree(#[server(default)] path: String) -> Result<PathList, ApiError> {
+pub async fn tree(#[server(default)] path: String, conversation: Option<ConversationId>) -> Result<PathList, ApiError> {
     let Context { site, user } = Context::get()?;
-    Ok(site.browser(&user).await?.list(path).await)
+    Ok(site.browser(&user, conversation.as_ref()).await?.list(path).await)
 }
 
 /// Highlight blocks of code

@@ -32,7 +32,7 @@ pub async fn list(
 #[server(name = CreateCall, prefix = "/ui", endpoint = "conversations", protocol = Api<Post>)]
 pub async fn create(#[server(flatten)] params: ConversationParams) -> Result<ConversationSummary, ApiError> {
     let Context { site, user } = Context::get()?;
-    Ok(site.app.agent.create(user.id, params).await?)
+    Ok(site.app.agent.create(&user, params).await?)
 }
 
 /// Search all that was said in the caller's conversations

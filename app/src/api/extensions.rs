@@ -98,9 +98,14 @@ pub async fn forget(id: MemoryId) -> Result<()> {
 }
 
 /// List what a message can start with after a slash: built-in commands, prompt files and skills
-#[cfg_attr(feature = "ssr", utoipa::path(get, path = "/ui/commands", responses((status = OK, body = CommandList))))]
+#[cfg_attr(feature = "ssr", utoipa::path(
+    get, path = "/ui/commands",
+    params(("conversation" = Option<String>, Query, description = "In its checkout.")),
+    responses((status = OK, body = CommandList))
+))]
 #[server(name = CommandsCall, prefix = "/ui", endpoint = "commands", protocol = Api<Get>)]
-pub async fn commands() -> Result<CommandList, ApiError> {
+pub async fn commands(conversation: Option<protocol::ConversationId>) -> Result<CommandList, ApiError> {
     let Context { site, user } = Context::get()?;
-    Ok(CommandList { commands: site.app.agent.commands(user.id).await? })
+    let checkout = site.checkout(&user, conversation.as_ref()).await?;
+    Ok(CommandList { commands: site.app.agent.commands(&checkout, user.id).await? })
 }

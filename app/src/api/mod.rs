@@ -10,6 +10,8 @@ pub mod conversations;
 pub mod extensions;
 pub mod models;
 pub mod permissions;
+pub mod projects;
+mod review;
 mod transport;
 
 /// The server functions' part of the OpenAPI description. A test fails if one is missing here.
@@ -47,5 +49,8 @@ mod transport;
     permissions::save,
     permissions::try_call,
     permissions::tracked,
+    projects::list,
+    projects::add,
+    projects::branches,
 ))]
 pub struct Description;

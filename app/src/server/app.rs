@@ -2,18 +2,19 @@
 
 use super::agent::{Agent, Parts};
 use super::attachments::{Attachments, LocalFolders};
-use super::checkout::{Checkout, Checkouts, SandboxSettings};
+use super::checkout::SandboxSettings;
 use super::config::Config;
 use super::data_dir::{self, DataDir};
 use super::plugins::{Launcher, Plugins};
 use super::policies::Policies;
+use super::projects::{Checkouts, Ground};
+use super::review::Reviewer;
 use super::store::Store;
 use super::tasks::Tasks;
 use models::Models;
 use process::Helper;
 use std::sync::Arc;
 use support::Clock;
-use workspace::Workspace;
 
 /// What a server takes from the machine, and a test replaces.
 #[derive(Clone)]
@@ -38,6 +39,7 @@ pub struct App {
     pub(crate) host: Host,
     pub(crate) preview_url: Option<String>,
     pub(crate) checkouts: Checkouts,
+    pub(crate) reviewer: Arc<Reviewer>,
     pub(crate) policies: Policies,
     pub(crate) models: Arc<Models>,
     pub(crate) plugins: Arc<Plugins>,
@@ -64,7 +66,8 @@ impl App {
         let policies = Policies::new(store.clone(), config.deny.clone());
         let models = Models::new(config.models.clone(), data.shared(), host.helper.clone());
         let models = Arc::new(models.with_side_model(config.side_model.clone()));
-        let checkouts = Checkouts::new(in_place_checkout(config, &data, &host, models.clone(), &tasks)?);
+        let checkouts = Checkouts::load(ground(config, &data, &host, models.clone(), &tasks, &store)).await?;
+        let reviewer = Reviewer::new(checkouts.clone(), policies.clone(), tasks.clone());
         let launcher = Launcher {
             helper: host.helper.clone(),
             models: models.clone(),
@@ -80,6 +83,7 @@ impl App {
         let agent = Agent::new(Parts {
             store: store.clone(),
             checkouts: checkouts.clone(),
+            reviewer: reviewer.clone(),
             policies: policies.clone(),
             models: models.clone(),
             plugins: plugins.clone(),
@@ -93,7 +97,9 @@ impl App {
             is_server,
         });
         plugins.load().await?;
+        checkouts.remove_leftovers().await;
         agent.recover().await?;
+        tasks.spawn(checkouts.clone().keep_sweeping());
 
         // In the background, as it starts processes and the first request need not wait for that.
         let probed = checkouts.default_checkout();
@@ -113,6 +119,7 @@ impl App {
             tasks,
             host,
             checkouts,
+            reviewer,
             policies,
             models,
             plugins,
@@ -129,18 +136,11 @@ impl App {
     }
 }
 
-fn in_place_checkout(
-    config: &Config,
-    data: &DataDir,
-    host: &Host,
-    models: Arc<Models>,
-    tasks: &Tasks,
-) -> std::io::Result<Checkout> {
+fn ground(config: &Config, data: &DataDir, host: &Host, models: Arc<Models>, tasks: &Tasks, store: &Store) -> Ground {
     let mut private = vec![data.path().to_owned(), data.shared().to_owned(), config.folder.clone()];
     private.extend(config.file.clone());
     private.extend(data_dir::default_root());
-    let workspace = Workspace::new(config.workspace.clone(), private).protecting(&config.plugin_dirs);
-    let settings = SandboxSettings {
+    let sandbox = SandboxSettings {
         enabled: config.sandbox_enabled,
         journal: config.journal,
         pass_env: config.pass_env.clone(),
@@ -149,5 +149,14 @@ fn in_place_checkout(
         clock: host.clock.clone(),
         models,
     };
-    Checkout::open(workspace, data.path(), settings, host.helper.clone())
+    Ground {
+        store: store.clone(),
+        data: data.path().to_owned(),
+        workspace: config.workspace.clone(),
+        workspace_deny: config.workspace_deny.clone(),
+        plugin_dirs: config.plugin_dirs.clone(),
+        helper: host.helper.clone(),
+        private,
+        sandbox,
+    }
 }

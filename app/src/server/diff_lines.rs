@@ -64,6 +64,21 @@ pub fn of(path: &str, old: &str, new: &str) -> Vec<DiffLine> {
     lines
 }
 
+/// `new`, with one of the runs of changed lines that [`of`] gives as it is in `old`.
+pub fn without_hunk(old: &str, new: &str, hunk: usize) -> Option<String> {
+    let [old, new] =
+        [old, new].map(|text| (text.lines().collect::<Vec<_>>(), text.split_inclusive('\n').collect::<Vec<_>>()));
+    let [removed, added] = compare(&old.0, &new.0).into_iter().nth(hunk)?;
+    let lines = [&new.1[..added.start], &old.1[removed], &new.1[added.end..]].concat();
+    let mut text = String::new();
+    for line in lines {
+        // A file's last line may lack its end, and is no longer the last.
+        text.extend((!text.is_empty() && !text.ends_with('\n')).then_some('\n'));
+        text += line;
+    }
+    Some(text)
+}
+
 fn words(line: &str) -> Vec<&str> {
     let is_in_a_word = |sign: char| sign.is_alphanumeric() || sign == '_';
     let mut words = Vec::new();

@@ -77,8 +77,7 @@ async fn sandbox(config: &Config, helper: &process::Helper, models: &Arc<Models>
         clock: Default::default(),
         models: models.clone(),
     };
-    let checkout =
-        Checkout::open(workspace, scratch.path(), settings, helper.clone()).map_err(|error| error.to_string())?;
+    let checkout = Checkout::open(workspace, scratch.path(), settings, helper.clone());
     if let Some(reason) = checkout.missing_sandbox().await {
         return Err(reason);
     }

@@ -18,6 +18,8 @@ pub mod http;
 mod pacer;
 pub(crate) mod plugins;
 pub(crate) mod policies;
+pub(crate) mod projects;
+pub(crate) mod review;
 pub mod store;
 mod tasks;
 pub(crate) mod tools;

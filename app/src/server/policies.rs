@@ -59,9 +59,13 @@ impl Policies {
         Ok(Arc::new(Policy::new(checkout.workspace().clone(), inputs)))
     }
 
-    /// The deny rules that a user cannot lift: the config's, and for others the owner's.
-    pub async fn binding_rules(&self, user: UserId) -> Result<Vec<String>> {
-        Ok([&self.locked[..], &self.owners_rules(user).await?.deny].concat())
+    /// The deny rules that a user cannot lift: the config's, the project's, and for others the owner's.
+    pub async fn binding_rules(&self, checkout: &Checkout, user: UserId) -> Result<Vec<String>> {
+        Ok(self.binding(checkout, &self.owners_rules(user).await?))
+    }
+
+    fn binding(&self, checkout: &Checkout, owners: &RuleSettings) -> Vec<String> {
+        [&self.locked[..], &checkout.customs.own_deny, &checkout.customs.settings.read().deny, &owners.deny].concat()
     }
 
     /// Tells of each change to anyone's rules, grants or role.
@@ -73,15 +77,19 @@ impl Policies {
         let (account, own) = tokio::join!(self.store.user(user), self.store.rules(user));
         // A user's conversations go with them.
         let account = account?.ok_or(StoreError::ConversationNotFound)?;
-        let owners = self.owners_rules(user).await?;
+        let mut owners = self.owners_rules(user).await?;
+        let mut own = own?;
+        let of_project = checkout.customs.settings.read().allow.clone();
+        own.allow.extend(of_project.iter().cloned());
+        owners.allow.extend(of_project);
         Ok(PolicyInputs {
             role: account.role,
             mode: status.mode,
             approval: status.approval,
             containment: checkout.containment().await,
-            own: own?,
+            own,
             grants: status.grants.clone(),
-            binding: [&self.locked[..], &owners.deny].concat(),
+            binding: self.binding(checkout, &owners),
             owners_allow: owners.allow,
             no_sandbox: checkout.missing_sandbox().await,
             guest_attachments: None,

@@ -42,6 +42,11 @@ pub struct Snapshot {
     /// The conversation whose sub-agent this is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<ConversationId>,
+    #[serde(default)]
+    pub project: protocol::ProjectId,
+    /// The name of its own branch, unless it works in place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
     #[serde(flatten)]
     pub status: Status,
 }

@@ -30,8 +30,8 @@ impl Choice {
     }
 }
 
-pub async fn find_paths(typed: &str) -> Vec<String> {
-    api::code::find(typed.to_owned()).await.unwrap_or_default().paths
+pub async fn find_paths(typed: &str, conversation: Option<protocol::ConversationId>) -> Vec<String> {
+    api::code::find(typed.to_owned(), conversation).await.unwrap_or_default().paths
 }
 
 #[derive(Clone, Copy)]

@@ -27,3 +27,12 @@ pub fn announce_input(field: &HtmlTextAreaElement) {
         let _ = field.dispatch_event(&event);
     }
 }
+
+/// Empties the field, and gives what it held.
+pub fn take() -> String {
+    let Some(field) = field() else { return String::new() };
+    let text = field.value();
+    field.set_value("");
+    announce_input(&field);
+    text
+}

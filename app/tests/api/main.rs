@@ -27,6 +27,8 @@ mod roles_sharing;
 mod rules;
 mod search;
 mod searching_files;
+#[cfg(target_os = "linux")]
+mod shelving;
 mod situation;
 mod slash_commands;
 mod store;

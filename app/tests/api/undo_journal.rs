@@ -141,7 +141,7 @@ async fn a_nested_repositorys_hook_is_not_in_force_even_if_the_server_stops_firs
     pause(&app, &chat, &as_script(&app, plant), "true").await;
     assert!(!app.exists("src/deep/inner/.git/hooks/pre-commit"));
     app.stop().await;
-    app::server::set_aside_planted(&app.data_path(""));
+    app::server::set_aside_planted(&app.data_path(""), &app.data_path(""));
     let config = fs::read_to_string(app.path("src/deep/inner/.git/config")).unwrap_or_default();
     assert!(!config.contains("planted"), "{config}");
     assert!(!app.exists("src/codumentor.yaml"));

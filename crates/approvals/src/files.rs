@@ -5,7 +5,7 @@ use super::{Finding, GRANT, Policy, RuleSet, suggest};
 use protocol::{LOCAL_ROOT, Role, TrackedMatch, Verdict};
 use rules::{Rule, RuleKind};
 use std::path::{Path, PathBuf};
-use workspace::{Origin, WorkspacePath, is_template, looks_secret};
+use workspace::{Origin, Workspace, WorkspacePath, is_template, looks_secret};
 
 pub(super) const OWN_TMP: &str = "It is in the conversation's own /tmp";
 
@@ -19,9 +19,14 @@ pub enum Exposure {
 }
 
 impl RuleSet {
-    fn on_path(&self, kind: RuleKind, root: &Path, path: &Path) -> impl Iterator<Item = &(Rule, String)> + use<'_> {
+    fn on_path(
+        &self,
+        kind: RuleKind,
+        workspace: &Workspace,
+        path: &Path,
+    ) -> impl Iterator<Item = &(Rule, String)> + use<'_> {
         let paths: &PathRules = if kind == RuleKind::Read { &self.read } else { &self.write };
-        paths.matching(root, path).into_iter().map(|position| &self.rules[position])
+        paths.matching(workspace, path).into_iter().map(|position| &self.rules[position])
     }
 }
 
@@ -114,8 +119,8 @@ impl Policy {
         let root = self.workspace.root();
         // `secrets/**` matches no folder, only what is in it.
         let is_denied = |kind| {
-            self.deny.on_path(kind, root, path).next().is_some()
-                || (is_folder && self.deny.on_path(kind, root, &path.join("\u{1}")).next().is_some())
+            self.deny.on_path(kind, &self.workspace, path).next().is_some()
+                || (is_folder && self.deny.on_path(kind, &self.workspace, &path.join("\u{1}")).next().is_some())
         };
         if is_denied(RuleKind::Read) && !(is_template(path) && self.workspace.tracks(path)) {
             return Exposure::Denied;
@@ -143,12 +148,12 @@ impl Policy {
 
     /// The words for the deny rule that keeps a command from writing a file, if one does.
     pub fn write_denial(&self, real: &Path) -> Option<&str> {
-        self.deny.on_path(RuleKind::Write, self.workspace.root(), real).next().map(|(_, rule)| rule.as_str())
+        self.deny.on_path(RuleKind::Write, &self.workspace, real).next().map(|(_, rule)| rule.as_str())
     }
 
     /// Whether [`Self::exposure`] could be anything but open, whatever git and the allow rules say.
     pub fn may_restrict(&self, path: &Path) -> bool {
-        let is_denied = |kind| self.deny.on_path(kind, self.workspace.root(), path).next().is_some();
+        let is_denied = |kind| self.deny.on_path(kind, &self.workspace, path).next().is_some();
         looks_secret(path) || is_denied(RuleKind::Read) || is_denied(RuleKind::Write)
     }
 
@@ -157,7 +162,7 @@ impl Policy {
         let within = path.join("\u{1}");
         let mut rules = [RuleKind::Read, RuleKind::Write]
             .into_iter()
-            .flat_map(|kind| self.deny.on_path(kind, self.workspace.root(), &within));
+            .flat_map(|kind| self.deny.on_path(kind, &self.workspace, &within));
         rules.any(|(rule, _)| rule.specifier().is_some_and(is_anchored))
     }
 
@@ -170,10 +175,12 @@ impl Policy {
         if self.workspace.is_private(path.real()) && !path.is_scratch() {
             return Some(Finding::new(Verdict::Deny, format!("{} is Codumentor's own data or config", path.shown())));
         }
-        let root = self.workspace.root();
-        let by_name =
-            || (path.named() != path.real()).then(|| self.deny.on_path(kind, root, path.named()).next()).flatten();
-        let (_, rule) = self.deny.on_path(kind, root, path.real()).next().or_else(by_name)?;
+        let by_name = || {
+            (path.named() != path.real())
+                .then(|| self.deny.on_path(kind, &self.workspace, path.named()).next())
+                .flatten()
+        };
+        let (_, rule) = self.deny.on_path(kind, &self.workspace, path.real()).next().or_else(by_name)?;
         Some(Finding::new(Verdict::Deny, format!("{} is denied by {rule}", path.shown())))
     }
 
@@ -181,7 +188,7 @@ impl Policy {
     fn allowance(&self, kind: RuleKind, path: &WorkspacePath, must_name: Option<&str>) -> Option<Finding> {
         let names_it =
             |rule: &Rule| must_name.is_none_or(|name| rule.specifier().is_some_and(|own| own.contains(name)));
-        let mut rules = self.allow.on_path(kind, self.workspace.root(), path.real());
+        let mut rules = self.allow.on_path(kind, &self.workspace, path.real());
         rules
             .find(|(rule, words)| names_it(rule) && (!words.starts_with(GRANT) || self.grant_reaches(rule, path)))
             .map(|(_, rule)| Finding::allowed_by(rule))
@@ -224,7 +231,7 @@ pub fn tracked_matches(policy: &Policy) -> Vec<TrackedMatch> {
     }
     let root = policy.workspace.root();
     for (path, _) in policy.workspace.tracked_files() {
-        for (rule, _) in policy.deny.on_path(RuleKind::Read, root, &root.join(&path)) {
+        for (rule, _) in policy.deny.on_path(RuleKind::Read, &policy.workspace, &root.join(&path)) {
             let rule = rule.to_string();
             if matches.iter().all(|found| found.rule != rule) {
                 matches.push(TrackedMatch { rule, path: path.to_string_lossy().into_owned() });

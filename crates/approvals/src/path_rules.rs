@@ -5,7 +5,7 @@ use protocol::Verdict;
 use rules::{Rule, RuleKind};
 use std::path::Path;
 use support::expand_home;
-use workspace::real_path;
+use workspace::{Workspace, real_path};
 
 pub struct PathRules {
     /// Matched against the path within the workspace.
@@ -84,12 +84,14 @@ impl PathRules {
     }
 
     /// The positions of the rules that match an absolute path.
-    pub fn matching(&self, root: &Path, path: &Path) -> Vec<usize> {
+    pub fn matching(&self, workspace: &Workspace, path: &Path) -> Vec<usize> {
         if self.relative.1.is_empty() && self.absolute.1.is_empty() {
             return Vec::new();
         }
-        let (globs, seen_as) = path.strip_prefix(root).map_or((&self.outside, path), |within| (&self.relative, within));
-        let mut found: Vec<usize> = globs.matching(seen_as).chain(self.absolute.matching(path)).collect();
+        let (globs, seen_as) =
+            path.strip_prefix(workspace.root()).map_or((&self.outside, path), |within| (&self.relative, within));
+        let mut found: Vec<usize> =
+            globs.matching(seen_as).chain(self.absolute.matching(&workspace.as_seen(path))).collect();
         found.sort_unstable();
         found
     }

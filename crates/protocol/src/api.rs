@@ -13,6 +13,11 @@ pub struct ConversationSummary {
     pub activity: Activity,
     #[serde(default)]
     pub shared: bool,
+    #[serde(default)]
+    pub project: crate::ProjectId,
+    /// Its branch has changes that have not landed.
+    #[serde(default)]
+    pub unlanded: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,6 +49,10 @@ pub struct ConversationParams {
     pub model: Option<String>,
     pub approval: Option<crate::Approval>,
     pub effort: Option<crate::Effort>,
+    /// Only for a new conversation. By default the workspace that the server started in.
+    pub project: Option<crate::ProjectId>,
+    /// Only for a new conversation. By default its project's choice.
+    pub checkout: Option<crate::CheckoutKind>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -67,12 +67,14 @@ text_id!(
     /// Of a row of the transcript.
     ItemId
 );
+text_id!(ProjectId);
 text_id!(QuestionId);
 text_id!(AttachmentId);
 text_id!(FolderJobId);
 text_id!(TokenId);
 number_id!(UserId);
 number_id!(MemoryId);
+number_id!(CommentId);
 
 impl UserId {
     /// Every store starts with this user, whom the owner's token signs in.

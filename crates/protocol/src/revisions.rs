@@ -13,17 +13,27 @@ pub enum Topic {
     Memories,
     Accounts,
     Files,
+    Projects,
 }
 
 impl Topic {
-    pub const ALL: [Self; 7] =
-        [Self::Conversations, Self::Rules, Self::Models, Self::Plugins, Self::Memories, Self::Accounts, Self::Files];
+    pub const ALL: [Self; 8] = [
+        Self::Conversations,
+        Self::Rules,
+        Self::Models,
+        Self::Plugins,
+        Self::Memories,
+        Self::Accounts,
+        Self::Files,
+        Self::Projects,
+    ];
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Revisions {
-    /// For conversations, rules, models, plugins, memories, accounts and files, a number that grows when they change.
+    /// For conversations, rules, models, plugins, memories, accounts, files and projects, a number that grows when
+    /// they change.
     pub topics: Vec<i64>,
     /// The caller's, as it is now.
     pub role: Role,

@@ -120,7 +120,8 @@ impl Layout {
     }
 
     fn on_the_host(&self, word: &str) -> Option<PathBuf> {
-        self.workspace.join(expand_home(Path::new(word))).canonicalize().ok()
+        let seen = self.seen_at.join(expand_home(Path::new(word)));
+        workspace::moved(&seen, &self.seen_at, &self.workspace).canonicalize().ok()
     }
 
     fn withheld_file(&self, output: &str, refusals: &Refusals) -> Option<Explanation> {
@@ -143,7 +144,7 @@ impl Layout {
         let programs = lines.iter().filter_map(missing_program).filter_map(|program| program.canonicalize().ok());
         let mut named = words(&lines).filter_map(|word| self.on_the_host(word)).chain(programs);
         let is_own =
-            |path: &Path| ["/proc", "/dev"].iter().any(|own| path.starts_with(own)) || self.workspace.starts_with(path);
+            |path: &Path| ["/proc", "/dev"].iter().any(|own| path.starts_with(own)) || self.seen_at.starts_with(path);
         let path =
             named.find(|path| !self.shows(path) && !is_own(path) && !self.surroundings.copies.contains_key(path))?;
         if let Some((hidden, why)) = self.hidden.iter().find(|(hidden, _)| path.starts_with(hidden)) {

@@ -6,6 +6,7 @@ use super::sentry::is_socket;
 use super::surroundings::{Surroundings, in_home};
 use approvals::{Exposure, Policy};
 use rules::{Rule, RuleKind};
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -50,6 +51,10 @@ fn identity(path: &Path) -> Identity {
 
 pub struct Layout {
     pub(super) workspace: PathBuf,
+    /// Where the command sees it: at the project's own path, which installed packages and build caches have in them.
+    pub(super) seen_at: PathBuf,
+    /// The server's folders that the workspace lies in. They look empty, but for what it needs of them.
+    pub(super) walls: Vec<PathBuf>,
     pub(super) temporary: PathBuf,
     /// It knows how full the disk was before the command.
     scratch: Scratch,
@@ -97,13 +102,17 @@ impl Layout {
         let cargo_homes = surroundings.readable.iter().filter(|path| path.ends_with(".cargo")).cloned();
         let cargo_homes = cargo_homes.chain(std::env::var_os("CARGO_HOME").map(PathBuf::from));
         let cargo_logins = cargo_homes.flat_map(|home| [home.join("credentials"), home.join("credentials.toml")]);
-        let private = workspace.private().iter().map(|path| (path.clone(), Hidden::Denied));
-        let hidden = in_home(CREDENTIALS).chain(cargo_logins).map(|path| (path, Hidden::Secret)).chain(private);
+        let (walls, private): (Vec<PathBuf>, Vec<PathBuf>) =
+            workspace.private().iter().cloned().partition(|path| workspace.root().starts_with(path));
+        let denied = private.iter().map(|path| (path.clone(), Hidden::Denied));
+        let hidden = in_home(CREDENTIALS).chain(cargo_logins).map(|path| (path, Hidden::Secret)).chain(denied);
         let hidden = hidden.filter_map(|(path, why)| Some((path.canonicalize().ok()?, why)));
         Self {
             hidden: hidden.filter(|(path, _)| !workspace.root().starts_with(path)).collect(),
             writable: BTreeSet::from([workspace.root().to_owned()]),
             workspace: workspace.root().to_owned(),
+            seen_at: workspace.seen_at().to_owned(),
+            walls,
             read_only: BTreeSet::new(),
             forbidden: Vec::new(),
             known_protected: BTreeSet::new(),
@@ -117,7 +126,7 @@ impl Layout {
             sockets: Vec::new(),
             own_sockets: Vec::new(),
             made_at: SystemTime::now(),
-            private: workspace.private().to_vec(),
+            private,
             covered: Vec::new(),
             network: false,
             is_read_only: false,
@@ -125,6 +134,16 @@ impl Layout {
             surroundings,
             temporary,
         }
+    }
+
+    /// Where the command finds one of the host's paths.
+    pub(super) fn seen<'a>(&self, real: &'a Path) -> Cow<'a, Path> {
+        workspace::moved(real, &self.workspace, &self.seen_at)
+    }
+
+    /// Whether it is a file of the project's own folder, which a separate checkout is mounted over.
+    pub(super) fn is_shadowed(&self, real: &Path) -> bool {
+        self.seen_at != self.workspace && real.starts_with(&self.seen_at)
     }
 
     /// Whether a mount keeps the command from changing this path in the workspace.
@@ -148,12 +167,15 @@ impl Layout {
 
     /// Whether the host's file is at this path in the sandbox, even if it is then covered.
     pub(super) fn shows(&self, real: &Path) -> bool {
-        self.writable.iter().chain(&self.granted).any(|top| real.starts_with(top)) || self.surroundings.shows(real)
+        let is_shown = self.writable.iter().chain(&self.granted).any(|top| real.starts_with(top));
+        (is_shown || self.surroundings.shows(real)) && !self.is_shadowed(real)
     }
 
     /// The folders in which no read needs judging.
     pub fn system_folders(&self) -> Vec<PathBuf> {
-        let holds_judged = |folder: &Path| self.writable.iter().chain(&self.granted).any(|own| own.starts_with(folder));
+        let holds_judged = |folder: &Path| {
+            self.writable.iter().chain(&self.granted).chain([&self.seen_at]).any(|own| own.starts_with(folder))
+        };
         let around = &self.surroundings;
         let named = around.links.iter().filter(|(_, real)| around.readable.contains(*real)).map(|(link, _)| link);
         let caches = around.caches.iter().map(|cache| &cache.seen_at);
@@ -222,7 +244,7 @@ impl Layout {
                 self.granted.insert(real);
             }
         }
-        self.granted.retain(|path| !path.starts_with(&self.workspace));
+        self.granted.retain(|path| !self.walls.iter().chain([&self.workspace]).any(|top| path.starts_with(top)));
         let is_granted = |path: &PathBuf| self.granted.iter().any(|top| path.starts_with(top));
         self.surroundings.emptied.retain(|path| !is_granted(path));
         self.surroundings.throwaway.retain(|path| !is_granted(path));

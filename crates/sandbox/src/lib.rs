@@ -21,6 +21,7 @@ pub use explain::Explanation;
 pub use layout::Layout;
 #[cfg(target_os = "linux")]
 use linux as platform;
+pub use platform::{CAN_MOUNT, unconfined_bash};
 pub use platform::{Localhost, helper_main};
 pub use protected::Arrival;
 pub use quarantine::{Quarantine, set_aside};
@@ -86,10 +87,10 @@ impl Sandbox {
         workspace: Arc<Workspace>,
         data: &Path,
         helper: Helper,
-    ) -> io::Result<Self> {
-        std::fs::create_dir_all(data.join(FOLDER))?;
-        let folder = data.join(FOLDER).canonicalize()?;
-        Ok(Self {
+    ) -> Self {
+        let folder = data.join(FOLDER);
+        let folder = workspace::real_path(&folder).unwrap_or(folder);
+        Self {
             enabled,
             extra_caches,
             helper,
@@ -101,7 +102,7 @@ impl Sandbox {
             git_config: Mutex::default(),
             localhosts: platform::Localhosts::default(),
             sockets: Mutex::default(),
-        })
+        }
     }
 
     /// Why commands would run unconfined although the config wants a sandbox. Tried once.
@@ -120,7 +121,8 @@ impl Sandbox {
     async fn try_start(&self) -> io::Result<()> {
         // A command's temporary files last until the next start.
         let all = self.folder.join("tmp");
-        support::blocking(move || scratch::remove_tree(&all)).await;
+        support::blocking(move || support::remove_tree(&all)).await;
+        std::fs::create_dir_all(&self.folder)?;
         platform::prepare(&self.folder)?;
         self.try_command(None).await
     }
@@ -228,7 +230,7 @@ impl Sandbox {
 
     pub async fn forget(&self, conversation: &ConversationId) {
         let own = self.folder.join("tmp").join(conversation.as_str());
-        support::blocking(move || scratch::remove_tree(&own)).await;
+        support::blocking(move || support::remove_tree(&own)).await;
     }
 
     fn temporary_folder(&self, conversation: &str) -> io::Result<PathBuf> {

@@ -1,8 +1,8 @@
 //! Keeping a conversation's /tmp from filling the disk that the store is on.
 
-use std::fs::Permissions;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use support::remove_tree;
 
 const MAX_BYTES: u64 = 10_000_000_000;
 
@@ -43,20 +43,6 @@ impl Scratch {
                 .to_owned(),
         )
     }
-}
-
-/// Also of read-only folders, such as Go makes for its modules. Blocks.
-pub(super) fn remove_tree(top: &Path) {
-    if std::fs::remove_dir_all(top).is_ok() {
-        return;
-    }
-    let mut paths = vec![top.to_owned()];
-    while let Some(path) = paths.pop() {
-        let Some(folder) = path.symlink_metadata().ok().filter(|metadata| metadata.is_dir()) else { continue };
-        let _ = std::fs::set_permissions(&path, Permissions::from_mode(folder.mode() | 0o700));
-        paths.extend(path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()));
-    }
-    let _ = std::fs::remove_dir_all(top);
 }
 
 fn free_bytes(folder: &Path) -> Option<u64> {

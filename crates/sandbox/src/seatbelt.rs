@@ -17,6 +17,7 @@ use tokio::process::Command;
 pub const REMEDY: &str = "Check that /usr/bin/sandbox-exec works";
 
 pub const HAS_OWN_TMP: bool = false;
+pub const CAN_MOUNT: bool = false;
 
 /// macOS has no namespaces, so there never is one.
 pub enum Localhost {}
@@ -56,6 +57,10 @@ pub fn prepare(_folder: &Path) -> io::Result<()> {
     which::which("sandbox-exec").map(drop).map_err(|_| io::Error::other("sandbox-exec is not on PATH"))
 }
 
+pub fn unconfined_bash(helper: &Helper, _: &workspace::Workspace) -> Command {
+    helper.supervised("bash", Leftovers::Report)
+}
+
 pub fn command(helper: &Helper, _folder: &Path, layout: &Layout, start: &Start) -> io::Result<Command> {
     let mut command = helper.supervised("sandbox-exec", Leftovers::Report);
     // Later rules win.
@@ -75,9 +80,10 @@ pub fn command(helper: &Helper, _folder: &Path, layout: &Layout, start: &Start) 
     // Nothing can be mounted here, so the caches are the host's own, and so are the files of settings.
     let caches = around.caches.iter().filter(|cache| cache.is_layered).map(|cache| &cache.seen_at);
     let frozen = layout.writable.iter().filter(|_| layout.is_read_only);
-    let groups: [(&str, Vec<&PathBuf>); 6] = [
+    let groups: [(&str, Vec<&PathBuf>); 7] = [
         ("deny file-read-data", vec![&homes]),
         ("allow file-read-data", around.readable.iter().chain(&layout.granted).chain(around.copies.keys()).collect()),
+        ("deny file-read-data", layout.walls.iter().collect()),
         ("allow file-read-data file-write*", layout.writable.iter().chain(caches).collect()),
         ("deny file-write*", layout.read_only.iter().chain(&layout.forbidden).chain(frozen).collect()),
         ("deny file-read-data file-write*", layout.hidden.keys().collect()),

@@ -51,3 +51,20 @@ pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
     file.persist(path)?;
     Ok(())
 }
+
+/// Also of read-only folders, such as Go makes for its modules. Blocks.
+pub fn remove_tree(top: &Path) {
+    use std::fs::Permissions;
+    use std::os::unix::fs::{MetadataExt, PermissionsExt};
+
+    if std::fs::remove_dir_all(top).is_ok() {
+        return;
+    }
+    let mut paths = vec![top.to_owned()];
+    while let Some(path) = paths.pop() {
+        let Some(folder) = path.symlink_metadata().ok().filter(|metadata| metadata.is_dir()) else { continue };
+        let _ = std::fs::set_permissions(&path, Permissions::from_mode(folder.mode() | 0o700));
+        paths.extend(path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()));
+    }
+    let _ = std::fs::remove_dir_all(top);
+}

@@ -1,6 +1,6 @@
 //! Where the kernel has no way to report a call, [`trace`] fails, and so the rest is never used.
 
-use crate::{Answer, Intent, Mark, Reads, Writers};
+use crate::{Answer, Intent, Mark, Reads, Root, Writers};
 use std::io::{self, PipeWriter};
 use std::path::Path;
 
@@ -11,7 +11,7 @@ impl Listener {
 }
 
 pub fn trace<T: Send>(
-    _: &Path,
+    _: Root,
     _: Reads,
     _: impl FnOnce() -> io::Result<T> + Send,
 ) -> io::Result<(T, Listener, PipeWriter)> {

@@ -50,6 +50,13 @@ pub enum Intent {
     Hidden,
 }
 
+/// The folder that is of interest, and where the processes see it. The paths that are reported are under `real`.
+#[derive(Clone)]
+pub struct Root {
+    pub real: PathBuf,
+    pub seen_at: PathBuf,
+}
+
 /// Which opens for reading are heard. Each costs the command a round trip.
 pub enum Reads {
     None,

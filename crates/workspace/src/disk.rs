@@ -149,6 +149,28 @@ impl WorkspacePath {
         })
     }
 
+    /// Gives a file that has other names too a copy of its own, so that writing to it changes no other.
+    pub fn unshare(&self) -> io::Result<()> {
+        if !self.real.symlink_metadata().is_ok_and(|file| file.is_file() && file.nlink() > 1) {
+            return Ok(());
+        }
+        let folder = self.folder(false)?;
+        let mut shared = self.open_in(&folder)?;
+        let metadata = shared.metadata()?;
+        let partial = partial_name();
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | NO_LINKS;
+        let mut own = File::from(fs::openat(&folder, &partial, flags, Mode::from_raw_mode(0o600))?);
+        let mut finish = || {
+            io::copy(&mut shared, &mut own)?;
+            own.set_permissions(metadata.permissions())?;
+            own.set_modified(metadata.modified()?)?;
+            Ok(fs::renameat(&folder, &partial, &folder, self.file_name())?)
+        };
+        finish().inspect_err(|_| {
+            let _ = fs::unlinkat(&folder, &partial, AtFlags::empty());
+        })
+    }
+
     fn file_name(&self) -> &OsStr {
         self.real.file_name().unwrap_or(OsStr::new("."))
     }

@@ -19,6 +19,7 @@ pub use secrets::{is_template, looks_secret};
 
 use ignore::WalkBuilder;
 use protocol::{ATTACHMENTS_ROOT, LOCAL_ROOT};
+use std::borrow::Cow;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Component, Path, PathBuf};
@@ -29,6 +30,8 @@ pub const CONFIG_FILE_NAME: &str = "codumentor.yaml";
 
 pub struct Workspace {
     root: PathBuf,
+    /// For a separate checkout: the project's own path, at which commands see this one.
+    seen_at: Option<PathBuf>,
     private: Vec<PathBuf>,
     /// Plugin folders: what is in them runs outside the sandbox.
     protected: Vec<PathBuf>,
@@ -87,6 +90,7 @@ impl Workspace {
         let private = private.iter().filter_map(|path| real_path(path).ok()).collect();
         Self {
             root,
+            seen_at: None,
             private,
             protected: Vec::new(),
             tracked: git::TrackedCache::default(),
@@ -98,6 +102,28 @@ impl Workspace {
         Self { protected: folders.iter().filter_map(|folder| real_path(folder).ok()).collect(), ..self }
     }
 
+    /// Paths under `project` then mean this workspace's files.
+    pub fn standing_in_for(self, project: &Path) -> Self {
+        Self { seen_at: Some(project.to_owned()), ..self }
+    }
+
+    pub fn is_separate(&self) -> bool {
+        self.seen_at.is_some()
+    }
+
+    /// Its root, as commands see it.
+    pub fn seen_at(&self) -> &Path {
+        self.seen_at.as_deref().unwrap_or(&self.root)
+    }
+
+    pub fn as_seen<'a>(&self, real: &'a Path) -> Cow<'a, Path> {
+        moved(real, &self.root, self.seen_at())
+    }
+
+    fn as_real<'a>(&self, seen: &'a Path) -> Cow<'a, Path> {
+        moved(seen, self.seen_at(), &self.root)
+    }
+
     pub fn protected(&self) -> &[PathBuf] {
         &self.protected
     }
@@ -107,7 +133,7 @@ impl Workspace {
     }
 
     pub fn name(&self) -> String {
-        self.root.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        self.seen_at().file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
     pub fn private(&self) -> &[PathBuf] {
@@ -117,7 +143,10 @@ impl Workspace {
     /// /proc counts, as it holds the server's environment, and so its keys.
     pub fn is_private(&self, real: &Path) -> bool {
         let is_environment = real.starts_with("/proc") && real.ends_with("environ");
-        is_environment || self.private.iter().any(|private| real.starts_with(private))
+        // A workspace that the server has made lies within its data.
+        let is_own =
+            |private: &Path| self.root.starts_with(private) && self.root != private && real.starts_with(&self.root);
+        is_environment || self.private.iter().any(|private| real.starts_with(private) && !is_own(private))
     }
 
     pub fn resolve(&self, path: &str) -> io::Result<WorkspacePath> {
@@ -146,11 +175,18 @@ impl Workspace {
     }
 
     pub fn resolve_from(&self, folder: &Path, path: &Path) -> io::Result<WorkspacePath> {
-        let joined = folder.join(path);
+        let mut joined = self.as_real(&folder.join(path)).into_owned();
+        if self.is_separate() && !normalise(&joined).starts_with(&self.root) {
+            joined = self.as_real(&normalise(&self.as_seen(&joined))).into_owned();
+        }
         if joined.as_os_str().len() > 4096 || joined.as_os_str().as_encoded_bytes().contains(&0) {
             return Err(io::Error::other("it is over 4096 bytes long, or holds a NUL"));
         }
-        let real = real_path(&joined)?;
+        let mut real = real_path(&joined)?;
+        // A link may name the project's own path.
+        if let Cow::Owned(own) = self.as_real(&real) {
+            real = real_path(&own)?;
+        }
         Ok(WorkspacePath {
             named: normalise(&joined),
             shown: self.show(&real),
@@ -198,6 +234,14 @@ impl Workspace {
         let in_repository = from.ancestors().any(|folder| folder.join(".git").exists());
         walk.hidden(false).ignore(false).require_git(in_repository).filter_entry(|entry| entry.file_name() != ".git");
         walk
+    }
+}
+
+/// The same path under `to`, if it is under `from`.
+pub fn moved<'a>(path: &'a Path, from: &Path, to: &Path) -> Cow<'a, Path> {
+    match path.strip_prefix(from) {
+        Ok(within) if from != to => to.iter().chain(within).collect::<PathBuf>().into(),
+        _ => path.into(),
     }
 }
 

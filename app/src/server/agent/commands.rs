@@ -7,7 +7,7 @@ use crate::transcript::Status;
 use approvals::Containment;
 use protocol::{
     Approval, ConversationParams, ConversationSummary, EventBody, Mode, QueuedParams, TitleSource, TurnId, TurnParams,
-    UserId, UserMessage, limits,
+    User, UserMessage, limits,
 };
 use std::sync::Arc;
 use std::time::Duration;
@@ -55,6 +55,9 @@ impl Agent {
             sets_mode: mode.is_some(),
             ..UserMessage::default()
         };
+        if message.text.starts_with('/') {
+            self.parts.checkouts.wake(log).await?;
+        }
         self.expand(&self.parts.checkouts.of(log), log.user(), &mut message).await?;
         message.expansion = expansion.or(message.expansion);
         self.parts.store.keep_reserve().await?;
@@ -148,18 +151,24 @@ impl Agent {
         self.parts.checkouts.of(log).jobs().stop_all(log.id(), None, "was stopped with its conversation").await;
     }
 
-    pub async fn create(&self, user: UserId, params: ConversationParams) -> Result<ConversationSummary> {
+    pub async fn create(&self, user: &User, params: ConversationParams) -> Result<ConversationSummary> {
         let mut params = self.checked(params).await?;
         if params.approval.is_none() && self.can_sandbox().await {
-            params.approval = Some(self.parts.store.rules(user).await?.default_approval);
+            params.approval = Some(self.parts.store.rules(user.id).await?.default_approval);
         }
-        let (log, summary) = self.parts.store.create_conversation(user).await?;
+        let project = self.parts.checkouts.project(params.project.as_ref())?;
+        let id = new_id();
+        self.parts.checkouts.choose(&id, user, &project, params.checkout).await?;
+        let (log, summary) = self.parts.store.create_conversation(user.id, id, project.id.clone()).await?;
         let title = params.title.clone().unwrap_or_default();
         log.transact(|status| configuration(params, status)).await?;
         Ok(ConversationSummary { title, ..summary })
     }
 
     pub async fn configure(&self, log: &Log, params: ConversationParams) -> Result<()> {
+        if params.project.is_some() || params.checkout.is_some() {
+            return Err(CommandError::FixedPlace);
+        }
         let params = self.checked(params).await?;
         log.transact(|status| configuration(params, status)).await?;
         Ok(())

@@ -54,6 +54,10 @@ pub enum CommandError {
     #[error(transparent)]
     Attachment(#[from] AttachmentError),
     #[error(transparent)]
+    Project(#[from] crate::server::projects::ProjectError),
+    #[error("A conversation stays in its project and its checkout. Start a new one.")]
+    FixedPlace,
+    #[error(transparent)]
     Store(#[from] StoreError),
 }
 

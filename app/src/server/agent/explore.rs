@@ -1,6 +1,7 @@
 //! A sub-agent: a child conversation, on the same loop, that only reads and hands back a report.
 
 use super::delegation::Delegation;
+use super::ending::Ending;
 use super::turn::Start;
 use super::{Agent, title};
 use crate::server::store::{Draft, Log, Result, TurnLog};
@@ -38,7 +39,8 @@ impl Explorer {
             None => None,
         };
         if let Some((log, start)) = unfinished {
-            let ending = self.agent.assemble_child(log.clone(), delegation.clone()).run(start).await;
+            let turn = self.agent.assemble_child(log.clone(), delegation.clone());
+            let ending = Box::pin(turn.until_it_needs_a_branch(start)).await.err().unwrap_or_else(Ending::cancelled);
             self.agent.record_ending(&log, ending).await;
         }
         delegation.close_calls().await?;

@@ -24,8 +24,11 @@ impl Agent {
         if text.is_none() && original.active_turn_id.as_ref() == Some(turn_id) {
             return Err(CommandError::TurnRunning);
         }
-        let (fork, summary) =
-            if text.is_some() { from.fork(start.seq - 1, start.seq).await? } else { from.fork(end, end).await? };
+        let id = support::new_id();
+        self.parts.reviewer.save(from).await?;
+        self.parts.checkouts.fork(from, &id).await?;
+        let (last_seq, files_seq) = if text.is_some() { (start.seq - 1, start.seq) } else { (end, end) };
+        let (fork, summary) = from.fork(id, last_seq, files_seq).await?;
         let stem: String = original.title.trim_end_matches(" (fork)").chars().take(limits::TITLE_CHARS - 10).collect();
         let title = format!("{stem} (fork)");
         let own_title = title.clone();

@@ -30,7 +30,7 @@ impl Memories {
         if !self.plugins.is_enabled(AGENTIC_MEMORY) {
             return Ok(Vec::new());
         }
-        let mut memories = self.store.relevant_memories(log.user(), &keywords(message)).await?;
+        let mut memories = self.store.relevant_memories(log, &keywords(message)).await?;
         memories.retain(|memory| memory.conversation_id != *log.id() && !knows(&memory.text));
         if memories.is_empty() {
             return Ok(Vec::new());
@@ -49,7 +49,7 @@ impl Memories {
         }
         let ask = || async {
             let said = exchange(turn).await.ok()?;
-            let known = self.store.relevant_memories(turn.log.user(), &keywords(&said)).await.ok()?;
+            let known = self.store.relevant_memories(&turn.log, &keywords(&said)).await.ok()?;
             let known: String = known.iter().map(|memory| format!("- {}\n", memory.text)).collect();
             let request = format!("{INSTRUCTION}\n\n<known>\n{known}</known>\n\n<exchange>\n{said}</exchange>");
             let (answer, usage) = complete(models, &turn.log, request).await?;

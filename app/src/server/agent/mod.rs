@@ -2,6 +2,7 @@
 //! does not have, which is why a turn can go on after a crash.
 
 mod answers;
+mod branching;
 mod calls;
 mod catch_up;
 mod commands;
@@ -36,9 +37,10 @@ pub use error::CommandError;
 pub use setting::Setting;
 
 use super::attachments::{Attachments, LocalFolders};
-use super::checkout::Checkouts;
 use super::plugins::Plugins;
 use super::policies::Policies;
+use super::projects::Checkouts;
+use super::review::Reviewer;
 use super::store::Store;
 use super::tasks::Tasks;
 use models::Models;
@@ -52,6 +54,7 @@ use support::Clock;
 pub struct Parts {
     pub store: Store,
     pub checkouts: Checkouts,
+    pub reviewer: Arc<Reviewer>,
     pub policies: Policies,
     pub models: Arc<Models>,
     pub plugins: Arc<Plugins>,

@@ -32,8 +32,11 @@ impl Agent {
     pub async fn recover(self: &Arc<Self>) -> Result<()> {
         let alive = std::fs::read_to_string(&self.parts.alive_file).unwrap_or_default();
         let alive_at = alive.parse().unwrap_or(0);
-        self.parts.checkouts.default_checkout().journal().recover_tips().await;
-        for (id, mark) in self.parts.checkouts.default_checkout().jobs().left_running() {
+        let checkouts = self.parts.checkouts.with_files();
+        for checkout in &checkouts {
+            checkout.journal().recover_tips().await;
+        }
+        for (id, mark) in checkouts.iter().flat_map(|checkout| checkout.jobs().left_running()).collect::<Vec<_>>() {
             let closed = match self.parts.store.log(&id).await? {
                 Some(log) => close_processes(&log).await,
                 None => Ok(()),

@@ -73,13 +73,11 @@ impl Agent {
     }
 
     pub(super) fn run_turn(self: &Arc<Self>, log: TurnLog, start: Start) {
-        let turn = self.assemble(log.clone());
         let agent = self.clone();
         self.parts.tasks.spawn(async move {
-            let hooks = turn.hooks.clone();
             // In a task of its own, so that even a panic gives the turn its ending.
             let outcome = tokio::select! {
-                outcome = agent.parts.tasks.spawn(turn.run(start)) => outcome,
+                outcome = agent.parts.tasks.spawn(agent.clone().see_through(log.clone(), start)) => outcome,
                 never = agent.keep_alive() => match never {},
             };
             let ending = match outcome {
@@ -92,18 +90,17 @@ impl Agent {
             agent.cancels.forget(&log);
             agent.run_started(&log.log, &events);
             if let Some(ending) = events.iter().find(|event| event.body.ends_turn()) {
-                agent.follow_up(&log, &hooks, ending).await;
+                agent.follow_up(&log, ending).await;
             }
         });
     }
 
-    fn assemble(self: &Arc<Self>, log: TurnLog) -> Turn {
+    pub(super) fn assemble(self: &Arc<Self>, log: TurnLog) -> Turn {
         let parts = &self.parts;
         let cancel = self.cancels.token(&log);
         let checkout = parts.checkouts.of(&log.log);
         let files = self.files(&log.log);
-        let hooks =
-            Hooks { plugins: parts.plugins.clone(), turn: log.clone(), root: checkout.workspace().root().to_owned() };
+        let hooks = self.hooks(&log);
         let gate = Gate { policies: parts.policies.clone(), plugins: parts.plugins.clone(), hooks: hooks.clone() };
         let calls = CallRunner { gate, hooks: hooks.clone() };
 
@@ -125,6 +122,7 @@ impl Agent {
             },
             step: self.model_step(log.clone(), None, cancel.clone()),
             delegation: None,
+            lacks_branch: parts.checkouts.lacks_branch(&log.log),
             memories: self.memories(),
             max_steps: parts.max_steps,
             log,
@@ -143,6 +141,8 @@ impl Agent {
             bench: Workbench { sub_agent: None, ..parent.bench.clone() },
             max_steps: SUB_AGENT_STEPS,
             delegation: Some(delegation),
+            // It only reads.
+            lacks_branch: false,
             log,
             ..parent
         }
@@ -160,6 +160,11 @@ impl Agent {
     fn files(&self, log: &Log) -> Files {
         let parts = &self.parts;
         Files::new(parts.checkouts.of(log), log.clone(), parts.folders.clone(), parts.attachments.documents.clone())
+    }
+
+    fn hooks(&self, turn: &TurnLog) -> Hooks {
+        let root = self.parts.checkouts.of(&turn.log).workspace().root().to_owned();
+        Hooks { plugins: self.parts.plugins.clone(), turn: turn.clone(), root }
     }
 
     fn memories(&self) -> Memories {
@@ -192,8 +197,11 @@ impl Agent {
         }
     }
 
-    async fn follow_up(&self, turn: &TurnLog, hooks: &Hooks, ending: &Event) {
-        let _ = hooks.run(Hook::TurnEnd, || json!({ "ending": ending })).await;
+    async fn follow_up(&self, turn: &TurnLog, ending: &Event) {
+        if let Err(error) = self.parts.reviewer.save(&turn.log).await {
+            tracing::warn!("A branch was not saved. {error}");
+        }
+        let _ = self.hooks(turn).run(Hook::TurnEnd, || json!({ "ending": ending })).await;
         let has_completed = matches!(ending.body, EventBody::TurnCompleted {});
         if has_completed && turn.log.status().await.is_ok_and(|status| !status.unattended) {
             title::improve(turn, &self.parts.models, &self.side_jobs).await;

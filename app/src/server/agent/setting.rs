@@ -64,9 +64,15 @@ impl Briefing {
         let policy = self.policies.load(&self.checkout, turn.log.user(), status).await?;
         let workspace = self.checkout.workspace().clone();
         let own_policy = policy.clone();
+        let of_owner = self.checkout.customs.settings.read().instructions.trim().to_owned();
+        let of_owner = if of_owner.is_empty() {
+            of_owner
+        } else {
+            format!("\n\nThe owner's instructions for this project:\n\n{of_owner}")
+        };
         let written = blocking(move || {
             let reader = Reader { workspace: &workspace, policy: &own_policy };
-            system_prompt(&workspace.name()) + &reader.gather(instruction_limit(window))
+            system_prompt(&workspace.name()) + &reader.gather(instruction_limit(window)) + &of_owner
         });
         let situation = async {
             let mut now = situation::current(&self.checkout, &policy, self.clock.now()).await;

@@ -32,15 +32,18 @@ impl Agent {
     }
 
     pub(super) async fn settle_all(&self) -> Result<()> {
-        let checkout = self.parts.checkouts.default_checkout();
         let mut unsettled = self.parts.store.with_unfinished_undos().await?;
-        unsettled.extend(checkout.journal().with_spools());
+        for checkout in self.parts.checkouts.with_files() {
+            for id in checkout.journal().with_spools() {
+                match self.parts.store.log(&id).await? {
+                    Some(_) => unsettled.push(id),
+                    None => drop(checkout.journal().forget(&id).await),
+                }
+            }
+        }
         let mut settling = Vec::new();
         for id in unsettled {
-            match self.parts.store.log(&id).await? {
-                Some(log) => settling.push(self.settle_later(log, None)),
-                None => drop(checkout.journal().forget(&id).await),
-            }
+            settling.extend(self.parts.store.log(&id).await?.map(|log| self.settle_later(log, None)));
         }
         let _ = tokio::time::timeout(WAIT_AT_START, futures::future::join_all(settling)).await;
         Ok(())

@@ -35,6 +35,11 @@ pub fn changes(known: &Situation, now: &Situation) -> String {
 pub async fn current(checkout: &Checkout, policy: &Policy, now: Millis) -> Situation {
     let date = Local.timestamp_millis_opt(now).single().map(|time| format!("The date is {}.", time.date_naive()));
     let branch = match checkout.workspace().branch() {
+        Some(name) if checkout.workspace().is_separate() => format!(
+            "You now work on this conversation's own branch, {:?}, without the user's uncommitted changes. You may \
+             commit. The user reviews it and lands it.",
+            clip(&name, 200)
+        ),
         Some(name) => format!("Git has {:?} checked out.", clip(&name, 200)),
         None => "This is no git repository.".to_owned(),
     };

@@ -46,8 +46,8 @@ struct Known {
 }
 
 impl Agent {
-    pub async fn commands(&self, user: UserId) -> Result<Vec<SlashCommand>> {
-        let known = self.known_commands(&self.parts.checkouts.default_checkout(), user).await?;
+    pub async fn commands(&self, checkout: &Checkout, user: UserId) -> Result<Vec<SlashCommand>> {
+        let known = self.known_commands(checkout, user).await?;
         Ok(known.into_iter().map(|own| own.command).collect())
     }
 

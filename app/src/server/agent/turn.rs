@@ -16,7 +16,7 @@ use crate::transcript::{QueuedTurn, Status};
 use models::{Exchange, Message};
 use protocol::{EventBody, Failure};
 use serde_json::json;
-use std::convert::Infallible;
+
 use tokio_util::sync::CancellationToken;
 
 const LAST_STEP: &str = "Stop searching, and report what you have.";
@@ -34,6 +34,8 @@ pub struct Turn {
     pub max_steps: u32,
     /// Set for a sub-agent, which has no hooks of a turn, no memories and a setting of its own.
     pub delegation: Option<Delegation>,
+    /// The conversation is to have a branch, and still reads the project's own folder.
+    pub lacks_branch: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -44,12 +46,8 @@ pub enum Start {
 }
 
 impl Turn {
-    pub async fn run(self, start: Start) -> Ending {
-        let Err(ending) = self.steps(start).await;
-        ending
-    }
-
-    async fn steps(&self, start: Start) -> Flow<Infallible> {
+    /// Without a branch to wait for, it gives only the turn's ending.
+    pub async fn until_it_needs_a_branch(&self, start: Start) -> Flow<()> {
         let log = &self.log.log;
         let mut history = History::load(log).await?;
         let status = log.status().await?;
@@ -74,7 +72,11 @@ impl Turn {
             // A sub-agent's last step is for its report.
             let is_past_report = self.delegation.is_some() && steps == self.max_steps;
             if !status.open_calls.is_empty() && !is_past_report {
-                self.run_next_calls(&status, &history).await?;
+                if self.lacks_branch && history.calls().iter().any(|call| tools::needs_own_checkout(&call.name)) {
+                    return Ok(());
+                }
+                // Boxed, as a sub-agent's whole turn runs on the same stack within this.
+                Box::pin(self.run_next_calls(&status, &history)).await?;
                 continue;
             }
             self.check_progress(steps, &history)?;

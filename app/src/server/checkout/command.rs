@@ -6,7 +6,7 @@ use super::{Checkout, LivePolicy, Questions};
 use crate::server::data_dir::TOKEN_VARIABLE;
 use crate::server::store::TurnLog;
 use approvals::{Client, ShellAccess};
-use process::Leftovers;
+
 use protocol::{CallId, ConversationId};
 use sandbox::{Layout, Sentry, Start, environment};
 use std::io;
@@ -51,7 +51,7 @@ fn needs_privileges(script: &str) -> bool {
 }
 
 /// Programs read these in one case or the other.
-fn use_proxy(command: &mut Command, port: u16) {
+pub(super) fn use_proxy(command: &mut Command, port: u16) {
     let proxy = format!("http://127.0.0.1:{port}");
     for (name, value) in
         [("HTTP_PROXY", &*proxy), ("HTTPS_PROXY", &proxy), ("ALL_PROXY", &proxy), ("NO_PROXY", OWN_HOSTS)]
@@ -65,7 +65,9 @@ impl Checkout {
     pub async fn start(self: &Arc<Self>, order: Order) -> io::Result<Running> {
         let Order { access, turn, call_id, policy, .. } = &order;
         let is_confined = !access.unsandboxed && self.has_sandbox().await;
-        let is_heard = self.missing_journal().await.is_none() && (is_confined || !needs_privileges(&access.command));
+        // In a separate checkout no command gains privileges, and each has to be heard before it writes a shared file.
+        let can_be_heard = is_confined || self.workspace.is_separate() || !needs_privileges(&access.command);
+        let is_heard = can_be_heard && self.missing_journal().await.is_none();
         let client = Client::Command(access.command.clone());
         let questions = Questions::new(turn.clone(), call_id.clone(), client, order.is_unattended, policy.clone());
         let layout = if is_confined { Some(self.furnished_layout(&order, is_heard).await?) } else { None };
@@ -145,11 +147,11 @@ impl Checkout {
     }
 
     /// A supervised command that starts in the checkout's root, unconfined if there is no layout.
-    fn command(&self, start: &Start, layout: Option<&Layout>) -> io::Result<Command> {
+    pub(super) fn command(&self, start: &Start, layout: Option<&Layout>) -> io::Result<Command> {
         let mut command = match layout {
             Some(layout) => self.sandbox.command(layout, start)?,
             None => {
-                let mut command = self.helper.supervised("bash", Leftovers::Report);
+                let mut command = sandbox::unconfined_bash(&self.helper, &self.workspace);
                 command.args(["-c", start.script]);
                 command
             }

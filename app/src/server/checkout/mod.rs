@@ -1,5 +1,6 @@
 //! The place where a conversation works. Its files, its journal and its sandbox are reached through nothing else.
 
+mod apart;
 mod command;
 mod job_log;
 mod jobs;
@@ -10,6 +11,7 @@ mod questions;
 mod running;
 mod screen;
 
+pub use apart::Outcome as CommandOutcome;
 pub use command::Order;
 pub use journal::{Direction, UndoError};
 pub use live_policy::LivePolicy;
@@ -24,8 +26,9 @@ use approvals::Containment;
 use jobs::Jobs;
 use journal::Journal;
 use models::Models;
+use parking_lot::RwLock;
 use process::Helper;
-use protocol::ConversationId;
+use protocol::{ConversationId, ProjectSettings};
 use sandbox::Sandbox;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -35,6 +38,7 @@ use tokio::net::TcpStream;
 use tokio::sync::OnceCell;
 use workspace::Workspace;
 
+#[derive(Clone)]
 pub struct SandboxSettings {
     pub enabled: bool,
     pub journal: bool,
@@ -47,7 +51,16 @@ pub struct SandboxSettings {
     pub models: Arc<Models>,
 }
 
+/// What the owner has set for a project, which all of its checkouts share.
+#[derive(Default)]
+pub struct Customs {
+    pub settings: RwLock<ProjectSettings>,
+    /// The deny rules of its own codumentor.yaml.
+    pub own_deny: Vec<String>,
+}
+
 pub struct Checkout {
+    pub customs: Arc<Customs>,
     workspace: Arc<Workspace>,
     journal: Journal,
     jobs: Jobs,
@@ -61,19 +74,24 @@ pub struct Checkout {
 
 impl Checkout {
     /// `folder` is this checkout's own, for the journal's copies and commands' temporary files.
-    pub fn open(workspace: Workspace, folder: &Path, settings: SandboxSettings, helper: Helper) -> io::Result<Self> {
+    pub fn open(workspace: Workspace, folder: &Path, settings: SandboxSettings, helper: Helper) -> Self {
         let workspace = Arc::new(workspace);
-        Ok(Self {
+        Self {
+            customs: Arc::default(),
             journal: Journal::new(workspace.clone(), folder),
             jobs: Jobs::new(folder, settings.tasks, settings.clock),
             wants_journal: settings.journal,
             missing_journal: OnceCell::new(),
-            sandbox: Sandbox::new(settings.enabled, settings.writable, workspace.clone(), folder, helper.clone())?,
+            sandbox: Sandbox::new(settings.enabled, settings.writable, workspace.clone(), folder, helper.clone()),
             pass_env: settings.pass_env,
             models: settings.models,
             workspace,
             helper,
-        })
+        }
+    }
+
+    pub fn with_customs(self, customs: Arc<Customs>) -> Self {
+        Self { customs, ..self }
     }
 
     pub fn workspace(&self) -> &Arc<Workspace> {
@@ -91,6 +109,11 @@ impl Checkout {
 
     pub async fn has_sandbox(&self) -> bool {
         self.sandbox.is_active().await
+    }
+
+    /// Whether its commands could be shown another folder at its path.
+    pub async fn can_stand_in(&self) -> bool {
+        sandbox::CAN_MOUNT && self.has_sandbox().await
     }
 
     pub async fn containment(&self) -> Containment {
@@ -128,33 +151,12 @@ impl Checkout {
 }
 
 /// Sets aside the protected files of the commands that were running when the server last stopped. Says whether there
-/// were any, in which case the config has to be read again.
-pub fn set_aside_planted(data: &Path) -> bool {
+/// were any, in which case the config has to be read again. `folder` is a checkout's own.
+pub fn set_aside_planted(folder: &Path, data: &Path) -> bool {
     let alive_at = data.join(ALIVE_FILE).metadata().and_then(|metadata| metadata.modified());
-    let notices = Sandbox::enforce_pending(data, alive_at.unwrap_or(std::time::UNIX_EPOCH));
+    let notices = Sandbox::enforce_pending(folder, alive_at.unwrap_or(std::time::UNIX_EPOCH));
     for notice in &notices {
         tracing::warn!("{notice}");
     }
     !notices.is_empty()
-}
-
-/// Says which checkout a conversation works in. This is the one place that knows that they all share one.
-#[derive(Clone)]
-pub struct Checkouts {
-    in_place: Arc<Checkout>,
-}
-
-impl Checkouts {
-    pub fn new(in_place: Checkout) -> Self {
-        Self { in_place: Arc::new(in_place) }
-    }
-
-    pub fn of(&self, _log: &Log) -> Arc<Checkout> {
-        self.in_place.clone()
-    }
-
-    /// For a request that names no conversation.
-    pub fn default_checkout(&self) -> Arc<Checkout> {
-        self.in_place.clone()
-    }
 }

@@ -11,6 +11,7 @@ mod sources;
 
 pub use check::{Checker, unchecked_citations};
 pub use compare::Comparer;
+pub use follow::{Comparison, Extent, Place};
 pub use sources::Sources;
 
 use std::ops::Range;

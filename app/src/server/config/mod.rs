@@ -25,6 +25,8 @@ pub struct Config {
     pub file: Option<PathBuf>,
     pub(super) models: Vec<(String, ModelConfig)>,
     pub deny: Vec<String>,
+    /// Those of the workspace's own file, which bind no other project.
+    pub workspace_deny: Vec<String>,
     /// What is wrong with the workspace's file.
     pub problems: Vec<String>,
     pub sandbox_enabled: bool,
@@ -133,12 +135,9 @@ impl Config {
             Untrusted::default()
         };
 
-        let mut deny = rules::normalise(trusted.deny()).map_err(|reason| anyhow!(reason))?;
-        for rule in untrusted.deny {
-            if !deny.contains(&rule) {
-                deny.push(rule);
-            }
-        }
+        let deny = rules::normalise(trusted.deny()).map_err(|reason| anyhow!(reason))?;
+        let mut workspace_deny = untrusted.deny;
+        workspace_deny.retain(|rule| !deny.contains(rule));
         let enable_openai_api =
             untrusted.enable_openai_api || trusted.api.and_then(|api| api.enable_openai_api) == Some(true);
         let named = trusted.models.unwrap_or_default();
@@ -155,6 +154,7 @@ impl Config {
         Ok(Self {
             models: first.into_iter().chain(named).collect(),
             deny,
+            workspace_deny,
             problems: untrusted.problems,
             sandbox_enabled: sandbox.enabled.unwrap_or(true),
             journal: sandbox.journal.unwrap_or(true),
@@ -230,6 +230,12 @@ impl File {
     fn deny(&self) -> &[String] {
         self.permissions.as_ref().and_then(|permissions| permissions.deny.as_deref()).unwrap_or_default()
     }
+}
+
+/// The deny rules of the file that a project may have brought.
+pub(crate) fn deny_rules_in(root: &Path) -> Vec<String> {
+    let file = root.join(CONFIG_FILE_NAME);
+    if file.is_file() { Untrusted::read(&file).deny } else { Vec::new() }
 }
 
 /// Whether this can name a plugin, a server or a language.

@@ -65,8 +65,8 @@ async fn revert(
     if user.role == Role::Reader {
         return Err(ApiError::new(403, "forbidden", "A reader cannot change the workspace. Ask the owner."));
     }
-    let checkout = site.app.checkouts.of(&turn.log);
     let policy = site.viewing_policy(user, &turn.log).await?;
+    let checkout = site.app.checkouts.of(&turn.log);
     // In a task of its own, so that a caller who goes away leaves nothing half undone.
     let agent = site.app.agent.clone();
     let work = tokio::spawn(async move {
@@ -176,7 +176,7 @@ pub async fn export(
     Ok((headers, body).into_response())
 }
 
-/// Erase a deleted conversation, with its attachments and the memories that came from it
+/// Erase a deleted conversation, with its attachments, its branch and the memories that came from it
 #[utoipa::path(post, path = "/ui/conversations/{id}/erase", responses((status = OK, body = Empty)))]
 pub async fn erase(site: Shared, OwnOrDeleted(log): OwnOrDeleted) -> Result<Json<Empty>> {
     if !log.conversation().deleted {
@@ -185,6 +185,7 @@ pub async fn erase(site: Shared, OwnOrDeleted(log): OwnOrDeleted) -> Result<Json
     site.app.agent.stop_all(&log).await?;
     site.app.checkouts.of(&log).forget(&log).await?;
     log.erase().await?;
+    site.app.checkouts.discard(log.id()).await?;
     done()
 }
 

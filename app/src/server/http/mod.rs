@@ -20,6 +20,8 @@ mod openai;
 mod pages;
 mod permissions;
 mod preview;
+mod projects;
+mod review;
 mod routes;
 pub(crate) mod site;
 mod usage;

@@ -3,7 +3,7 @@
 use super::site::Site;
 use super::{
     accounts, attachments, code, conversations, events, extensions, history, jobs, mcp, metrics, openai, permissions,
-    usage,
+    projects, review, usage,
 };
 use std::sync::Arc;
 use utoipa_axum::router::OpenApiRouter;
@@ -30,6 +30,19 @@ pub fn ui() -> Routes {
         .routes(routes!(history::erase))
         .routes(routes!(history::share))
         .routes(routes!(usage::by_turn))
+        .routes(routes!(projects::configure, projects::remove))
+        .routes(routes!(projects::discard_branch))
+        .routes(routes!(review::review))
+        .routes(routes!(review::diff))
+        .routes(routes!(review::seen))
+        .routes(routes!(review::revert))
+        .routes(routes!(review::restore))
+        .routes(routes!(review::comment))
+        .routes(routes!(review::remove_comment))
+        .routes(routes!(review::send_comments))
+        .routes(routes!(review::check))
+        .routes(routes!(review::land))
+        .routes(routes!(review::pull_request))
         .routes(routes!(jobs::list))
         .routes(routes!(jobs::output))
         .routes(routes!(jobs::stop))

@@ -2,8 +2,10 @@
 
 use super::{Audience, Log, Result, Store, StoreError, from_word};
 use crate::transcript::FOLD_VERSION;
-use protocol::{Activity, CallId, ConversationId, ConversationList, ConversationSummary, Millis, Topic, UserId};
-use support::{digest, new_id};
+use protocol::{
+    Activity, CallId, ConversationId, ConversationList, ConversationSummary, Millis, ProjectId, Topic, UserId,
+};
+use support::digest;
 
 const PAGE: usize = 60;
 
@@ -19,40 +21,75 @@ pub struct Conversation {
     pub shared: bool,
     /// The conversation whose sub-agent this is.
     pub parent: Option<ConversationId>,
+    pub project: ProjectId,
 }
 
-/// `key, id, user, deleted, shared, parent`
-type Row = (i64, String, i64, bool, bool, Option<String>);
+/// `key, id, user, deleted, shared, parent, project`
+type Row = (i64, String, i64, bool, bool, Option<String>, String);
 
 /// The query for each [`Row`] that meets a condition on `own`.
 macro_rules! rows_where {
     ($condition:literal) => {
         concat!(
             "SELECT own.key, own.id, own.user, coalesce(parent.deleted_at, own.deleted_at) IS NOT NULL,
-                coalesce(parent.shared, own.shared), parent.id
+                coalesce(parent.shared, own.shared), parent.id, coalesce(parent.project, own.project)
             FROM conversations AS own LEFT JOIN conversations AS parent ON parent.key = own.parent WHERE ",
             $condition
         )
     };
 }
 
-/// `key, id, title, created_at, updated_at, activity, shared`
-type SummaryRow = (i64, String, String, Millis, Millis, String, bool);
+/// `key, id, title, created_at, updated_at, activity, shared, project, unlanded`
+type SummaryRow = (i64, String, String, Millis, Millis, String, bool, String, bool);
 
-fn summary_of((_, id, title, created_at, updated_at, activity, shared): SummaryRow) -> ConversationSummary {
+/// The query for each [`SummaryRow`] that meets a condition.
+macro_rules! summaries_where {
+    ($condition:literal) => {
+        concat!(
+            "SELECT key, id, title, created_at, updated_at, activity, shared, project, coalesce(unlanded, FALSE)
+            FROM conversations LEFT JOIN branches ON conversation = id WHERE ",
+            $condition
+        )
+    };
+}
+
+fn summary_of(
+    (_, id, title, created_at, updated_at, activity, shared, project, unlanded): SummaryRow,
+) -> ConversationSummary {
     let activity = from_word(activity).unwrap_or(Activity::Idle);
-    ConversationSummary { id: id.into(), title, created_at, updated_at, activity, shared }
+    ConversationSummary {
+        id: id.into(),
+        title,
+        created_at,
+        updated_at,
+        activity,
+        shared,
+        project: project.into(),
+        unlanded,
+    }
 }
 
 impl Store {
-    pub async fn create_conversation(&self, user: UserId) -> Result<(Log, ConversationSummary)> {
-        let id: String = new_id();
+    pub async fn create_conversation(
+        &self,
+        user: UserId,
+        id: ConversationId,
+        project: ProjectId,
+    ) -> Result<(Log, ConversationSummary)> {
         let at = self.clock.now();
-        let query = "INSERT INTO conversations (id, user, created_at, updated_at, fold_version)
-            VALUES (?1, ?2, ?3, ?3, ?4)";
-        let inserted =
-            sqlx::query(query).bind(&id).bind(user.0).bind(at).bind(FOLD_VERSION).execute(&self.writer).await?;
-        let log = self.log_of((inserted.last_insert_rowid(), id, user.0, false, false, None));
+        let query = "INSERT INTO conversations (id, user, created_at, updated_at, fold_version, project)
+            VALUES (?1, ?2, ?3, ?3, ?4, ?5)";
+        let query = sqlx::query(query).bind(id.as_str()).bind(user.0).bind(at).bind(FOLD_VERSION);
+        let inserted = query.bind(project.as_str()).execute(&self.writer).await?;
+        let log = self.log_of((
+            inserted.last_insert_rowid(),
+            id.to_string(),
+            user.0,
+            false,
+            false,
+            None,
+            project.to_string(),
+        ));
         let summary = ConversationSummary {
             id: log.id().clone(),
             title: String::new(),
@@ -60,6 +97,8 @@ impl Store {
             updated_at: at,
             activity: Activity::Idle,
             shared: false,
+            project,
+            unlanded: false,
         };
         self.announce(Topic::Conversations, Audience::Only(user));
         Ok((log, summary))
@@ -84,9 +123,10 @@ impl Store {
             Some(cursor) => parse_cursor(cursor).ok_or(StoreError::BadCursor)?,
             None => (i64::MAX, i64::MAX),
         };
-        let query = "SELECT key, id, title, created_at, updated_at, activity, shared FROM conversations
-            WHERE user = ? AND parent IS NULL AND (deleted_at IS NOT NULL) = ? AND (updated_at, key) < (?, ?)
-            ORDER BY updated_at DESC, key DESC LIMIT ?";
+        let query = summaries_where!(
+            "user = ? AND parent IS NULL AND (deleted_at IS NOT NULL) = ? AND (updated_at, key) < (?, ?)
+            ORDER BY updated_at DESC, key DESC LIMIT ?"
+        );
         let query = sqlx::query_as(query).bind(user.0).bind(deleted).bind(before_at).bind(before_key);
         let rows: Vec<SummaryRow> = query.bind(PAGE as i64 + 1).fetch_all(&self.readers).await?;
         let has_more = rows.len() > PAGE;
@@ -102,16 +142,16 @@ impl Store {
 
     /// `None` unless it is the user's own, and not deleted.
     pub async fn summary(&self, user: UserId, id: &ConversationId) -> Result<Option<ConversationSummary>> {
-        let query = "SELECT key, id, title, created_at, updated_at, activity, shared FROM conversations
-            WHERE id = ? AND user = ? AND deleted_at IS NULL AND parent IS NULL";
+        let query = summaries_where!("id = ? AND user = ? AND deleted_at IS NULL AND parent IS NULL");
         Ok(sqlx::query_as(query).bind(id.as_str()).bind(user.0).fetch_optional(&self.readers).await?.map(summary_of))
     }
 
     /// The newest of the user's conversations whose titles have each of the words, in any case.
     pub(super) async fn titled(&self, user: UserId, words: &[&str], most: usize) -> Result<Vec<ConversationSummary>> {
-        let query = "SELECT key, id, title, created_at, updated_at, activity, shared FROM conversations
-            WHERE user = ? AND deleted_at IS NULL AND parent IS NULL AND title GLOB ?
-            ORDER BY updated_at DESC LIMIT 1000";
+        let query = summaries_where!(
+            "user = ? AND deleted_at IS NULL AND parent IS NULL AND title GLOB ?
+            ORDER BY updated_at DESC LIMIT 1000"
+        );
         // SQLite knows the cases of ASCII alone, so each letter is given in both.
         let either_case = |c: char| match c {
             _ if c.is_alphabetic() => format!("[{c}{}{}]", c.to_lowercase(), c.to_uppercase()),
@@ -133,14 +173,15 @@ impl Store {
         let query = "UPDATE conversations SET thread = NULL
             WHERE key = (SELECT key FROM conversations
                 WHERE thread = ? AND user = ? AND deleted_at IS NULL AND activity = 'idle')
-            RETURNING key, id, user, FALSE, shared, NULL";
+            RETURNING key, id, user, FALSE, shared, NULL, project";
         let mut rows = sqlx::query_as(query).bind(thread).bind(user.0).fetch_all(&self.writer).await?;
         Ok(rows.pop().map(|row| self.log_of(row)))
     }
 
-    fn log_of(&self, (key, id, user, deleted, shared, parent): Row) -> Log {
+    fn log_of(&self, (key, id, user, deleted, shared, parent, project): Row) -> Log {
         let parent = parent.map(ConversationId::from);
-        let conversation = Conversation { id: id.into(), user: UserId(user), deleted, shared, parent };
+        let conversation =
+            Conversation { id: id.into(), user: UserId(user), deleted, shared, parent, project: project.into() };
         Log { store: self.clone(), key: Key(key), conversation }
     }
 }

@@ -6,8 +6,14 @@ use protocol::{ConversationSummary, Topic};
 impl Log {
     /// A new conversation with the log up to `last_seq`. Its events keep their numbers, by which cuts refer to them.
     /// Only the files that the log names up to `files_seq` go along.
-    pub async fn fork(&self, last_seq: i64, files_seq: i64) -> Result<(Log, ConversationSummary)> {
-        let (fork, summary) = self.store.create_conversation(self.user()).await?;
+    pub async fn fork(
+        &self,
+        id: protocol::ConversationId,
+        last_seq: i64,
+        files_seq: i64,
+    ) -> Result<(Log, ConversationSummary)> {
+        let (fork, summary) =
+            self.store.create_conversation(self.user(), id, self.conversation.project.clone()).await?;
         let mut writing = self.store.writer.begin_with("BEGIN IMMEDIATE").await?;
         let copy = "
             INSERT INTO events SELECT ?1, seq, type, turn_id, at, data FROM events

@@ -31,12 +31,13 @@ impl Store {
         Ok(sqlx::query_as(query).bind(user.0).fetch_all(&self.readers).await?.into_iter().map(memory_of).collect())
     }
 
-    /// The newest preferences, which bear on everything, and the memories that share most with `words`.
-    pub async fn relevant_memories(&self, user: UserId, words: &[String]) -> Result<Vec<Memory>> {
+    /// The newest preferences, which bear on everything, and the facts of the log's project that share most with
+    /// `words`.
+    pub async fn relevant_memories(&self, log: &Log, words: &[String]) -> Result<Vec<Memory>> {
         let query = "WITH live AS NOT MATERIALIZED (
                 SELECT m.id, text, is_preference, c.id AS source, turn_id, at
                 FROM memories m JOIN conversations c ON key = conversation
-                WHERE m.user = ?1 AND deleted_at IS NULL)
+                WHERE m.user = ?1 AND deleted_at IS NULL AND (is_preference OR c.project = ?4))
             SELECT * FROM live WHERE id IN (SELECT id FROM live WHERE is_preference ORDER BY id DESC LIMIT 8)
                 OR id IN (SELECT id FROM remembered JOIN live ON id = remembered.rowid
                     WHERE remembered MATCH ?2 ORDER BY rank LIMIT 6)
@@ -49,9 +50,10 @@ impl Store {
         let runs = letters.windows(3).filter(|run| run.iter().copied().all(super::search::is_unspaced));
         let runs: Vec<String> = runs.map(String::from_iter).take(100).collect();
         Ok(sqlx::query_as(query)
-            .bind(user.0)
+            .bind(log.user().0)
             .bind(any)
             .bind(super::to_json(&runs)?)
+            .bind(log.conversation.project.as_str())
             .fetch_all(&self.readers)
             .await?
             .into_iter()

@@ -8,7 +8,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::Duration;
 
-const FILE_NAME: &str = "codumentor.db";
+pub(super) const FILE_NAME: &str = "codumentor.db";
 
 pub(super) fn options(path: &Path) -> SqliteConnectOptions {
     let options = SqliteConnectOptions::new().filename(path).busy_timeout(Duration::from_secs(30));

@@ -108,6 +108,8 @@ impl Log {
             shared: self.conversation.shared,
             read_only: false,
             parent: self.conversation.parent.clone(),
+            project: self.conversation.project.clone(),
+            branch: None,
             status: folded.status,
         })
     }

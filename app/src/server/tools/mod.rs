@@ -35,7 +35,9 @@ pub use change::Change;
 pub use context::{Context, SubAgent, Workbench};
 pub use listing::Excerpt;
 pub use question::answered;
-pub use registry::{Toolbox, as_meant, heading, meant_name, only_reads, resumes, sub_agent_specs, unused_arguments};
+pub use registry::{
+    Toolbox, as_meant, heading, meant_name, needs_own_checkout, only_reads, resumes, sub_agent_specs, unused_arguments,
+};
 pub use seen_files::SeenFiles;
 pub use todo::as_text as todos_as_text;
 

@@ -106,6 +106,11 @@ pub fn only_reads(name: &str) -> bool {
     built_in(name).is_some_and(|entry| entry.effect != Effect::Changes)
 }
 
+/// Whether a call may change the checkout. One of a tool that is not known to leave it alone may.
+pub fn needs_own_checkout(name: &str) -> bool {
+    !only_reads(name) && name != Question::NAME && name != super::todo::Todo::NAME
+}
+
 pub fn resumes(name: &str) -> bool {
     built_in(name).is_some_and(|entry| entry.resumes)
 }

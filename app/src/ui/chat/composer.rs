@@ -173,7 +173,7 @@ pub fn Composer() -> impl IntoView {
         draft.is_typed.set_value(true);
         draft.save();
         if !commands.suggest(choices, draft.field) {
-            mentions::suggest(choices, draft.field);
+            mentions::suggest(chat, choices, draft.field);
         }
     };
     Effect::new(move |_| draft.field.get().map(|_| draft.restore()));

@@ -2,6 +2,7 @@
 
 use crate::ui::choices::{Choice, Choices, find_paths};
 use crate::ui::draft;
+use crate::ui::state::Chat;
 use leptos::html::Textarea;
 use leptos::prelude::*;
 use web_sys::HtmlTextAreaElement;
@@ -29,7 +30,7 @@ fn slice(field: &HtmlTextAreaElement, start: u32, end: u32) -> Option<String> {
     Some(js_sys::JsString::from(js_sys::Reflect::get(field, &"value".into()).ok()?).slice(start, end).into())
 }
 
-pub fn suggest(choices: Choices, field: NodeRef<Textarea>) {
+pub fn suggest(chat: Chat, choices: Choices, field: NodeRef<Textarea>) {
     let Some((query, ..)) = field.get_untracked().and_then(|field| typed(&field)) else {
         return choices.set(Vec::new());
     };
@@ -47,7 +48,8 @@ pub fn suggest(choices: Choices, field: NodeRef<Textarea>) {
         }
     };
     choices.fetch(async move {
-        find_paths(&query).await.into_iter().take(12).map(|path| Choice::of_path(path, complete)).collect()
+        let found = find_paths(&query, Some(chat.id())).await;
+        found.into_iter().take(12).map(|path| Choice::of_path(path, complete)).collect()
     });
 }
 

@@ -7,6 +7,7 @@ mod follow;
 mod kept_text;
 mod mentions;
 mod more;
+mod place;
 mod plan;
 mod question;
 mod queue;
@@ -106,6 +107,7 @@ fn Conversation(snapshot: Snapshot, #[prop(into)] on_gone: Callback<()>) -> impl
     });
     let copy_link =
         move || notices.copy(browser::absolute_url(&Route::conversation(&chat.id()).path()), "Link copied.");
+    let review = move || address.show(Some(Pane::Changes { turn_id: protocol::TurnId::default(), path: None }));
     let running_jobs = Memo::new(move |_| chat.status.read().jobs.iter().filter(|job| job.running).count());
     let controls = if let Some(parent) = parent {
         view! {
@@ -123,6 +125,7 @@ fn Conversation(snapshot: Snapshot, #[prop(into)] on_gone: Callback<()>) -> impl
             <question::Questions />
             <plan::PlanBar />
             <queue::Queue />
+            <place::PlacePicker />
             <composer::Composer />
         }
         .into_any()
@@ -130,6 +133,7 @@ fn Conversation(snapshot: Snapshot, #[prop(into)] on_gone: Callback<()>) -> impl
     view! {
         <Header title=title>
             {move || chat.is_shared.get().then(|| view! { <span class="badge">"Shared"</span> })}
+            {chat.branch.get_value().filter(|_| !chat.read_only).map(|_| button("quiet", "Review", review))}
             {move || jobs_button(address, running_jobs.get())}
             {icon_button(icondata_lu::LuFolderTree, "Browse files", move || address.show(Some(Pane::file(""))))}
             {icon_button(icondata_lu::LuLink, "Copy link", copy_link)}

@@ -63,7 +63,7 @@ impl Commands {
         };
         let mut all: Vec<SlashCommand> =
             MODES.iter().filter(|_| self.chat.facts.role != Role::Reader).map(of_mode).collect();
-        let mut others = api::extensions::commands().await.unwrap_or_default().commands;
+        let mut others = api::extensions::commands(Some(self.chat.id())).await.unwrap_or_default().commands;
         others.retain(|other| mode_named(&other.name).is_none());
         all.append(&mut others);
         self.known.try_set_value(Some(all.clone()));

@@ -23,7 +23,8 @@ pub fn Browse(chat: Chat) -> impl IntoView {
         }
         let choice = move |path| Choice::of_path(path, move |path| address.show(Some(Pane::file(path))));
         choices.fetch(async move {
-            find_paths(&typed).await.into_iter().filter(|path| !path.ends_with('/')).map(choice).collect()
+            let found = find_paths(&typed, Some(chat.id())).await;
+            found.into_iter().filter(|path| !path.ends_with('/')).map(choice).collect()
         });
     };
     view! {
@@ -45,7 +46,7 @@ fn folder(chat: Chat, path: String) -> AnyView {
     Effect::new(move || {
         chat.files_changed.track();
         let path = path.clone();
-        report(error, async move { api::code::tree(path).await.map(|found| list.set(found)) });
+        report(error, async move { api::code::tree(path, Some(chat.id())).await.map(|found| list.set(found)) });
     });
     let more = || view! { <li class="hint">"This folder holds more. Open those by name."</li> };
     view! {

@@ -8,7 +8,7 @@ use leptos::prelude::*;
 use protocol::{ChangedFile, TurnId};
 
 /// Later files start folded, so that a turn which changed thousands opens at once.
-const OPEN_FILES: usize = 20;
+pub const OPEN_FILES: usize = 20;
 const LAYOUT: &str = "diff-layout";
 
 pub fn counts(added: usize, removed: usize) -> AnyView {
@@ -22,12 +22,8 @@ pub fn counts(added: usize, removed: usize) -> AnyView {
     .into_any()
 }
 
-#[component]
-pub fn FullDiff(chat: Chat, turn_id: TurnId, wanted: Option<String>) -> impl IntoView {
-    let error = RwSignal::new(None);
-    let files = RwSignal::new(Vec::new());
-
-    let turn_id = StoredValue::new(turn_id);
+/// Whether diffs are side by side, and the buttons that choose it.
+pub fn layout_switch() -> (RwSignal<bool>, AnyView) {
     let is_split = RwSignal::new(storage::get(LAYOUT).is_some_and(|layout| layout == "Split"));
     let layout = move |label: &'static str| {
         let choose = move |_| {
@@ -37,6 +33,19 @@ pub fn FullDiff(chat: Chat, turn_id: TurnId, wanted: Option<String>) -> impl Int
         let is_chosen = move || (is_split.get() == (label == "Split")).to_string();
         view! { <button type="button" aria-pressed=is_chosen on:click=choose>{label}</button> }
     };
+    let buttons = view! {
+        <div class="segmented" role="group" aria-label="Layout">{layout("Unified")}{layout("Split")}</div>
+    };
+    (is_split, buttons.into_any())
+}
+
+#[component]
+pub fn FullDiff(chat: Chat, turn_id: TurnId, wanted: Option<String>) -> impl IntoView {
+    let error = RwSignal::new(None);
+    let files = RwSignal::new(Vec::new());
+
+    let turn_id = StoredValue::new(turn_id);
+    let (is_split, layouts) = layout_switch();
     let conversation = chat.api();
     let own_turn = turn_id.get_value();
     report(error, async move { conversation.changes(&own_turn).await.map(|summary| files.set(summary.files)) });
@@ -74,7 +83,7 @@ pub fn FullDiff(chat: Chat, turn_id: TurnId, wanted: Option<String>) -> impl Int
     view! {
         <div class="pane-tools">
             <h2>"Changes of one turn"</h2>
-            <div class="segmented" role="group" aria-label="Layout">{layout("Unified")}{layout("Split")}</div>
+            {layouts}
         </div>
         <div class="full-diff">
             {problem(error)}{move || files.get().into_iter().enumerate().map(file).collect_view()}

@@ -6,6 +6,7 @@ mod chips;
 mod file_diff;
 mod jobs;
 mod preview;
+mod review;
 mod served;
 mod viewer;
 
@@ -75,7 +76,14 @@ pub fn CodePane(chat: Chat) -> impl IntoView {
     }
 }
 
-/// Changes are those of the latest turn that made any. The others return to what they showed last.
+fn latest_turn_with_changes(chat: Chat) -> Option<protocol::TurnId> {
+    let items = chat.items.read();
+    let mut cards = items.cells().iter().rev().map(|cell| cell.0.read_untracked());
+    cards.find(|item| matches!(item.body, ItemBody::Changes { .. })).and_then(|item| item.turn_id.clone())
+}
+
+/// Changes are all of the conversation's, or the latest turn's for one who only reads. The others return to what they
+/// showed last.
 fn tabs(chat: Chat) -> AnyView {
     let address = chat.address;
     let position = |pane: &Pane| match pane {
@@ -90,17 +98,13 @@ fn tabs(chat: Chat) -> AnyView {
             last_shown.write_value()[position(&pane)] = pane.clone();
         }
     });
-    let latest_changes = move || {
-        let items = chat.items.read_untracked();
-        let mut cards = items.cells().iter().rev().map(|cell| cell.0.read_untracked());
-        let turn_id =
-            cards.find(|item| matches!(item.body, ItemBody::Changes { .. })).and_then(|item| item.turn_id.clone());
+    let changes = move || {
+        let turn_id = untrack(|| latest_turn_with_changes(chat)).filter(|_| chat.read_only);
         Pane::Changes { turn_id: turn_id.unwrap_or_default(), path: None }
     };
     let tab = move |(own, label): (usize, &'static str)| {
         let is_shown = move || address.pane.read().as_ref().is_some_and(|pane| position(pane) == own);
-        let show =
-            move |_| address.show(Some(if own == 1 { latest_changes() } else { last_shown.read_value()[own].clone() }));
+        let show = move |_| address.show(Some(if own == 1 { changes() } else { last_shown.read_value()[own].clone() }));
         view! { <button type="button" aria-pressed=move || is_shown().to_string() on:click=show>{label}</button> }
     };
     let tabs = ["Code", "Changes", "Preview", "Jobs"].into_iter().enumerate().map(tab).collect_view();
@@ -129,7 +133,7 @@ fn content(chat: Chat) -> impl IntoView {
             Pane::Jobs => view! { <jobs::Jobs chat /> }.into_any(),
             Pane::Preview(_) => return None,
             Pane::Changes { turn_id, .. } if turn_id.as_str().is_empty() => {
-                view! { <p class="pane-empty">"No turn in view has changed a file."</p> }.into_any()
+                view! { <review::ReviewPane chat /> }.into_any()
             }
             Pane::Changes { turn_id, path } => view! { <changes::FullDiff chat turn_id wanted=path /> }.into_any(),
             Pane::File { path, .. } if path.is_empty() => view! { <browse::Browse chat /> }.into_any(),

@@ -28,7 +28,7 @@ pub fn DeletedPage() -> impl IntoView {
         list.set(Some(all));
         Ok(())
     };
-    News::get().load(Topic::Conversations, error, load);
+    News::get().load(&[Topic::Conversations], error, load);
     // A conversation can be deleted from the sidebar while this is open, which shows at once.
     let live = Memo::new(move |_| conversations.list.read().conversations.len());
     Effect::watch(move || live.get(), move |_, _, _| report(error, load()), false);
@@ -36,7 +36,7 @@ pub fn DeletedPage() -> impl IntoView {
         *pages.write_value() += 1;
         report(error, load());
     };
-    let row = move |ConversationSummary { id, title, .. }| {
+    let row = move |ConversationSummary { id, title, unlanded, .. }| {
         let id = StoredValue::new(id);
         let act = move |erases: bool| {
             let id = id.get_value();
@@ -58,7 +58,11 @@ pub fn DeletedPage() -> impl IntoView {
                 Ok(())
             });
         };
-        let warning = "Its messages, attachments and memories will be gone. This cannot be undone.";
+        let warning = if unlanded {
+            "Its branch has work that has not landed. That, its messages, attachments and memories will be gone."
+        } else {
+            "Its messages, attachments, memories and any branch will be gone. This cannot be undone."
+        };
         view! {
             <li>
                 <div>{if title.is_empty() { "Untitled".to_owned() } else { title }}</div>

@@ -25,7 +25,7 @@ pub fn ExtensionsPage() -> impl IntoView {
         list.set(fresh.extensions);
     };
     let load = move || async move { api::extensions::list().await.map(accept) };
-    News::get().load(Topic::Plugins, error, load);
+    News::get().load(&[Topic::Plugins], error, load);
     let card = move |id: String| {
         let own = Memo::new(move |_| list.read().iter().find(|extension| extension.plugin_id == id).cloned());
         let Extension { plugin_id, name, .. } = own.get_untracked()?;

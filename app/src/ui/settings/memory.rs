@@ -15,7 +15,7 @@ pub fn MemorySettings() -> impl IntoView {
     let error = RwSignal::new(None);
     let list = RwSignal::new(None::<Vec<Memory>>);
     let load = move || async move { api::extensions::memories().await.map(|fresh| list.set(Some(fresh.memories))) };
-    News::get().load(Topic::Memories, error, load);
+    News::get().load(&[Topic::Memories], error, load);
     let row = move |memory: Memory| {
         let is_editing = RwSignal::new(false);
         let id = memory.id;

@@ -7,6 +7,8 @@ mod local_model;
 mod memory;
 mod model_form;
 mod models;
+mod project_form;
+mod projects;
 mod rule_list;
 mod rule_transfer;
 mod users;
@@ -25,10 +27,12 @@ pub fn Settings() -> impl IntoView {
         (Tab::Approvals, "Tool Approvals"),
         (Tab::Models, "Models"),
         (Tab::Memory, "Memory"),
+        (Tab::Projects, "Projects"),
         (Tab::Users, "Users"),
         (Tab::General, "General"),
     ];
-    let tabs = tabs.into_iter().filter(move |(tab, _)| *tab != Tab::Users || facts.role == protocol::Role::Owner);
+    let is_owner = facts.role == protocol::Role::Owner;
+    let tabs = tabs.into_iter().filter(move |(tab, _)| is_owner || !matches!(tab, Tab::Projects | Tab::Users));
     let tab = move |(tab, label): (Tab, &'static str)| {
         view! {
             <button
@@ -44,6 +48,7 @@ pub fn Settings() -> impl IntoView {
         Some(Tab::Approvals) => view! { <approvals::ApprovalSettings /> }.into_any(),
         Some(Tab::Models) => view! { <models::ModelSettings /> }.into_any(),
         Some(Tab::Memory) => view! { <memory::MemorySettings /> }.into_any(),
+        Some(Tab::Projects) => view! { <projects::ProjectSettings /> }.into_any(),
         Some(Tab::Users) => view! { <users::UserSettings /> }.into_any(),
         Some(Tab::General) => view! { <general::GeneralSettings /> }.into_any(),
         None => ().into_any(),

@@ -59,7 +59,7 @@ fn chosen_role(event: &web_sys::Event) -> Role {
 #[component]
 pub fn UserSettings() -> impl IntoView {
     let admin = Admin { accounts: RwSignal::default(), error: RwSignal::default() };
-    News::get().load(Topic::Accounts, admin.error, move || admin.load());
+    News::get().load(&[Topic::Accounts], admin.error, move || admin.load());
     let name = RwSignal::new(String::new());
     let password = RwSignal::new(String::new());
     let role = StoredValue::new(Role::Member);

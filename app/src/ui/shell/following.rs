@@ -3,7 +3,7 @@
 use crate::api;
 use crate::browser::{self, network};
 use crate::ui::bundles;
-use crate::ui::state::{Conversations, Models, News, OpenChat, Plugins, RuleBook};
+use crate::ui::state::{Conversations, Models, News, OpenChat, Plugins, Projects, RuleBook};
 use leptos::prelude::*;
 use leptos::{ev, task::spawn_local};
 use protocol::{CLIENT_FILESYSTEM, Topic};
@@ -16,8 +16,10 @@ pub fn start() {
     let news = News::get();
     let open_chat = OpenChat::get();
     let plugins = Plugins::get();
+    let projects = Projects::get();
     let rule_book = RuleBook::get();
     news.follow(Topic::Conversations, move || conversations.refresh());
+    news.follow(Topic::Projects, move || projects.refresh());
     news.follow(Topic::Rules, move || rule_book.refresh());
     news.follow(Topic::Models, move || async move { api::models::list().await.map(|list| models.list.set(list)) });
     news.follow(Topic::Plugins, move || async move {

@@ -95,7 +95,8 @@ impl Commands {
 
     /// The commands that fit, then what was said, then files.
     async fn search(self, typed: String, note: RwSignal<Option<String>>) -> Vec<Choice> {
-        let (found, paths) = futures::join!(api::conversations::search(typed.clone()), find_paths(&typed));
+        let open = self.open_chat.chat.get_untracked().map(|chat| chat.id());
+        let (found, paths) = futures::join!(api::conversations::search(typed.clone()), find_paths(&typed, open));
         let more = "These are the newest hits. Add a word to find older ones.";
         note.set(match &found {
             Ok(found) => found.has_more.then(|| more.to_owned()),

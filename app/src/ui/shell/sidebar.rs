@@ -2,7 +2,7 @@
 
 use crate::browser;
 use crate::ui::each::Each;
-use crate::ui::state::{Address, Conversations, Facts, Notices, Overlay, Panels};
+use crate::ui::state::{Address, Conversations, Notices, Overlay, Panels, Projects};
 use crate::ui::widgets::{InlineEdit, button, icon, icon_button, logo};
 use icondata_lu as icons;
 use leptos::prelude::*;
@@ -43,7 +43,7 @@ enum Line {
 pub fn Sidebar(now: Millis) -> impl IntoView {
     let address = Address::get();
     let conversations = Conversations::get();
-    let facts = Facts::get();
+    let projects = Projects::get();
     let notices = Notices::get();
     let panels = Panels::get();
     let clock = RwSignal::new(Clock::at(now, 0));
@@ -91,7 +91,7 @@ pub fn Sidebar(now: Millis) -> impl IntoView {
                 {logo()}
                 <div>
                     <strong>"Codumentor"</strong>
-                    <span>{facts.workspace.get_value()}</span>
+                    <span>{move || projects.caption()}</span>
                 </div>
             </div>
             <button type="button" class="new" on:click=move |_| conversations.start()>
@@ -149,6 +149,11 @@ fn Entry(id: ConversationId) -> impl IntoView {
         };
         shown.get()?.shared.then(sign)
     };
+    let projects = Projects::get();
+    let project = move || {
+        let name = projects.name_of(&shown.get()?.project);
+        projects.are_several().then(|| view! { <small>{name}</small> })
+    };
     let is_open = move || address.route.read().conversation_id() == Some(&*id.read_value());
     let rename = move |title: Option<String>| {
         is_renaming.set(false);
@@ -159,6 +164,7 @@ fn Entry(id: ConversationId) -> impl IntoView {
     };
     let mark = move || {
         let (class, label) = match shown.get()?.activity {
+            Activity::Idle if shown.get()?.unlanded => ("activity ready", "Ready for review"),
             Activity::Idle => return None,
             Activity::Running => ("activity running", "Running"),
             Activity::Waiting => ("activity waiting", "Waiting for you"),
@@ -176,6 +182,7 @@ fn Entry(id: ConversationId) -> impl IntoView {
                 on:click=address.follow(route.clone())
             >
                 <span>{title}</span>
+                {project}
                 {sharing}
                 {mark}
             </a>

@@ -43,6 +43,9 @@ pub struct Chat {
     pub news: News,
     pub notices: Notices,
     id: StoredValue<ConversationId>,
+    pub project: StoredValue<protocol::ProjectId>,
+    /// The name of its own, unless it works in place.
+    pub branch: StoredValue<Option<String>>,
     pub status: RwSignal<Status>,
     /// Notifies when items come or go, not when one changes.
     pub items: RwSignal<Items<Cell>>,
@@ -83,6 +86,8 @@ impl Chat {
         let address = Address::get();
         Self {
             id: StoredValue::new(snapshot.id),
+            project: StoredValue::new(snapshot.project),
+            branch: StoredValue::new(snapshot.branch),
             status: RwSignal::new(snapshot.status),
             items: RwSignal::new(items_of(snapshot.items, snapshot.has_newer)),
             generation: StoredValue::new(0),

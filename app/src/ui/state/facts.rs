@@ -16,7 +16,7 @@ pub struct Facts {
     pub base: StoredValue<BasePath>,
     pub instance: StoredValue<String>,
     pub build: StoredValue<String>,
-    pub workspace: StoredValue<String>,
+
     pub user_name: StoredValue<String>,
     pub role: Role,
 }

@@ -8,6 +8,7 @@ mod news;
 mod notices;
 mod pane;
 mod panels;
+mod projects;
 mod rule_book;
 mod trays;
 
@@ -19,12 +20,13 @@ pub use news::News;
 pub use notices::{Notices, Toast, report};
 pub use pane::Pane;
 pub use panels::{Overlay, Panels, Tab};
+pub use projects::Projects;
 pub use rule_book::RuleBook;
 pub use trays::{Tray, Trays, Upload};
 
 use crate::transcript::Snapshot;
 use leptos::prelude::*;
-use protocol::{BasePath, ConversationList, Millis, ModelList, Permissions, Revisions, User};
+use protocol::{BasePath, ConversationList, Millis, ModelList, Permissions, ProjectList, Revisions, User};
 use serde::{Deserialize, Serialize};
 
 /// All that the server needed to render the page, which the browser needs to take it over.
@@ -33,7 +35,7 @@ pub struct Boot {
     pub base: BasePath,
     pub instance: String,
     pub build: String,
-    pub workspace: String,
+    pub projects: ProjectList,
     pub now: Millis,
     pub user: User,
     pub conversations: ConversationList,
@@ -75,7 +77,7 @@ pub fn provide(boot: Boot) {
         base: StoredValue::new(boot.base),
         instance: StoredValue::new(boot.instance),
         build: StoredValue::new(boot.build),
-        workspace: StoredValue::new(boot.workspace),
+
         user_name: StoredValue::new(boot.user.name),
         role: boot.user.role,
     });
@@ -87,6 +89,7 @@ pub fn provide(boot: Boot) {
     provide_context(RuleBook { permissions: RwSignal::new(boot.permissions) });
     provide_context(Models { list: RwSignal::new(boot.models) });
     provide_context(Plugins { can_attach: RwSignal::new(boot.can_attach) });
+    provide_context(Projects { list: RwSignal::new(boot.projects) });
     provide_context(OpenChat::default());
     provide_context(Trays::new());
 }

@@ -51,21 +51,22 @@ impl News {
 
     /// Runs `load` after each change, for as long as the calling component lasts.
     pub fn follow<Work: Future<Output = Result<()>> + 'static>(self, topic: Topic, load: impl Fn() -> Work + 'static) {
-        self.run(topic, Start::Current, Box::new(move || load().boxed_local()));
+        self.run(vec![topic], Start::Current, Box::new(move || load().boxed_local()));
     }
 
     /// The same, and at once. `error` holds the cause for as long as loading fails.
     pub fn load<Work: Future<Output = Result<()>> + 'static>(
         self,
-        topic: Topic,
+        topics: &[Topic],
         error: RwSignal<Option<String>>,
         load: impl Fn() -> Work + 'static,
     ) {
-        self.run(topic, Start::Empty(error), Box::new(move || load().boxed_local()));
+        self.run(topics.to_vec(), Start::Empty(error), Box::new(move || load().boxed_local()));
     }
 
-    fn run(self, topic: Topic, start: Start, load: Load) {
-        let revision = Memo::new(move |_| self.revisions.read().topics.get(topic as usize).copied());
+    fn run(self, topics: Vec<Topic>, start: Start, load: Load) {
+        let count = move |topic: &Topic| self.revisions.read().topics.get(*topic as usize).copied();
+        let revision = Memo::new(move |_| topics.iter().map(count).collect::<Vec<_>>());
         let first = revision.get_untracked();
         let (sender, mut changes) = unbounded();
         Effect::new(move |has_run: Option<()>| {

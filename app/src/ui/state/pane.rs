@@ -12,7 +12,7 @@ pub enum Pane {
         cited: Option<(MessageId, String)>,
     },
     Changes {
-        /// Empty while no turn has changed anything.
+        /// Empty for the changes of all turns.
         turn_id: TurnId,
         /// The file to go to.
         path: Option<String>,

@@ -7,6 +7,7 @@ pub enum Tab {
     Approvals,
     Models,
     Memory,
+    Projects,
     Users,
     General,
 }

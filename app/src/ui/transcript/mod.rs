@@ -182,6 +182,7 @@ fn Welcome() -> impl IntoView {
     let chat = Chat::get();
     let facts = Facts::get();
     let models = Models::get();
+    let projects = crate::ui::state::Projects::get();
     let has_model = Memo::new(move |_| !models.list.read().models.is_empty());
     let starters = [
         "How is this repository organised?",
@@ -193,7 +194,7 @@ fn Welcome() -> impl IntoView {
         (true, _) => view! {
             <div class="welcome">
                 {logo()}
-                <h2>"Ask about " {facts.workspace.get_value()}</h2>
+                <h2>"Ask about " {move || projects.name_of(&chat.project.read_value())}</h2>
                 <p>"The agent searches and reads the code before it answers, and asks before it changes anything."</p>
                 <div class="starters">{starters.map(starter)}</div>
             </div>

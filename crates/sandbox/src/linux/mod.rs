@@ -21,11 +21,14 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use tokio::process::Command;
+use workspace::Workspace;
 
 pub const REMEDY: &str = "Install bubblewrap and allow it user namespaces (on Ubuntu 24.04: sudo apt install \
     apparmor-profiles && sudo install -m 644 /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d \
     && sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict)";
 pub const HAS_OWN_TMP: bool = true;
+/// Whether a folder can be shown to a command at another path.
+pub const CAN_MOUNT: bool = true;
 
 const NAMESPACES: &str = "__namespaces";
 
@@ -53,13 +56,29 @@ pub fn command(helper: &Helper, folder: &Path, layout: &Layout, start: &Start) -
     command.args((!layout.network && start.localhost.is_none()).then_some("--unshare-net"));
     add_mounts(&mut command, folder, layout, unix_sockets);
     let plan = Plan {
-        own_sockets: layout.own_sockets.iter().cloned().chain(own_temporary(layout)).collect(),
+        own_sockets: layout
+            .own_sockets
+            .iter()
+            .map(|path| layout.seen(path).into_owned())
+            .chain(own_temporary(layout))
+            .collect(),
         has_hosts_network: layout.network,
         waits_for_all: start.is_job,
     };
-    command.arg("--chdir").arg(&layout.workspace).args(["--setenv", "TMPDIR", "/tmp", OWN_EXECUTABLE, INSIDE]);
+    command.arg("--chdir").arg(&layout.seen_at).args(["--setenv", "TMPDIR", "/tmp", OWN_EXECUTABLE, INSIDE]);
     command.arg(serde_json::to_string(&plan)?).arg(start.script);
     Ok(command)
+}
+
+/// With all of the account's access. A separate checkout is still at the project's path.
+pub fn unconfined_bash(helper: &Helper, workspace: &Workspace) -> Command {
+    if !workspace.is_separate() {
+        return helper.supervised("bash", Leftovers::Report);
+    }
+    let mut command = helper.supervised("bwrap", Leftovers::Report);
+    command.args(["--dev-bind", "/", "/", "--bind"]).arg(workspace.root()).arg(workspace.seen_at());
+    command.arg("--chdir").arg(workspace.seen_at()).arg("bash");
+    command
 }
 
 /// The conversation's /tmp, unless something of the host's is mounted in it: a right to a folder reaches all below it.
@@ -87,7 +106,7 @@ enum Mount<'a> {
     ReadOnly(&'a Path),
     Writable(&'a Path),
     /// Read-only, even within a folder that is writable.
-    Frozen,
+    Frozen(&'a Path),
 }
 
 /// What is there at all, a folder before what is in it.
@@ -101,8 +120,10 @@ fn ground(layout: &Layout) -> BTreeMap<PathBuf, Mount<'_>> {
     mounts.extend(readable.map(|path| (path.clone(), Mount::ReadOnly(path))));
     mounts.extend(around.copies.iter().map(|(path, copy)| (path.clone(), Mount::ReadOnly(copy))));
     mounts.extend(around.caches.iter().map(|cache| (cache.seen_at.clone(), Mount::Writable(&cache.own))));
-    let own = |path| if layout.is_read_only { Mount::Frozen } else { Mount::Writable(path) };
-    mounts.extend(layout.writable.iter().map(|path| (path.clone(), own(path))));
+    mounts.retain(|path, _| !layout.is_shadowed(path));
+    mounts.extend(layout.walls.iter().filter(|path| layout.shows(path)).map(|path| (path.clone(), Mount::Empty)));
+    let own = |path| if layout.is_read_only { Mount::Frozen(path) } else { Mount::Writable(path) };
+    mounts.extend(layout.writable.iter().map(|path| (layout.seen(path).into_owned(), own(path))));
     // What lies in the host's /tmp must not leave its folders in the conversation's, nor have writable ones above it.
     let is_top = |folder: &&Path| folder.parent() == Some(Path::new("/tmp"));
     let tops: Vec<PathBuf> = mounts.keys().filter_map(|path| Some(path.ancestors().find(is_top)?.to_owned())).collect();
@@ -127,7 +148,7 @@ fn add_mounts(command: &mut Command, folder: &Path, layout: &Layout, unix_socket
             Mount::Link(target) => command.arg("--symlink").arg(target),
             Mount::ReadOnly(from) => command.arg("--ro-bind-try").arg(from),
             Mount::Writable(from) => command.arg("--bind").arg(from),
-            Mount::Frozen => command.arg("--ro-bind").arg(path),
+            Mount::Frozen(from) => command.arg("--ro-bind").arg(from),
             Mount::Throwaway => command.args(["--size", "200000000", "--tmpfs"]),
             Mount::Empty => {
                 emptied.push(path);
@@ -137,17 +158,25 @@ fn add_mounts(command: &mut Command, folder: &Path, layout: &Layout, unix_socket
         command.arg(path);
     }
     command.args(["--dev", "/dev", "--proc", "/proc"]);
-    for path in &layout.read_only {
-        command.arg("--ro-bind-try").arg(layout.stand_ins.get(path).unwrap_or(path)).arg(path);
+    for path in layout.read_only.iter().filter(|path| !layout.is_shadowed(path)) {
+        command.arg("--ro-bind-try").arg(layout.stand_ins.get(path).unwrap_or(path)).arg(&*layout.seen(path));
     }
     let foreign_sockets = if unix_sockets == UnixSockets::Masked { layout.foreign_sockets() } else { Vec::new() };
     // Nothing can be mounted inside what is covered, and nothing needs to be.
     let is_covered = |path: &Path| path.ancestors().skip(1).any(|above| layout.hidden.contains_key(above));
-    for path in layout.hidden.keys().chain(&foreign_sockets).filter(|path| layout.shows(path) && !is_covered(path)) {
+    let is_walled =
+        |path: &Path| !path.starts_with(&layout.workspace) && layout.walls.iter().any(|wall| path.starts_with(wall));
+    for path in layout
+        .hidden
+        .keys()
+        .chain(&foreign_sockets)
+        .filter(|path| layout.shows(path) && !is_covered(path) && !is_walled(path))
+    {
+        let seen = layout.seen(path);
         if path.is_dir() {
-            command.args(["--perms", "000", "--tmpfs"]).arg(path).arg("--remount-ro").arg(path);
+            command.args(["--perms", "000", "--tmpfs"]).arg(&*seen).arg("--remount-ro").arg(&*seen);
         } else {
-            command.arg("--ro-bind").arg(layout.stand_ins.get(path).unwrap_or(&folder.join("hidden"))).arg(path);
+            command.arg("--ro-bind").arg(layout.stand_ins.get(path).unwrap_or(&folder.join("hidden"))).arg(&*seen);
         }
     }
     for path in emptied {

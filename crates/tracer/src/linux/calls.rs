@@ -3,7 +3,7 @@
 //! Writing, mapping and resizing through a descriptor need no entry, as the file was opened for writing first.
 
 use super::thread::{Last, Thread};
-use crate::{IfTaken, Intent, Reads};
+use crate::{Answer, IfTaken, Intent, Reads};
 use libc::{c_long, seccomp_data, sock_filter};
 use std::ffi::OsStr;
 use std::io::{self, ErrorKind};
@@ -104,8 +104,22 @@ const OLDER_CALLS: &[(c_long, Shape)] = &[
 #[cfg(target_arch = "aarch64")]
 const OLDER_CALLS: &[(c_long, Shape)] = &[];
 
+/// For a call that sets the mode or the times of an open file. One that is open only for reading may still be shared
+/// with other checkouts, and it is too late to give the command a copy.
+pub fn answer_for_open_file(thread: &Thread, call: &seccomp_data) -> Option<Answer> {
+    let sets_times = c_long::from(call.nr) == libc::SYS_utimensat && call.args[1] == 0;
+    if !sets_times && c_long::from(call.nr) != libc::SYS_fchmod {
+        return None;
+    }
+    if thread.reads_shared_file(call.args[0] as i32) {
+        Some(Answer::Refuse)
+    } else {
+        sets_times.then_some(Answer::Allow)
+    }
+}
+
 /// The filter, in classic BPF. The seccompiler crate has no action for a listener.
-pub fn filter(hears_reads: bool) -> Vec<sock_filter> {
+pub fn filter(hears_reads: bool, shares_files: bool) -> Vec<sock_filter> {
     let step =
         |code: u32, k: u32, if_true: u8, if_false: u8| sock_filter { code: code as u16, jt: if_true, jf: if_false, k };
     let load = |offset: usize| step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset as u32, 0, 0);
@@ -136,7 +150,7 @@ pub fn filter(hears_reads: bool) -> Vec<sock_filter> {
             Shape::Open { flags, .. } => (flags, WRITING),
             Shape::Connect | Shape::Bind if !hears_reads => continue,
             // Without a path it is for a file that is open.
-            Shape::SetTimes => (1, u32::MAX),
+            Shape::SetTimes if !shares_files => (1, u32::MAX),
             _ => {
                 program.extend([skip_unless(*number as u32, 1), report]);
                 continue;

@@ -7,36 +7,35 @@ mod thread;
 
 pub use others::{Others, is_open_for_writing};
 
-use crate::{Answer, Intent, Reads};
+use crate::{Answer, Intent, Reads, Root};
 use libc::seccomp_notif;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::OwnedFd;
-use std::path::{Path, PathBuf};
 use thread::Thread;
 
 /// Once it is gone, each call that it would have heard of fails. So nothing is written unheard.
 pub struct Listener {
     notices: OwnedFd,
     stop: PipeReader,
-    root: PathBuf,
+    root: Root,
     reads: Reads,
     /// Calls that came before the start was over.
     early: Vec<seccomp_notif>,
 }
 
-/// Runs `spawn` so that the processes which it starts are heard, with all of theirs. `root` is a real path that they
-/// see as this process does. Dropping the pipe that is returned ends [`Listener::serve`].
+/// Runs `spawn` so that the processes which it starts are heard, with all of theirs. Dropping the pipe that is
+/// returned ends [`Listener::serve`].
 pub fn trace<T: Send>(
-    root: &Path,
+    root: Root,
     reads: Reads,
     spawn: impl FnOnce() -> io::Result<T> + Send,
 ) -> io::Result<(T, Listener, PipeWriter)> {
     let (stop, stopper) = io::pipe()?;
     let (is_started, starting) = io::pipe()?;
     let (sender, installed) = std::sync::mpsc::channel();
-    let filter = calls::filter(matches!(reads, Reads::Except(_)));
+    let filter = calls::filter(matches!(reads, Reads::Except(_)), root.real != root.seen_at);
     // A filter binds only the thread that takes it, and its children. This thread ends at once.
     let filtered = move || {
         let _starting = starting;
@@ -47,7 +46,7 @@ pub fn trace<T: Send>(
         let thread = std::thread::Builder::new().spawn_scoped(scope, filtered)?;
         let listening = installed.recv().map(|(starter, notices)| {
             let early = let_starter_through(&notices, starter, &is_started, || thread.is_finished());
-            Listener { notices, stop, root: root.to_owned(), reads, early }
+            Listener { notices, stop, root, reads, early }
         });
         let spawned = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         Ok((spawned, listening.map_err(io::Error::other)?, stopper))
@@ -82,6 +81,12 @@ impl Listener {
             let Some(notice) = self.early.pop().or_else(|| kernel::receive(&self.notices).ok()) else { continue };
             others.begin_call(notice.pid);
             let thread = Thread { id: notice.pid, root: &self.root };
+            if self.root.real != self.root.seen_at
+                && let Some(answer) = calls::answer_for_open_file(&thread, &notice.data)
+            {
+                kernel::answer(&self.notices, notice.id, answer);
+                continue;
+            }
             let answer = match calls::intent(&thread, &notice.data, &self.reads) {
                 Some(intent) => hear(intent, others),
                 None => Answer::Allow,

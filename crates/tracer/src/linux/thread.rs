@@ -1,9 +1,12 @@
 //! A thread that waits in a call: its memory, and the file system as it sees it.
 
 use super::kernel::read_memory;
+use crate::Root;
 use std::ffi::OsString;
+use std::fs::Metadata;
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 /// No page is smaller, so a piece that ends on a multiple of this lies in one.
@@ -19,8 +22,7 @@ pub enum Last {
 
 pub struct Thread<'a> {
     pub id: u32,
-    /// What is under it, the thread sees as this process does.
-    pub root: &'a Path,
+    pub root: &'a Root,
 }
 
 impl Thread<'_> {
@@ -58,6 +60,31 @@ impl Thread<'_> {
 
     /// Of one of its descriptors, or of its working folder.
     pub fn path_of(&self, descriptor: i32) -> io::Result<PathBuf> {
+        self.seen_path_of(descriptor).map(|seen| self.on_the_host(seen))
+    }
+
+    pub fn reads_shared_file(&self, descriptor: i32) -> bool {
+        let link = self.own_folder().join(format!("fd/{descriptor}"));
+        // The mode of the link says how the file was opened.
+        let only_reads = link.symlink_metadata().is_ok_and(|own| own.mode() & 0o200 == 0);
+        let Some(path) = self.path_of(descriptor).ok().filter(|path| path.starts_with(&self.root.real)) else {
+            return false;
+        };
+        // Its name here may have been given to a copy already.
+        let own_names = |file: &Metadata| u64::from(path.symlink_metadata().is_ok_and(|own| own.ino() == file.ino()));
+        only_reads && link.metadata().is_ok_and(|file| file.is_file() && file.nlink() > own_names(&file))
+    }
+
+    fn on_the_host(&self, seen: PathBuf) -> PathBuf {
+        match seen.strip_prefix(&self.root.seen_at) {
+            Ok(within) if self.root.real.as_os_str() != self.root.seen_at.as_os_str() => {
+                self.root.real.iter().chain(within).collect()
+            }
+            _ => seen,
+        }
+    }
+
+    fn seen_path_of(&self, descriptor: i32) -> io::Result<PathBuf> {
         match descriptor {
             libc::AT_FDCWD => std::fs::read_link(format!("/proc/{}/cwd", self.id)),
             _ => std::fs::read_link(format!("/proc/{}/fd/{descriptor}", self.id)),
@@ -67,7 +94,7 @@ impl Thread<'_> {
     /// Where `path` leads from the descriptor `folder`. Its last part need not exist.
     pub fn resolve(&self, folder: i32, path: &Path, last: Last) -> io::Result<PathBuf> {
         let parts = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
-        let mut real = if path.is_absolute() { PathBuf::new() } else { self.path_of(folder)? };
+        let mut real = if path.is_absolute() { PathBuf::new() } else { self.seen_path_of(folder)? };
         let mut rest = parts(path);
         let mut links = 0;
         while let Some(part) = rest.pop() {
@@ -79,7 +106,7 @@ impl Thread<'_> {
                 continue;
             }
             real.push(part);
-            if (rest.is_empty() && last == Last::Kept) || self.root.starts_with(&real) {
+            if (rest.is_empty() && last == Last::Kept) || self.root.seen_at.starts_with(&real) {
                 continue;
             }
             if real == Path::new("/proc/self") || real == Path::new("/proc/thread-self") {
@@ -99,7 +126,7 @@ impl Thread<'_> {
                 Err(error) => return Err(error),
             }
         }
-        Ok(real)
+        Ok(self.on_the_host(real))
     }
 
     fn own_folder(&self) -> PathBuf {
@@ -108,8 +135,8 @@ impl Thread<'_> {
 
     /// Outside the root, a sandbox has a /tmp and a /proc of its own.
     fn read_link(&self, real: &Path) -> io::Result<PathBuf> {
-        if real.starts_with(self.root) {
-            return real.read_link();
+        if real.starts_with(&self.root.seen_at) {
+            return self.on_the_host(real.to_owned()).read_link();
         }
         let own = self.own_folder();
         if real.starts_with(&own) {

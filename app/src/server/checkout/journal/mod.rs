@@ -18,6 +18,7 @@ pub use undo::{Direction, UndoError};
 use crate::server::store::{Log, Mirror, Result, StoreError, TurnLog};
 use compared::{Comparison, Mirroring};
 use heard::{Hearing, Losses, Tips};
+pub(super) use heard::{spawn_heard, unshare};
 use parking_lot::Mutex;
 use process::Supervised;
 use protocol::{Author, ConversationId, TurnId};
@@ -78,7 +79,7 @@ impl Journal {
 
     /// Fails if the writes of commands like this one cannot be heard. It must open /dev/null for writing.
     pub(super) async fn probe(&self, trial: Command) -> io::Result<()> {
-        heard::probe(self.workspace.root(), trial).await?;
+        heard::probe(&self.workspace, trial).await?;
         Mirror::remove(self.mirroring.lock().await.folder());
         Ok(())
     }

@@ -143,7 +143,7 @@ async fn conversation_after(app: &App, user: &User, earlier: Vec<ImportedMessage
     if let Some(log) = app.store.take_thread(user.id, &thread(&earlier)).await? {
         return Ok(log);
     }
-    let (log, _) = app.store.create_conversation(user.id).await?;
+    let (log, _) = app.store.create_conversation(user.id, support::new_id(), FIRST_PROJECT.into()).await?;
     if !earlier.is_empty() {
         log.append(vec![Draft::of_conversation(EventBody::HistoryImported { messages: earlier })]).await?;
     }

@@ -7,6 +7,7 @@ use crate::server::attachments::AttachmentError;
 use crate::server::browse::BrowseError;
 use crate::server::checkout::UndoError;
 use crate::server::plugins::PluginError;
+use crate::server::projects::ProjectError;
 use crate::server::store::StoreError;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -65,6 +66,8 @@ impl From<CommandError> for ApiError {
             | CommandError::BadTitle
             | CommandError::BadAnswer
             | CommandError::UnknownModel(_) => INVALID,
+            CommandError::FixedPlace => INVALID,
+            CommandError::Project(cause) => return cause.into(),
             CommandError::BadRule(_) => (400, "invalid_rule"),
             CommandError::RequestNotFound => (404, "request_not_found"),
             CommandError::CallNotBlocked => (404, "call_not_found"),
@@ -136,6 +139,26 @@ impl From<BrowseError> for ApiError {
             BrowseError::NotShown(_) => (403, "not_shown"),
             BrowseError::NotFound(_) => (404, "file_not_found"),
             BrowseError::Unreadable(_) => (422, "unreadable_file"),
+        };
+        answer(kind, error)
+    }
+}
+
+impl From<ProjectError> for ApiError {
+    fn from(error: ProjectError) -> Self {
+        let kind = match error {
+            ProjectError::NotFound => (404, "project_not_found"),
+            ProjectError::Invalid(_) => INVALID,
+            ProjectError::Denied(_) => (403, "forbidden"),
+            ProjectError::InUse => (409, "project_in_use"),
+            ProjectError::TurnRunning => (409, "turn_running"),
+            ProjectError::Conflict(_) => (409, "conflict"),
+            ProjectError::ChecksFailed(_) => (409, "checks_failed"),
+            ProjectError::StaleFile => (409, "stale_file"),
+            ProjectError::Branch(branches::Error::Unsuitable(_)) => (409, "no_checkout"),
+            ProjectError::Branch(_) => (500, "checkout_failed"),
+            ProjectError::Remote(_) => (424, "remote_failed"),
+            ProjectError::Store(cause) => return cause.into(),
         };
         answer(kind, error)
     }

@@ -3,6 +3,7 @@
 use super::{Site, privacy};
 use crate::error::Result;
 use crate::server::browse::Browser;
+use crate::server::checkout::Checkout;
 use crate::server::citations::{Comparer, Sources};
 use crate::server::files::Files;
 use crate::server::store::{Log, StoreError};
@@ -29,6 +30,8 @@ impl Site {
         let mut snapshot = log.snapshot(window).await?;
         privacy::screen_items(user, log, &mut snapshot.items);
         privacy::screen_status(user, log, &mut snapshot.status);
+
+        snapshot.branch = self.app.checkouts.branch_of(log).map(|branch| branch.record().name);
         snapshot.read_only = user.id != log.user() || snapshot.parent.is_some();
         Ok(snapshot)
     }
@@ -51,7 +54,9 @@ impl Site {
         Ok(list)
     }
 
+    /// Whoever asks for it is about to look at files, so those of a shelved branch are brought back.
     pub async fn viewing_policy(&self, user: &User, log: &Log) -> Result<Arc<Policy>> {
+        self.app.checkouts.wake(log).await?;
         let checkout = self.app.checkouts.of(log);
         Ok(self.app.policies.for_viewer(&checkout, user.id, log).await?)
     }
@@ -62,10 +67,18 @@ impl Site {
         Ok(self.app.policies.load(&checkout, user.id, &Status::default()).await?)
     }
 
-    /// The files that a new conversation would start with.
-    pub async fn browser(&self, user: &User) -> Result<Browser> {
-        let workspace = self.app.checkouts.default_checkout().workspace().clone();
-        Ok(Browser::new(workspace, self.default_policy(user).await?))
+    /// That of a conversation which the user may read, or else the first project's own.
+    pub async fn checkout(&self, user: &User, conversation: Option<&ConversationId>) -> Result<Arc<Checkout>> {
+        let Some(id) = conversation else { return Ok(self.app.checkouts.default_checkout()) };
+        let log = self.readable(id, user).await?;
+        self.app.checkouts.wake(&log).await?;
+        Ok(self.app.checkouts.of(&log))
+    }
+
+    pub async fn browser(&self, user: &User, conversation: Option<&ConversationId>) -> Result<Browser> {
+        let checkout = self.checkout(user, conversation).await?;
+        let policy = self.app.policies.load(&checkout, user.id, &Status::default()).await?;
+        Ok(Browser::new(checkout.workspace().clone(), policy))
     }
 
     pub fn files(&self, log: &Log) -> Files {
@@ -109,8 +122,8 @@ impl Site {
     }
 
     pub async fn permissions(&self, user: &User, rules: RuleSettings) -> Result<Permissions> {
-        let locked_deny = self.app.policies.binding_rules(user.id).await?;
         let checkout = self.app.checkouts.default_checkout();
+        let locked_deny = self.app.policies.binding_rules(&checkout, user.id).await?;
         let can_sandbox = checkout.containment().await == approvals::Containment::SandboxAndJournal;
         Ok(Permissions { rules, locked_deny, can_sandbox, no_sandbox: checkout.missing_sandbox().await })
     }

@@ -24,7 +24,7 @@ use support::blocking;
 use tokio::process::Command;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
-use tracer::{Answer, Intent, Listener, Others, Reads, Writers};
+use tracer::{Answer, Intent, Listener, Others, Reads, Root, Writers};
 use workspace::Workspace;
 
 /// Dropping it ends the listening, after which the command can write nothing more.
@@ -34,20 +34,36 @@ pub struct Hearing {
     ended: oneshot::Receiver<(Recorder, Others)>,
 }
 
-async fn spawn_heard(root: &Path, reads: Reads, command: Command) -> io::Result<(Supervised, Listener, PipeWriter)> {
-    let root = root.to_owned();
+pub async fn spawn_heard(
+    workspace: &Workspace,
+    reads: Reads,
+    command: Command,
+) -> io::Result<(Supervised, Listener, PipeWriter)> {
+    let root = Root { real: workspace.root().to_owned(), seen_at: workspace.seen_at().to_owned() };
     let runtime = Handle::current();
     let spawn = move || {
         let _in_runtime = runtime.enter();
         Supervised::spawn(command)
     };
-    blocking(move || tracer::trace(&root, reads, spawn)).await
+    blocking(move || tracer::trace(root, reads, spawn)).await
+}
+
+/// In a separate checkout, gives a file that is shared with others its own copy before a call changes it.
+pub fn unshare(workspace: &Workspace, intent: &Intent) -> io::Result<()> {
+    match intent {
+        Intent::Open { path, .. } | Intent::Truncate(path) | Intent::SetMode(path) | Intent::SetTimes(path)
+            if workspace.is_separate() && path.starts_with(workspace.root()) =>
+        {
+            workspace.found(path.clone()).unshare()
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Runs a command that opens /dev/null for writing, and fails unless that is heard and goes through.
-pub async fn probe(root: &Path, mut trial: Command) -> io::Result<()> {
+pub async fn probe(workspace: &Workspace, mut trial: Command) -> io::Result<()> {
     trial.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let (mut process, listener, stopper) = spawn_heard(root, Reads::None, trial).await?;
+    let (mut process, listener, stopper) = spawn_heard(workspace, Reads::None, trial).await?;
     let listening = tokio::task::spawn_blocking(move || {
         let mut is_heard = false;
         listener.serve(&mut Others::default(), |intent, _| {
@@ -73,7 +89,7 @@ impl Hearing {
         command: Command,
     ) -> io::Result<(Supervised, Self)> {
         let (process, listener, stopper) =
-            spawn_heard(workspace.root(), guard.reads(), command).await.inspect_err(|_| spool.remove())?;
+            spawn_heard(&workspace, guard.reads(), command).await.inspect_err(|_| spool.remove())?;
         let mut recorder = Recorder::new(Keeper::new(workspace.clone(), spool), guard);
         let (done, ended) = oneshot::channel();
         // Not in the runtime's pool, of which an hour's commands would use up the threads.

@@ -46,6 +46,9 @@ impl Recorder {
         if let Some(answer) = self.guard.screen(&intent, &mut self.keeper, others) {
             return answer;
         }
+        if super::unshare(&self.keeper.workspace, &intent).is_err() {
+            return Answer::Refuse;
+        }
         let heard = match intent {
             Intent::Read(_) | Intent::Connect(_) | Intent::Bind(_) => Ok(()),
             Intent::Open { path, creates, only_if_new } => self.open(&path, creates, only_if_new, others),
