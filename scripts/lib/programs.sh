@@ -26,3 +26,9 @@ set_up_small_model() {
   "$venv/bin/python" "$CODUMENTOR_ROOT/scripts/smollm2/smollm2_to_gguf.py" 135M "$CODUMENTOR_SMALL_MODEL.part" >&2
   mv "$CODUMENTOR_SMALL_MODEL.part" "$CODUMENTOR_SMALL_MODEL"
 }
+
+set_up_gitea() {
+  export CODUMENTOR_GITEA=${CODUMENTOR_GITEA:-$CODUMENTOR_CACHE/gitea/bin/gitea}
+  have "$CODUMENTOR_GITEA" || conda_install gitea gitea ||
+    die "Install micromamba, or set CODUMENTOR_GITEA to Gitea's executable, then run this again."
+}
