@@ -4,7 +4,7 @@ import { execFileSync } from "node:child_process";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import { PROJECT, branchWith, land, output, review, setChecks } from "../support/branches.mjs";
+import { PROJECT, branchWith, expectChecks, land, output, review, setChecks } from "../support/branches.mjs";
 import { refusal } from "../support/calls.mjs";
 import { expect, shell, test } from "../support/fixtures.mjs";
 import { pick } from "../support/kills.mjs";
@@ -94,6 +94,9 @@ test("a fork has a branch of its own, with the files as they were", async ({ api
   const chat = await api.chat({ checkout: "branch" });
   const turn = await play(chat, write("new.txt", "first\n"));
   const fork = await api.open((await api.post(`${chat.path}/turns/${turn.id}/fork`)).id);
+  await setChecks(api, { test: "true" });
+  await api.post(`${fork.path}/checks`);
+  await expectChecks(fork, "passed");
   expect(await output(fork, "echo second >> new.txt; cat new.txt")).toContain("first\nsecond");
   expect(await output(chat, "cat new.txt")).not.toContain("second");
   expect((await review(fork)).branch).not.toBe((await review(chat)).branch);

@@ -45,6 +45,17 @@ test("a commit that the target has dropped does not come back", async ({ server,
   expect(server.git("log", "--format=%s")).toBe("Own\nStart\n");
 });
 
+for (const command of ["touch own", "touch own && git add . && git commit -qm Own"]) {
+  test(`a landing that the user takes back can be made again (${command})`, async ({ server, api }) => {
+    const chat = await branchWith(api, command);
+    await land(chat);
+    expect(await review(chat)).toMatchObject({ files: [], behind: null });
+    server.git("reset", "--hard", "HEAD~");
+    expect(await review(chat)).toMatchObject({ files: [{ path: "own" }], dropped: null });
+    expect([(await land(chat)).status, server.exists("own")]).toEqual([200, true]);
+  });
+}
+
 test("the revert of a rename is taken back whole, and one with a folder in its way says so", async ({ api }) => {
   const chat = await branchWith(api, "mv a.txt m.txt; rm b.txt; mkdir b.txt; echo other > b.txt/f");
   const { base, files } = await review(chat);
@@ -123,6 +134,8 @@ for (const checkout of ["branch", "in_place"]) {
     expect(comments).toMatchObject([{ line: 11, quote: "diez", is_outdated: false }]);
 
     const { digest } = await api.get(`${chat.path}/review/diff?path=a.txt${base ? `&base=${base}` : ""}`);
+    const late = { path: "a.txt", line: 1, text: "Late.", digest: "of an earlier diff" };
+    expect(await api.request("POST", `${chat.path}/review/comments`, late)).toMatchObject(refusal(409, "conflict"));
     const revert = { path: "a.txt", base, hunk: 0, digest };
     const reverted = await api.post(`${chat.path}/review/revert`, revert);
     expect(await output(chat, "sed -n '1p;$p' a.txt")).toContain("one\ndiez");

@@ -24,7 +24,8 @@ test("a model is listed, tested, saved and used, with no restart", async ({ serv
   await chat.ask();
   await server.restart();
   await chat.ask();
-  expect(model.requests.map((request) => request.headers.authorization)).toEqual([`Bearer ${KEY}`, `Bearer ${KEY}`]);
+  // The test makes two requests, for a call and for its result, and each turn one.
+  expect(model.requests.map((request) => request.headers.authorization)).toEqual(Array(4).fill(`Bearer ${KEY}`));
 });
 
 test("a saved key is the account's alone, and is in no answer", async ({ server, api, chat, model }) => {

@@ -1,8 +1,10 @@
 // Several repositories on one server.
 
+import { rmSync } from "node:fs";
 import { PROJECT, branchWith, output } from "../support/branches.mjs";
 import { runCall } from "../support/calls.mjs";
 import { expect, test } from "../support/fixtures.mjs";
+import { memorise } from "../support/plugins.mjs";
 import { exchange, read, search } from "../support/steps.mjs";
 
 const OTHER = { name: "other", git: true, files: { "own.txt": "of the other\n", "package.json": '{"scripts":{"test":"touch ran"}}' } };
@@ -20,6 +22,15 @@ test("a project has its own files, rules and instructions, and is added once", a
   expect((await runCall(chat, read("package.json"))).status).not.toBe("success");
   expect(await output(await api.chat(), `cat ${path}/own.txt`)).not.toContain("of the other");
   expect(JSON.stringify(model.requests.at(-1).body)).not.toContain("herons");
+});
+
+test("each project remembers a fact for itself, and says when its folder is gone", async ({ api, prepare }) => {
+  const { workspace: path } = prepare(OTHER);
+  const chats = [await api.chat(), await api.chat({ project: (await api.post("/ui/projects", { path })).id })];
+  for (const chat of chats) await memorise(chat, "The build needs a heron.");
+  expect((await api.get("/ui/memories")).memories).toHaveLength(2);
+  rmSync(path, { recursive: true });
+  expect(JSON.stringify((await chats[1].ask()).end)).toContain("folder is gone");
 });
 
 test("a clone only suggests checks, and the owner's set-up runs in each new checkout", async ({ api, prepare }) => {

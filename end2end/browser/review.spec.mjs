@@ -3,6 +3,7 @@
 import { PROJECT, setChecks } from "../support/branches.mjs";
 import { expect, test } from "../support/browser.mjs";
 import { shell } from "../support/fixtures.mjs";
+import { play } from "../support/steps.mjs";
 
 test.skip(process.platform !== "linux", "A branch needs the sandbox of Linux.");
 test.use({ serverOptions: PROJECT });
@@ -39,6 +40,16 @@ test("a branch is chosen, reviewed, checked and landed", async ({ ui, page, serv
   await expect(page.getByText("Nothing has changed.")).toBeVisible();
   expect(server.read("a.txt")).toMatch(/^uno\n[^]*ten\n$/);
   await expect(page.getByRole("img", { name: "Ready for review" })).toHaveCount(0);
+});
+
+test("a comment whose file leaves the review moves to the composer", async ({ ui, page, chat }) => {
+  await play(chat, shell("echo new > new.txt"));
+  await ui.button("Browse files").click();
+  await ui.button("Changes").click();
+  await ui.button("Comment on line 1").click();
+  await page.getByLabel("Comment", { exact: true }).fill("Half a thought");
+  await play(chat, shell("rm new.txt"));
+  await expect(page.getByLabel("Message", { exact: true })).toHaveValue("Half a thought");
 });
 
 test("the owner adds a project, gives it a check, and starts a conversation in it", async ({ ui, page, api, prepare }) => {

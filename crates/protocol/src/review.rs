@@ -92,6 +92,8 @@ pub struct CommentParams {
     /// In the file as it is now, counted from 1.
     pub line: usize,
     pub text: String,
+    /// From the diff. If the file has changed since, the line may be another, and the comment is refused.
+    pub digest: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -72,7 +72,7 @@ impl Checkouts {
     fn own_folder(&self, path: &str) -> Result<PathBuf> {
         let named = expand_home(path.as_ref());
         let Some(root) = named.canonicalize().ok().filter(|root| named.is_absolute() && root.is_dir()) else {
-            return invalid("That is no folder on the server's machine. Give its whole path.");
+            return invalid("That is no folder on the server's machine. Check it, and give the whole path.");
         };
         let is_clone = root.parent().and_then(Path::parent) == Some(&self.0.ground.data.join("clones"));
         if !is_clone && self.default_checkout().workspace().is_private(&root) {

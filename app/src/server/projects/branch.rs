@@ -182,7 +182,7 @@ impl Branch {
             let checkout = branch.checkout();
             let head = branch.worktree.head(&known.name)?;
             let snapshot = branch.worktree.snapshot(Some(&head), |real| is_withheld(&checkout, &policy, real))?;
-            let same = known.saved.filter(|own| own.head == head && own.tree == snapshot.tree);
+            let same = known.saved.clone().filter(|own| own.head == head && own.tree == snapshot.tree);
             let is_new = same.is_none();
             let saved = match same {
                 Some(saved) => saved,
@@ -196,8 +196,7 @@ impl Branch {
                 mirror.set_branch(&known.name, &saved.commit)?;
             }
             let tip = mirror.newest(branch.project.origin(), &known.target)?;
-            let (taken, is_target_rewritten) = taken_from(mirror, known.taken, &saved.head, &tip)?;
-            let mut base = taken.clone();
+            let Ancestry { mut base, taken, is_target_rewritten } = ancestry(mirror, &known, &saved.head, &tip)?;
             let mut unlanded = mirror.tree_of(&base)? != saved.tree;
             let bundle = match is_new {
                 true if base != saved.commit || is_target_rewritten => Some(mirror.bundle(&known.name, &tip)?),
@@ -298,17 +297,28 @@ impl Branch {
     }
 }
 
-/// The newest commit that `head` has taken from the target, and whether the target has dropped it since. Blocks.
-fn taken_from(mirror: &Mirror, known: Option<String>, head: &str, tip: &str) -> branches::Result<(String, bool)> {
-    let common = mirror.merge_base(head, tip);
-    if let Some(known) = known.filter(|known| common.as_ref().ok() != Some(known))
-        && !mirror.is_ancestor(&known, tip)?
-        && mirror.is_ancestor(&known, head)?
-    {
-        return Ok((known, true));
-    }
+/// How a branch's history stands to its target's.
+struct Ancestry {
+    base: String,
+    taken: String,
+    is_target_rewritten: bool,
+}
+
+/// `known` is the record from before `head` was looked at. Blocks.
+fn ancestry(mirror: &Mirror, known: &BranchRecord, head: &str, tip: &str) -> branches::Result<Ancestry> {
     // The work has to be saved even if the two have nothing in common.
-    Ok((common.or_else(|_| mirror.first_commit(head))?, false))
+    let base = mirror.merge_base(head, tip).or_else(|_| mirror.first_commit(head))?;
+    let plain = Ancestry { base: base.clone(), taken: base.clone(), is_target_rewritten: false };
+    let Some((taken, before)) = known.taken.clone().zip(known.saved.as_ref()) else { return Ok(plain) };
+    if taken == base || !mirror.is_ancestor(&taken, head)? {
+        return Ok(plain);
+    }
+    if !mirror.is_ancestor(&taken, tip)? {
+        return Ok(Ancestry { base: taken.clone(), taken, is_target_rewritten: true });
+    }
+    // What the branch had before the target did is its own, and is to land again if the landing is taken back.
+    let is_own = mirror.is_ancestor(&base, &before.head)? || mirror.tree_of(&base)? == before.tree;
+    Ok(if is_own { Ancestry { taken, ..plain } } else { plain })
 }
 
 /// For a shell.

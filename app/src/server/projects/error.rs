@@ -8,7 +8,9 @@ pub enum ProjectError {
     NotFound,
     #[error("{0}")]
     Invalid(String),
-    #[error("Conversations or branches still belong to this project, or it is the first. Delete those for good first.")]
+    #[error(
+        "The first project stays. Another can be removed once its conversations and branches are deleted for good."
+    )]
     InUse,
     #[error("The conversation's turn has not ended. Wait for it, or stop it.")]
     TurnRunning,

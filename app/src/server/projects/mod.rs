@@ -99,7 +99,11 @@ impl Checkouts {
     pub async fn wake(&self, log: &Log) -> Result<()> {
         match self.branch_of(log).filter(|branch| branch.has_begun()) {
             Some(branch) => branch.make_ready().await,
-            None => Ok(()),
+            None if self.project_of(log).root().is_dir() => Ok(()),
+            None => {
+                let cause = "The project's folder is gone. Put it back where it was.";
+                Err(branches::Error::Unsuitable(cause.to_owned()).into())
+            }
         }
     }
 

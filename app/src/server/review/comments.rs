@@ -22,6 +22,10 @@ impl Reviewer {
 
     pub async fn add_comment(&self, log: &Log, said: CommentParams) -> Result<()> {
         let text = self.text_now(log, &said.path).await?;
+        let file = present(&place(&self.checkouts.of(log), &said.path)?).await?;
+        if said.digest.as_ref().is_some_and(|shown| *shown != super::files::digest_of(file.as_ref())) {
+            return Err(ProjectError::Conflict("The file has changed meanwhile. Choose the line again.".to_owned()));
+        }
         let problem = if said.text.trim().is_empty() || said.text.chars().count() > limits::ANSWER_CHARS {
             format!("A comment has from 1 to {} characters.", limits::ANSWER_CHARS)
         } else if !(1..=text.lines().count()).contains(&said.line) {

@@ -33,7 +33,7 @@ pub(super) async fn present(file: &WorkspacePath) -> std::io::Result<Option<Entr
     }
 }
 
-fn digest_of(entry: Option<&Entry>) -> String {
+pub(super) fn digest_of(entry: Option<&Entry>) -> String {
     entry.map(|entry| digest(&entry.bytes)).unwrap_or_default()
 }
 

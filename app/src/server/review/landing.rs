@@ -42,7 +42,10 @@ fn check_contents(branch: &Branch, Standing { base, saved, .. }: &Standing, poli
     let mirror = &branch.worktree.mirror;
     let checkout = branch.checkout();
     let mut withheld = changed_paths(mirror.changes(base, &saved.tree)?);
-    withheld.retain(|path| is_withheld(&checkout, policy, &branch.worktree.root.join(path)));
+    withheld.retain(|path| {
+        let real = branch.worktree.root.join(path);
+        is_withheld(&checkout, policy, &real) || !policy.may_restore(&checkout.workspace().found(real))
+    });
     let cause = if !withheld.is_empty() {
         format!("changes to secret-looking or denied files: {}", listed(&withheld))
     } else if mirror.adds_submodule(base, &saved.tree)? {
@@ -51,7 +54,7 @@ fn check_contents(branch: &Branch, Standing { base, saved, .. }: &Standing, poli
         return Ok(());
     };
     Err(ProjectError::Conflict(format!(
-        "The branch has committed {cause}. Have the agent take that back, or fetch and merge it yourself."
+        "The branch has {cause}. Have the agent take that back, or fetch and merge it yourself."
     )))
 }
 
@@ -123,7 +126,9 @@ impl Reviewer {
                     continue;
                 }
             }
-            self.catch_up(log, &work).await?;
+            if let Err(error) = self.catch_up(log, &work).await {
+                tracing::warn!("A branch has landed, but its own repository did not follow. {error}");
+            }
             return Ok(merged);
         }
         Err(ProjectError::Conflict(format!("{target} moved each time that the checks ran. Land again.")))

@@ -47,6 +47,8 @@ impl Reviewer {
     /// Saves the conversation's branch, if it has one that has begun.
     pub async fn save(&self, log: &Log) -> Result<Option<(Arc<Branch>, Standing)>> {
         let Some(branch) = self.checkouts.branch_of(log).filter(|branch| branch.has_begun()) else { return Ok(None) };
+        // Loading the policy tries the sandbox, which needs the folder.
+        branch.make_ready().await?;
         let standing = branch.save(self.policy(&branch.checkout(), log).await?).await?;
         Ok(Some((branch, standing)))
     }
@@ -75,7 +77,7 @@ impl Reviewer {
         review.comments = self.comments(log).await?;
         review.left_out = left_out;
         review.tree = Some(saved.tree.clone());
-        review.behind = (taken != tip).then(|| tip.clone());
+        review.behind = (base != tip).then(|| tip.clone());
         review.dropped = is_target_rewritten.then_some(taken);
         if shows_paths {
             review.commands = commands(&branch);

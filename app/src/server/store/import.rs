@@ -34,7 +34,9 @@ const COPY: &str = "
         FROM moved JOIN other.holdings AS held ON held.conversation = old_key
         JOIN other.contents AS theirs ON theirs.key = held.content JOIN main.contents AS own USING (digest);
     INSERT OR IGNORE INTO main.memories (user, conversation, turn_id, text, essence, is_preference, at)
-        SELECT moved.user, moved.key, turn_id, text, essence, is_preference, at
+        SELECT moved.user, moved.key, turn_id, text,
+            essence || iif(is_preference, '', ' ' || (SELECT project FROM main.conversations WHERE key = moved.key)),
+            is_preference, at
         FROM moved JOIN other.memories ON conversation = old_key;
     DROP TABLE moved";
 

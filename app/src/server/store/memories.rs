@@ -18,10 +18,13 @@ fn memory_of((id, text, is_preference, conversation_id, turn_id, at): Row) -> Me
     }
 }
 
-/// The same for two texts that differ only in case, spacing or the stops between their words.
-fn essence(text: &str) -> String {
+/// The same for two texts that differ only in case, spacing or the stops between their words. A fact of a later
+/// project ends with that one's id, so that each project can hold it.
+fn essence(text: &str, is_preference: bool, project: &str) -> String {
     let words = text.split_whitespace().map(|word| word.trim_end_matches(['.', ',', ';', ':', '!', '。']));
-    words.flat_map(str::chars).filter(|c| !"\"“”`，".contains(*c)).flat_map(char::to_lowercase).collect()
+    let letters = words.flat_map(str::chars).filter(|c| !"\"“”`，".contains(*c));
+    let essence: String = letters.flat_map(char::to_lowercase).collect();
+    if is_preference || project == protocol::FIRST_PROJECT { essence } else { format!("{essence} {project}") }
 }
 
 impl Store {
@@ -66,7 +69,7 @@ impl Store {
         let insert = "INSERT INTO memories (user, conversation, turn_id, text, essence, is_preference, at)
             SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7 WHERE NOT EXISTS (
                 SELECT 1 FROM memories JOIN conversations ON key = conversation
-                WHERE memories.user = ?1 AND text = ?4 AND deleted_at IS NULL)
+                WHERE memories.user = ?1 AND text = ?4 AND deleted_at IS NULL AND (is_preference OR project = ?8))
             ON CONFLICT (user, essence) DO UPDATE SET conversation = excluded.conversation, turn_id = excluded.turn_id
             WHERE conversation IN (SELECT key FROM conversations WHERE deleted_at IS NOT NULL)";
         let insert = sqlx::query(insert)
@@ -74,8 +77,9 @@ impl Store {
             .bind(log.key.0)
             .bind(turn_id.as_str())
             .bind(text)
-            .bind(essence(text));
-        let is_new = insert.bind(is_preference).bind(self.clock.now()).execute(&self.writer).await?.rows_affected() > 0;
+            .bind(essence(text, is_preference, log.conversation.project.as_str()));
+        let insert = insert.bind(is_preference).bind(self.clock.now()).bind(log.conversation.project.as_str());
+        let is_new = insert.execute(&self.writer).await?.rows_affected() > 0;
         let trim = "DELETE FROM memories 
             WHERE id IN (SELECT id FROM memories WHERE user = ? ORDER BY id DESC LIMIT -1 OFFSET ?)";
         sqlx::query(trim).bind(log.user().0).bind(MAX_PER_USER).execute(&self.writer).await?;
@@ -84,8 +88,13 @@ impl Store {
     }
 
     pub async fn edit_memory(&self, user: UserId, id: MemoryId, text: &str) -> Result<()> {
+        let query = "SELECT is_preference, project FROM memories JOIN conversations ON key = conversation
+            WHERE memories.id = ?";
+        let row: Option<(bool, String)> = sqlx::query_as(query).bind(id.0).fetch_optional(&self.readers).await?;
+        let (is_preference, project) = row.unwrap_or_default();
         let query = sqlx::query("UPDATE OR REPLACE memories SET text = ?, essence = ? WHERE user = ? AND id = ?");
-        let done = query.bind(text).bind(essence(text)).bind(user.0).bind(id.0).execute(&self.writer).await?;
+        let query = query.bind(text).bind(essence(text, is_preference, &project));
+        let done = query.bind(user.0).bind(id.0).execute(&self.writer).await?;
         self.announce(Topic::Memories, Audience::Only(user));
         found(done.rows_affected())
     }

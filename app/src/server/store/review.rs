@@ -55,7 +55,7 @@ impl Log {
         for (id, path, line, text, digest) in rows {
             comments.push(StoredComment {
                 id: CommentId(id),
-                said: CommentParams { path, line: line as usize, text },
+                said: CommentParams { path, line: line as usize, text, digest: None },
                 digest,
             });
         }

@@ -108,6 +108,8 @@ fn Conversation(snapshot: Snapshot, #[prop(into)] on_gone: Callback<()>) -> impl
     let copy_link =
         move || notices.copy(browser::absolute_url(&Route::conversation(&chat.id()).path()), "Link copied.");
     let review = move || address.show(Some(Pane::Changes { turn_id: protocol::TurnId::default(), path: None }));
+    let has_branch = chat.branch.read_value().is_some() && !chat.read_only;
+    let can_review = Memo::new(move |_| has_branch && chat.status.read().turns > 0);
     let running_jobs = Memo::new(move |_| chat.status.read().jobs.iter().filter(|job| job.running).count());
     let controls = if let Some(parent) = parent {
         view! {
@@ -133,7 +135,7 @@ fn Conversation(snapshot: Snapshot, #[prop(into)] on_gone: Callback<()>) -> impl
     view! {
         <Header title=title>
             {move || chat.is_shared.get().then(|| view! { <span class="badge">"Shared"</span> })}
-            {chat.branch.get_value().filter(|_| !chat.read_only).map(|_| button("quiet", "Review", review))}
+            {move || can_review.get().then(|| button("quiet", "Review", review))}
             {move || jobs_button(address, running_jobs.get())}
             {icon_button(icondata_lu::LuFolderTree, "Browse files", move || address.show(Some(Pane::file(""))))}
             {icon_button(icondata_lu::LuLink, "Copy link", copy_link)}

@@ -30,9 +30,13 @@ fn move_to(chat: Chat, project: ProjectId, checkout: Option<CheckoutKind>) {
         let files: Vec<Attachment> = storage::get_json(&format!("draft:{}:files", chat.id())).unwrap_or_default();
         SavedDrafts::of(&created.id).replace("", &draft::take());
         chat.address.redirect(Route::conversation(&created.id));
+        if !files.is_empty() {
+            chat.notices.say("The attached files stay in the conversation that you left. Attach them again here.");
+            return Ok(());
+        }
         // Another tab may have used it meanwhile.
         let status = left.snapshot(&Window::Newest).await?.status;
-        if files.is_empty() && status.turns == 0 && status.title.is_empty() {
+        if status.turns == 0 && status.title.is_empty() {
             left.delete().await?;
             left.erase().await?;
         }

@@ -10,7 +10,7 @@ pub(super) fn comments(Reviewing { chat, review, .. }: Reviewing) -> AnyView {
     let has_comments = Memo::new(move |_| !review.read().comments.is_empty());
     let send = move || chat.notices.attempt(async move { chat.api().send_comments().await });
     let row = move |Comment { id, path, line, quote, text, is_outdated }: Comment| {
-        let params = CommentParams { path: path.clone(), line, text: text.clone() };
+        let params = CommentParams { path: path.clone(), line, text: text.clone(), digest: None };
         let remove = move || {
             let params = params.clone();
             let conversation_id = chat.id();

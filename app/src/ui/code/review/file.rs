@@ -81,24 +81,40 @@ fn body(reviewing: Reviewing, own: ReviewedFile) -> AnyView {
         });
     };
     let commented = RwSignal::new(None::<usize>);
+    let commented_digest = StoredValue::new(None);
+    let typed = StoredValue::new(String::new());
+    // The file may leave the review while a comment is being written, which then moves to the composer.
+    on_cleanup(move || {
+        let Some(text) = typed.try_get_value().filter(|text| !text.is_empty()) else { return };
+        request_animation_frame(move || {
+            if !chat.status.is_disposed() {
+                crate::ui::draft::add(&text);
+            }
+        });
+    });
+    let close = move || {
+        typed.set_value(String::new());
+        commented.set(None);
+    };
     let on_click = move |event: web_sys::MouseEvent| {
         let number = |name: &str| browser::closest(&event, &format!("[{name}]"))?.get_attribute(name)?.parse().ok();
         if let Some(hunk) = number("data-hunk") {
             revert(Some(hunk));
         } else if let Some(line) = number("data-comment") {
+            commented_digest.set_value(shown.read_untracked().as_ref().map(|(_, diff)| diff.digest.clone()));
             commented.set(Some(line));
         }
     };
     let save = move |text: Option<String>| {
-        let Some((text, line)) = text.zip(commented.get_untracked()) else { return commented.set(None) };
-        let params = CommentParams { path: path.get_value(), line, text };
-        chat.notices.attempt(async move { chat.api().comment(&params).await.map(|()| commented.set(None)) });
+        let Some((text, line)) = text.zip(commented.get_untracked()) else { return close() };
+        let params = CommentParams { path: path.get_value(), line, text, digest: commented_digest.get_value() };
+        chat.notices.attempt(async move { chat.api().comment(&params).await.map(|()| close()) });
     };
     // It stays while another line is chosen, so that no text is lost.
     let is_commenting = Memo::new(move |_| commented.read().is_some());
     let editor = move || {
         view! {
-            <div class="comment-editor">
+            <div class="comment-editor" on:input=move |event| typed.set_value(event_target_value(&event))>
                 <p class="hint">{move || commented.get().map(|line| format!("On line {line}"))}</p>
                 <TextEditor label="Comment" action="Add comment" value=String::new() on_done=save />
             </div>

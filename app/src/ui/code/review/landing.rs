@@ -14,7 +14,10 @@ pub(super) fn standing(reviewing: Reviewing) -> AnyView {
     let review = Memo::new(move |_| protocol::Review { files: Vec::new(), ..reviewing.review.get() });
     let shown = move || {
         let own = review.get();
-        let target = own.target?;
+        let Some(target) = own.target else {
+            let hint = "These files are shared, so a change here may be someone else's later one.";
+            return view! { <p class="hint">{hint}</p> }.into_any();
+        };
         let conflicts = own.conflicts.join(", ");
         let is_rewritten = own.dropped.is_some();
         let update = own.behind.map(|tip| {
@@ -28,14 +31,15 @@ pub(super) fn standing(reviewing: Reviewing) -> AnyView {
         });
         let clash = |Clash { branch, paths }| caution(format!("It conflicts with {branch} in {}.", paths.join(", ")));
         let left_out = own.left_out.join(", ");
-        Some(view! {
+        view! {
             <p><code>{own.branch}</code> " lands on " <code>{target.clone()}</code></p>
             {(!conflicts.is_empty()).then(|| caution(format!("It conflicts with {target} in {conflicts}.")))}
             {is_rewritten.then(|| caution(format!("It has commits that {target} has dropped.")))}
             {own.clashes.into_iter().map(clash).collect_view()}
             {(!left_out.is_empty()).then(|| caution(format!("Changed, but kept out of the landing: {left_out}.")))}
             {update}
-        })
+        }
+        .into_any()
     };
     shown.into_any()
 }
