@@ -134,9 +134,13 @@ test("the page reloads itself for an upgraded server, and keeps the draft", asyn
   await ui.composer.fill("Not yet sent");
   await server.stop();
   await expect(ui.reconnecting).toBeVisible();
-  await server.start();
+  // The route comes first, or the page could reach the real stream and never ask again.
+  const started = gate();
+  const heartbeat = { contentType: "text/event-stream", body: 'event: heartbeat\ndata: {"build":"newer"}\n\n' };
+  await page.route("**/events?*", (route) => started.then(() => route.fulfill(heartbeat)), { times: 1 });
   const reloaded = page.waitForEvent("load");
-  await page.route("**/events?*", (route) => route.fulfill({ contentType: "text/event-stream", body: 'event: heartbeat\ndata: {"build":"newer"}\n\n' }), { times: 1 });
+  await server.start();
+  started.release();
   await reloaded;
   await expect(ui.composer).toHaveValue("Not yet sent");
 });
