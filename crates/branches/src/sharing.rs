@@ -4,7 +4,8 @@
 use crate::Result;
 use crate::worktree::is_without_links;
 use parking_lot::Mutex;
-use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, Stat, linkat, openat, readlinkat, statat};
+use rayon::prelude::*;
+use rustix::fs::{AtFlags, CWD, Dir, DirEntry, FileType, Mode, OFlags, Stat, linkat, openat, readlinkat, statat};
 use rustix::io::Errno;
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -16,6 +17,7 @@ use std::path::{Path, PathBuf};
 use workspace::Workspace;
 
 const MAX_DEPTH: usize = 100;
+const PARALLEL_DEPTH: usize = 2;
 const READ: OFlags = OFlags::RDONLY.union(OFlags::NOFOLLOW).union(OFlags::NONBLOCK).union(OFlags::CLOEXEC);
 
 /// Where a worktree's ignored folders come from.
@@ -82,20 +84,20 @@ fn link_entry(folder: &OwnedFd, name: &OsStr, copy: Option<PathBuf>, target: &Pa
                     let _ = fs::remove_file(copy);
                     fs::create_dir_all(copy)?;
                 }
-                for entry in Dir::read_from(&inner)? {
-                    let entry = entry?;
+                let entries: Vec<DirEntry> = Dir::read_from(&inner)?.collect::<rustix::io::Result<_>>()?;
+                let link_inner = |entry: &DirEntry| {
                     let name = OsStr::from_bytes(entry.file_name().to_bytes());
-                    if name != "." && name != ".." {
-                        link_entry(
-                            &inner,
-                            name,
-                            copy.as_ref().map(|copy| copy.join(name)),
-                            &target.join(name),
-                            depth + 1,
-                        )?;
+                    if name == "." || name == ".." {
+                        return Ok(());
                     }
+                    link_entry(&inner, name, copy.as_ref().map(|copy| copy.join(name)), &target.join(name), depth + 1)
+                };
+                // Threads that work in one folder would only wait for its lock.
+                if depth < PARALLEL_DEPTH {
+                    entries.par_iter().try_for_each(link_inner)
+                } else {
+                    entries.iter().try_for_each(link_inner)
                 }
-                Ok(())
             }
             _ => Ok(()),
         }
