@@ -1,7 +1,7 @@
 // A branch for a conversation: what it reaches, and that it is not lost.
 
 import { execFileSync } from "node:child_process";
-import { rmSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { PROJECT, branchWith, expectChecks, land, output, review, setChecks } from "../support/branches.mjs";
@@ -37,6 +37,17 @@ test("ignored folders are there, and a change to them or by the project's path r
   expect(await output(chat, "cat deps/library.txt b.txt")).toContain("as installed\nmore\nmine");
   expect(await output(other, "cat deps/library.txt b.txt")).toContain("as installed\nb");
   expect([server.read("deps/library.txt"), server.read("b.txt")]).toEqual(["as installed\n", "b\n"]);
+});
+
+test("an editor's save in a branch that was prepared for it reaches no other", async ({ api }) => {
+  const other = await branchWith(api, "true");
+  const chat = await branchWith(api, "true");
+  expect((await review(chat)).commands.map(([purpose]) => purpose)).toEqual(["Fetch it", "Check it out"]);
+  await api.post(`${chat.path}/review/editor`, {});
+  const [, open] = (await review(chat)).commands.at(-1);
+  writeFileSync(join(open.replace("code ", ""), "deps/library.txt"), "edited\n");
+  expect(await output(chat, "cat deps/library.txt")).toContain("edited");
+  expect(await output(other, "cat deps/library.txt")).toContain("as installed");
 });
 
 test("a mode or a time that is set through an open file reaches no other branch", async ({ api }) => {

@@ -48,6 +48,7 @@ const TABLE = {
     "POST /v1/chat/completions": { body: { messages: [{ role: "user", content: "What does the build need?" }] } },
   },
   owner: {
+    [`POST ${C}/review/editor`]: {},
     "GET /metrics": {},
     "PATCH /ui/extensions/{plugin_id}": { body: { enabled: false } },
     "POST /ui/mcp/{server}/sign-in": {},

@@ -24,6 +24,10 @@ impl Conversation {
         self.slow(Method::POST, "/review/seen").json(&SeenParams { tree }).run().await
     }
 
+    pub async fn prepare_for_editor(&self) -> Result<()> {
+        self.slow(Method::POST, "/review/editor").run().await
+    }
+
     pub async fn revert(&self, params: &RevertParams) -> Result<Reverted> {
         self.slow(Method::POST, "/review/revert").json(params).send().await
     }

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 impl Worktree {
     /// Names the files that were removed. It is on disk before the first goes, and until the last is back.
-    fn shelf(&self) -> PathBuf {
+    pub(crate) fn shelf(&self) -> PathBuf {
         self.folder.join("shelved")
     }
 

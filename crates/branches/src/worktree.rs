@@ -52,6 +52,7 @@ impl Worktree {
         let partial = Self { root: self.folder.join("making"), ..self.clone() };
         support::remove_tree(&partial.root);
         fs::create_dir_all(&partial.root)?;
+        let _ = fs::remove_file(self.shelf());
         self.drop_stale_lock();
         let made = partial.fill(beginning, shared).and_then(|()| Ok(fs::rename(&partial.root, &self.root)?));
         made.inspect_err(|_| support::remove_tree(&partial.root))

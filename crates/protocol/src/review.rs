@@ -29,6 +29,8 @@ pub struct Review {
     pub has_forge: bool,
     /// To run on the server's machine, each after its purpose.
     pub commands: Vec<(String, String)>,
+    /// `review/editor` would add a command that opens its folder.
+    pub offers_editor: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

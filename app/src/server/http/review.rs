@@ -2,7 +2,7 @@
 
 use super::done;
 use super::site::Shared;
-use super::site::extract::{Body, Caller, Last, Own, Query};
+use super::site::extract::{Body, Caller, Last, Own, Owner, Query};
 use crate::error::{ApiError, Result};
 use crate::server::review::as_message;
 use axum::Json;
@@ -60,6 +60,19 @@ pub async fn seen(site: Shared, Own(log): Own, Body(params): Body<SeenParams>) -
         .filter(|own| own.record().saved.is_some_and(|saved| saved.tree == params.tree));
     let changed = || ApiError::new(409, "stale_file", "The branch has changed since. Look at it again.");
     branch.ok_or_else(changed)?.note_look(params.tree).await?;
+    log.announce_review();
+    done()
+}
+
+/// Give the branch its own copy of the ignored folders, so that an editor may write anywhere in it
+#[utoipa::path(
+    post, path = "/ui/conversations/{id}/review/editor",
+    responses((status = OK, body = Empty))
+)]
+pub async fn prepare_for_editor(site: Shared, _: Owner, Own(log): Own) -> Result<Json<Empty>> {
+    let branch = site.app.checkouts.branch_of(&log).filter(|own| own.has_begun());
+    let in_place = || ApiError::invalid("This conversation has no files of its own. Open the project's folder.");
+    branch.ok_or_else(in_place)?.prepare_for_editor().await?;
     log.announce_review();
     done()
 }

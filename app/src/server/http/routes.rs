@@ -41,6 +41,7 @@ pub fn ui() -> Routes {
         .routes(routes!(review::remove_comment))
         .routes(routes!(review::send_comments))
         .routes(routes!(review::check))
+        .routes(routes!(review::prepare_for_editor))
         .routes(routes!(review::land))
         .routes(routes!(review::pull_request))
         .routes(routes!(jobs::list))

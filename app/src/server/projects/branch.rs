@@ -1,6 +1,6 @@
 //! A conversation's own branch: making its checkout, saving what is in it, and putting it away.
 
-use super::{Project, ProjectError, Result};
+use super::{Project, ProjectError, Result, Standing};
 use crate::server::checkout::{Checkout, set_aside_planted};
 use crate::server::store::{Audience, BranchRecord, Saved};
 use approvals::{Exposure, Policy};
@@ -30,19 +30,6 @@ pub struct Branch {
     is_ready: AtomicBool,
     is_discarded: AtomicBool,
     used_at: AtomicI64,
-}
-
-/// A branch as it is now, beside its target.
-pub struct Standing {
-    pub saved: Saved,
-    pub left_out: Vec<String>,
-    pub tip: String,
-    /// What its files are compared with: as a rule, the newest commit that both have.
-    pub base: String,
-    /// The newest commit that it has taken from its target.
-    pub taken: String,
-    /// The target no longer has that commit, which a merge would bring back.
-    pub is_target_rewritten: bool,
 }
 
 /// Whether a snapshot has to leave a changed file out.
@@ -152,7 +139,6 @@ impl Branch {
             if !bundle.is_empty() && !mirror.has(&saved.commit)? {
                 mirror.unbundle(bundle)?;
             }
-            let _ = std::fs::remove_file(self.worktree.folder.join("shelved"));
             let target = Some((record.target.as_str(), tip.as_str()));
             let beginning = Beginning {
                 branch: &record.name,
@@ -166,70 +152,73 @@ impl Branch {
         } else if self.worktree.is_shelved() {
             self.project.sharing(None, |shared| self.worktree.unshelve(shared))?;
         }
-        if !can_share {
+        if !can_share || self.is_prepared_for_editor() {
             branches::unshare_all(self.checkout().workspace())?;
         }
         Ok(saved)
     }
 
-    /// Puts its files as they are now into the mirror and the store.
-    pub async fn save(self: &Arc<Self>, policy: Arc<Policy>) -> Result<Standing> {
+    /// Gives it its own copy of all that it shares, from now on, since an editor's writes cannot be heard in time.
+    pub async fn prepare_for_editor(self: &Arc<Self>) -> Result<()> {
         self.make_ready().await?;
         let held = self.busy.clone().lock_owned().await;
-        let before = self.record();
-        let known = before.clone();
-        let look = move |branch: &Self, mirror: &Mirror| {
-            let checkout = branch.checkout();
-            let head = branch.worktree.head(&known.name)?;
-            let snapshot = branch.worktree.snapshot(Some(&head), |real| is_withheld(&checkout, &policy, real))?;
-            let same = known.saved.clone().filter(|own| own.head == head && own.tree == snapshot.tree);
-            let is_new = same.is_none();
-            let saved = match same {
-                Some(saved) => saved,
-                None => Saved {
-                    commit: mirror.commit_on(&head, &snapshot.tree, UNCOMMITTED, &branch.author())?,
-                    tree: snapshot.tree,
-                    head,
-                },
-            };
-            if is_new {
-                mirror.set_branch(&known.name, &saved.commit)?;
-            }
-            let tip = mirror.newest(branch.project.origin(), &known.target)?;
-            let Ancestry { mut base, taken, is_target_rewritten } = ancestry(mirror, &known, &saved.head, &tip)?;
-            let mut unlanded = mirror.tree_of(&base)? != saved.tree;
-            let bundle = match is_new {
-                true if base != saved.commit || is_target_rewritten => Some(mirror.bundle(&known.name, &tip)?),
-                _ => is_new.then(Vec::new),
-            };
-            // The target may have the same changes in other commits, as after a pull request that was squashed.
-            if unlanded && base != tip && mirror.merge(&tip, &saved.commit)?.tree == mirror.tree_of(&tip)? {
-                unlanded = false;
-                base.clone_from(&saved.commit);
-            }
-            Ok((
-                Standing { saved, left_out: snapshot.left_out, tip, base, taken, is_target_rewritten },
-                unlanded,
-                bundle,
-            ))
+        let unshare = |branch: &Self, _: &Mirror| {
+            branches::unshare_all(branch.checkout().workspace())?;
+            Ok(std::fs::write(branch.editor_mark(), "")?)
         };
-        let ((standing, unlanded, mut bundle), _held) = self.alone(held, look).await?;
-        if let Some(bundle) = bundle.as_mut().filter(|bundle| bundle.len() > MAX_BUNDLE_BYTES) {
-            *bundle = Vec::new();
-            tracing::warn!("The branch {} has over 100 MB of changes, so a backup lacks it", before.name);
-        }
-        if bundle.is_some() || unlanded != before.unlanded || before.taken.as_ref() != Some(&standing.taken) {
+        self.alone(held, unshare).await.map(drop)
+    }
+
+    pub fn is_prepared_for_editor(&self) -> bool {
+        self.editor_mark().exists()
+    }
+
+    fn editor_mark(&self) -> PathBuf {
+        self.worktree.folder.join("for-editor")
+    }
+
+    /// Puts its files as they are now into the mirror and the store. It has to be ready.
+    pub async fn save(self: &Arc<Self>, policy: Arc<Policy>) -> Result<Standing> {
+        let held = self.busy.clone().lock_owned().await;
+        let before = self.record();
+        let look = move |branch: &Self, mirror: &Mirror| branch.save_in_mirror(mirror, &policy);
+        let ((standing, bundle), _held) = self.alone(held, look).await?;
+        let has_turned = standing.has_unlanded_work != before.unlanded;
+        if bundle.is_some() || has_turned || before.taken.as_ref() != Some(&standing.ancestry.taken) {
             let update = |record: &mut BranchRecord| {
                 record.saved = Some(standing.saved.clone());
-                record.taken = Some(standing.taken.clone());
-                record.unlanded = unlanded;
+                record.taken = Some(standing.ancestry.taken.clone());
+                record.unlanded = standing.has_unlanded_work;
             };
             self.change(update, bundle).await?;
         }
-        if unlanded != before.unlanded {
+        if has_turned {
             self.project.ground.store.announce(Topic::Conversations, Audience::Everyone);
         }
         Ok(standing)
+    }
+
+    /// With a new bundle for backups, if anything has changed.
+    fn save_in_mirror(&self, mirror: &Mirror, policy: &Policy) -> branches::Result<(Standing, Option<Vec<u8>>)> {
+        let known = self.record();
+        let checkout = self.checkout();
+        let head = self.worktree.head(&known.name)?;
+        let snapshot = self.worktree.snapshot(Some(&head), |real| is_withheld(&checkout, policy, real))?;
+        let newest = || mirror.newest(self.project.origin(), &known.target);
+        if let Some(same) = known.saved.clone().filter(|own| own.head == head && own.tree == snapshot.tree) {
+            return Ok((Standing::of(mirror, &known, same, snapshot.left_out, newest()?)?, None));
+        }
+        let commit = mirror.commit_on(&head, &snapshot.tree, UNCOMMITTED, &self.author())?;
+        mirror.set_branch(&known.name, &commit)?;
+        let saved = Saved { commit, tree: snapshot.tree, head };
+        let standing = Standing::of(mirror, &known, saved, snapshot.left_out, newest()?)?;
+        let is_in_target = mirror.is_ancestor(&standing.saved.commit, &standing.tip)?;
+        let mut bundle = if is_in_target { Vec::new() } else { mirror.bundle(&known.name, &standing.tip)? };
+        if bundle.len() > MAX_BUNDLE_BYTES {
+            bundle = Vec::new();
+            tracing::warn!("The branch {} has over 100 MB of changes, so a backup lacks it", known.name);
+        }
+        Ok((standing, Some(bundle)))
     }
 
     pub async fn note_look(&self, tree: String) -> Result<()> {
@@ -295,30 +284,6 @@ impl Branch {
         .await;
         Ok(self.project.ground.store.remove_branch(&self.record().conversation).await?)
     }
-}
-
-/// How a branch's history stands to its target's.
-struct Ancestry {
-    base: String,
-    taken: String,
-    is_target_rewritten: bool,
-}
-
-/// `known` is the record from before `head` was looked at. Blocks.
-fn ancestry(mirror: &Mirror, known: &BranchRecord, head: &str, tip: &str) -> branches::Result<Ancestry> {
-    // The work has to be saved even if the two have nothing in common.
-    let base = mirror.merge_base(head, tip).or_else(|_| mirror.first_commit(head))?;
-    let plain = Ancestry { base: base.clone(), taken: base.clone(), is_target_rewritten: false };
-    let Some((taken, before)) = known.taken.clone().zip(known.saved.as_ref()) else { return Ok(plain) };
-    if taken == base || !mirror.is_ancestor(&taken, head)? {
-        return Ok(plain);
-    }
-    if !mirror.is_ancestor(&taken, tip)? {
-        return Ok(Ancestry { base: taken.clone(), taken, is_target_rewritten: true });
-    }
-    // What the branch had before the target did is its own, and is to land again if the landing is taken back.
-    let is_own = mirror.is_ancestor(&base, &before.head)? || mirror.tree_of(&base)? == before.tree;
-    Ok(if is_own { Ancestry { taken, ..plain } } else { plain })
 }
 
 /// For a shell.

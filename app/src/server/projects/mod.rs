@@ -5,11 +5,13 @@ mod branch;
 mod error;
 mod project;
 mod settings;
+mod standing;
 mod sweeping;
 
-pub use branch::{Branch, Standing, is_withheld, quoted};
+pub use branch::{Branch, is_withheld, quoted};
 pub use error::{ProjectError, Result};
 pub use project::{Ground, Project};
+pub use standing::{Ancestry, Standing};
 
 use super::checkout::Checkout;
 use super::store::{BranchRecord, Log, Store};

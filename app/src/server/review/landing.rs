@@ -28,7 +28,7 @@ fn listed(paths: &[String]) -> String {
 
 /// Blocks.
 fn check_history(branch: &Branch, standing: &Standing, tip: &str) -> Result<()> {
-    if branch.worktree.mirror.is_ancestor(&standing.taken, tip)? {
+    if branch.worktree.mirror.is_ancestor(&standing.ancestry.taken, tip)? {
         return Ok(());
     }
     let target = branch.record().target;
@@ -38,7 +38,8 @@ fn check_history(branch: &Branch, standing: &Standing, tip: &str) -> Result<()> 
 }
 
 /// A snapshot leaves some things out, but the agent may have committed them. Blocks.
-fn check_contents(branch: &Branch, Standing { base, saved, .. }: &Standing, policy: &Policy) -> Result<()> {
+fn check_contents(branch: &Branch, Standing { ancestry, saved, .. }: &Standing, policy: &Policy) -> Result<()> {
+    let base = &ancestry.base;
     let mirror = &branch.worktree.mirror;
     let checkout = branch.checkout();
     let mut withheld = changed_paths(mirror.changes(base, &saved.tree)?);
@@ -168,6 +169,7 @@ impl Reviewer {
         let head = &work.standing.saved.head;
         if *head != work.commit {
             let checkout = work.branch.checkout();
+            // If the agent has committed meanwhile this fails, and its commit is saved as more work to land.
             let script = format!("test \"$(git rev-parse HEAD)\" = {head} && git reset -q {}", work.commit);
             checkout.run_apart(&script, self.policy(&checkout, log).await?, log.id()).await?;
         }

@@ -10,7 +10,7 @@ pub use comments::as_message;
 
 use super::checkout::Checkout;
 use super::policies::Policies;
-use super::projects::{Branch, Checkouts, Result, Standing, quoted};
+use super::projects::{Ancestry, Branch, Checkouts, Result, Standing, quoted};
 use super::store::Log;
 use super::tasks::Tasks;
 use crate::transcript::Status;
@@ -72,7 +72,8 @@ impl Reviewer {
             review.comments = self.comments(log).await?;
             return Ok(review);
         };
-        let Standing { saved, left_out, tip, base, taken, is_target_rewritten } = standing;
+        let Standing { saved, left_out, tip, ancestry, .. } = standing;
+        let Ancestry { base, taken, is_target_rewritten } = ancestry;
         review.checks = self.check_states(log, Some(&saved.tree), Some(&tip)).await?;
         review.comments = self.comments(log).await?;
         review.left_out = left_out;
@@ -81,6 +82,7 @@ impl Reviewer {
         review.dropped = is_target_rewritten.then_some(taken);
         if shows_paths {
             review.commands = commands(&branch);
+            review.offers_editor = !branch.is_prepared_for_editor();
         }
         let own = branch.record();
         let rivals = self.checkouts.branches().into_iter().map(|other| other.record());
@@ -115,8 +117,9 @@ impl Reviewer {
 fn commands(branch: &Branch) -> Vec<(String, String)> {
     let fetch = branch.fetch_command();
     let switch = format!("{fetch} && git switch --detach {}", branch.record().name);
-    let open = format!("code {}", quoted(&branch.worktree.root));
-    [("Fetch it", fetch), ("Check it out", switch), ("Open it in your editor", open)]
-        .map(|(why, command)| (why.to_owned(), command))
-        .into()
+    let mut commands = vec![("Fetch it".to_owned(), fetch), ("Check it out".to_owned(), switch)];
+    if branch.is_prepared_for_editor() {
+        commands.push(("Open it in your editor".to_owned(), format!("code {}", quoted(&branch.worktree.root))));
+    }
+    commands
 }

@@ -1,6 +1,7 @@
 //! How a branch stands to its target and to other branches, and the ways to take it out of here.
 
 use super::Reviewing;
+use crate::ui::state::Chat;
 use crate::ui::widgets::{button, icon_button, problem};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
@@ -103,8 +104,30 @@ pub(super) fn actions(Reviewing { chat, review, .. }: Reviewing) -> AnyView {
             <details class="outside" hidden=move || commands.read().is_empty()>
                 <summary>"Use it outside Codumentor"</summary>
                 <ul class="rows">{move || commands.get().into_iter().map(command).collect_view()}</ul>
+                {editor_offer(chat, Memo::new(move |_| review.read().offers_editor))}
             </details>
         </section>
+    }
+    .into_any()
+}
+
+fn editor_offer(chat: Chat, is_offered: Memo<bool>) -> AnyView {
+    let is_copying = RwSignal::new(false);
+    let prepare = move || {
+        is_copying.set(true);
+        spawn_local(async move {
+            if let Err(failure) = chat.api().prepare_for_editor().await {
+                chat.notices.complain(failure.message);
+            }
+            is_copying.set(false);
+        });
+    };
+    let hint = "The branch first gets its own copy of the ignored folders that it shares with others.";
+    view! {
+        <div hidden=move || !is_offered.get()>
+            {button("", "Prepare it for your editor", prepare)}
+            <p class="hint" role="status">{move || if is_copying.get() { "Copying…" } else { hint }}</p>
+        </div>
     }
     .into_any()
 }
