@@ -54,3 +54,13 @@ test("attributes that name a filter only in a comment are no cause", async ({ la
   expect((await land(await branchWith(server.api, "echo changed > b.txt"))).status).toBe(200);
   expect(server.read("b.txt")).toBe("changed\n");
 });
+
+test.describe("a project that takes up LFS after the branch has begun", () => {
+  test.use({ serverOptions: PROJECT });
+
+  test("refuses the landing", async ({ server, api }) => {
+    const chat = await branchWith(api, "touch a.bin");
+    commit(server, ".gitattributes", LFS);
+    expect((await land(chat)).body.error.message).toContain("Git LFS");
+  });
+});

@@ -1,7 +1,7 @@
 // A branch for a conversation: what it reaches, and that it is not lost.
 
 import { execFileSync } from "node:child_process";
-import { rmSync, writeFileSync } from "node:fs";
+import { rmSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { PROJECT, branchWith, expectChecks, land, output, review, setChecks } from "../support/branches.mjs";
@@ -48,6 +48,21 @@ test("an editor's save in a branch that was prepared for it reaches no other", a
   writeFileSync(join(open.replace("code ", ""), "deps/library.txt"), "edited\n");
   expect(await output(chat, "cat deps/library.txt")).toContain("edited");
   expect(await output(other, "cat deps/library.txt")).toContain("as installed");
+});
+
+test("two writers of one shared file both keep their writes", async ({ server, api }) => {
+  server.write("deps/large.txt", "x".repeat(50_000_000));
+  const chat = await branchWith(api, "true");
+  await play(chat, ...["A", "B"].map((mark) => shell(`sleep 1; printf ${mark} >> deps/large.txt`, { background: true })));
+  await expect.poll(() => output(chat, "tail -c 2 deps/large.txt")).toMatch(/AB|BA/);
+});
+
+test("a new branch gets a dependency that was replaced by one of the same size and time", async ({ server, api }) => {
+  for (const version of ["1.0.1", "1.0.2"]) {
+    server.write("deps/version", version);
+    utimesSync(server.path("deps/version"), 1, 1);
+    await branchWith(api, `grep ${version} deps/version`);
+  }
 });
 
 test("a mode or a time that is set through an open file reaches no other branch", async ({ api }) => {

@@ -1,5 +1,7 @@
 // Review, checks and landing.
 
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { PROJECT, branchWith, expectChecks, land, output, review, setChecks } from "../support/branches.mjs";
 import { refusal, upTo } from "../support/calls.mjs";
 import { expect, shell, test } from "../support/fixtures.mjs";
@@ -55,6 +57,23 @@ for (const command of ["touch own", "touch own && git add . && git commit -qm Ow
     expect([(await land(chat)).status, server.exists("own")]).toEqual([200, true]);
   });
 }
+
+test("work stays the branch's own after it has merged its landing, if that is taken back", async ({ server, api }) => {
+  const chat = await branchWith(api, "touch one");
+  server.git("commit", "--allow-empty", "--message=Meanwhile");
+  const { commit } = (await land(chat)).body;
+  await play(chat, shell(`git merge -q ${commit} && touch two`));
+  server.git("reset", "--hard", "HEAD~");
+  expect(await review(chat)).toMatchObject({ files: [{ path: "one" }, { path: "two" }], dropped: null });
+});
+
+test("deleting a conversation notices what an editor has left in its branch", async ({ api }) => {
+  const chat = await branchWith(api, "true");
+  await api.post(`${chat.path}/review/editor`, {});
+  writeFileSync(join((await review(chat)).commands.at(-1)[1].replace("code ", ""), "mine.txt"), "");
+  await api.request("DELETE", chat.path);
+  expect((await api.get("/ui/branches")).branches).toMatchObject([{ unlanded: true }]);
+});
 
 test("the revert of a rename is taken back whole, and one with a folder in its way says so", async ({ api }) => {
   const chat = await branchWith(api, "mv a.txt m.txt; rm b.txt; mkdir b.txt; echo other > b.txt/f");

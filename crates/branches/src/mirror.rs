@@ -103,6 +103,10 @@ impl Mirror {
         self.git().args(["merge-base", "--is-ancestor", older, newer]).succeeds()
     }
 
+    pub fn parents(&self, commit: &str) -> Result<Vec<String>> {
+        Ok(self.git().args(["rev-parse", &format!("{commit}^@")]).text()?.lines().map(str::to_owned).collect())
+    }
+
     pub fn first_commit(&self, head: &str) -> Result<String> {
         self.git().args(["rev-list", "--max-parents=0", "-1", head]).text()
     }

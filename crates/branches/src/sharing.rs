@@ -12,8 +12,9 @@ use std::fs::{self, File};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
 use workspace::Workspace;
 
 const MAX_DEPTH: usize = 100;
@@ -79,7 +80,7 @@ fn link_entry(folder: &OwnedFd, name: &OsStr, copy: Option<PathBuf>, target: &Pa
             }
             (FileType::Directory, _) if depth < MAX_DEPTH => {
                 let inner = openat(folder, name, READ | OFlags::DIRECTORY, Mode::empty())?;
-                fs::create_dir(target)?;
+                fs::DirBuilder::new().mode(status.st_mode as u32 | 0o700).create(target)?;
                 if let Some(copy) = copy.as_ref().filter(|copy| !copy.is_dir()) {
                     let _ = fs::remove_file(copy);
                     fs::create_dir_all(copy)?;
@@ -110,7 +111,10 @@ fn link_entry(folder: &OwnedFd, name: &OsStr, copy: Option<PathBuf>, target: &Pa
 
 fn is_copy_of(copy: &Path, original: &Stat) -> bool {
     let stamp = |own: &Stat| (own.st_size, own.st_mtime, own.st_mtime_nsec, own.st_mode);
-    statat(CWD, copy, AtFlags::SYMLINK_NOFOLLOW).is_ok_and(|own| stamp(&own) == stamp(original))
+    // Archives give their files a fixed time, so another version may have the same stamp.
+    let changed_at = UNIX_EPOCH + Duration::new(original.st_ctime as u64, original.st_ctime_nsec as u32);
+    let is_older = || copy.metadata().and_then(|own| own.created()).is_ok_and(|made_at| made_at < changed_at);
+    statat(CWD, copy, AtFlags::SYMLINK_NOFOLLOW).is_ok_and(|own| stamp(&own) == stamp(original)) && !is_older()
 }
 
 /// As a new file, so that branches keep the version that they have. Its time comes last, and marks it as whole.
@@ -135,7 +139,10 @@ pub(crate) fn entries(top: &Path) -> impl Iterator<Item = (PathBuf, fs::Metadata
 /// For where commands' writes cannot be heard in time.
 pub fn unshare_all(workspace: &Workspace) -> Result<()> {
     for (path, _) in entries(workspace.root()).filter(|(_, own)| own.is_file() && own.nlink() > 1) {
-        workspace.found(path).unshare()?;
+        match workspace.found(path).unshare() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            outcome => outcome?,
+        }
     }
     Ok(())
 }

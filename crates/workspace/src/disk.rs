@@ -2,6 +2,7 @@
 //! one that a running command slips in after the verdict fails the call.
 
 use super::WorkspacePath;
+use parking_lot::Mutex;
 use rustix::fs::{self, AtFlags, Mode, OFlags};
 use std::ffi::OsStr;
 use std::fs::{File, Permissions};
@@ -21,6 +22,9 @@ const NO_LINKS: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
 pub const FOLDER_MODE: u32 = 0o040_755;
 const PARTIAL_START: &str = ".codumentor-";
 const PARTIAL_END: &str = ".tmp";
+
+/// By the number of the file's inode.
+static UNSHARING: [Mutex<()>; 64] = [const { Mutex::new(()) }; 64];
 
 /// A file, a link with its target as its bytes, or a folder with none.
 #[derive(Clone, Debug, PartialEq)]
@@ -157,6 +161,15 @@ impl WorkspacePath {
         let folder = self.folder(false)?;
         let mut shared = self.open_in(&folder)?;
         let metadata = shared.metadata()?;
+        // Of two writers, the second must not put another copy over the one that the first has written to.
+        let _alone = UNSHARING[metadata.ino() as usize % UNSHARING.len()].lock();
+        let is_still_there = || {
+            let now = fs::statat(&folder, self.file_name(), AtFlags::SYMLINK_NOFOLLOW);
+            now.is_ok_and(|now| now.st_ino == metadata.ino())
+        };
+        if !is_still_there() {
+            return Ok(());
+        }
         let partial = partial_name();
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | NO_LINKS;
         let mut own = File::from(fs::openat(&folder, &partial, flags, Mode::from_raw_mode(0o600))?);
@@ -164,6 +177,10 @@ impl WorkspacePath {
             io::copy(&mut shared, &mut own)?;
             own.set_permissions(metadata.permissions())?;
             own.set_modified(metadata.modified()?)?;
+            // A command may have removed or replaced it meanwhile.
+            if !is_still_there() {
+                return Ok(fs::unlinkat(&folder, &partial, AtFlags::empty())?);
+            }
             Ok(fs::renameat(&folder, &partial, &folder, self.file_name())?)
         };
         finish().inspect_err(|_| {

@@ -23,6 +23,10 @@ pub async fn configure(site: Shared, Own(log): Own, Body(params): Body<Conversat
 #[utoipa::path(delete, path = "/ui/conversations/{id}", responses((status = OK, body = Empty)))]
 pub async fn delete(site: Shared, OwnOrDeleted(log): OwnOrDeleted) -> Result<Json<Empty>> {
     site.app.agent.delete(&log).await?;
+    // "Delete for good" has to know of an editor's work too. A branch that cannot be saved can still be deleted.
+    if site.app.checkouts.branch_of(&log).is_some_and(|branch| branch.is_on_disk()) {
+        let _ = site.app.reviewer.save(&log).await;
+    }
     done()
 }
 

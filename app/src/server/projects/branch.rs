@@ -125,6 +125,7 @@ impl Branch {
         let saved = match record.saved.clone() {
             Some(saved) => saved,
             None => {
+                self.project.origin().check_contents()?;
                 // It is kept, as a store from an older backup may not know of work that was done in it.
                 let _ = std::fs::rename(
                     &self.worktree.root,
@@ -204,14 +205,22 @@ impl Branch {
         let checkout = self.checkout();
         let head = self.worktree.head(&known.name)?;
         let snapshot = self.worktree.snapshot(Some(&head), |real| is_withheld(&checkout, policy, real))?;
-        let newest = || mirror.newest(self.project.origin(), &known.target);
-        if let Some(same) = known.saved.clone().filter(|own| own.head == head && own.tree == snapshot.tree) {
-            return Ok((Standing::of(mirror, &known, same, snapshot.left_out, newest()?)?, None));
+        let same = known.saved.clone().filter(|own| own.head == head && own.tree == snapshot.tree);
+        let is_same = same.is_some();
+        let saved = match same {
+            Some(same) => same,
+            None => {
+                let commit = mirror.commit_on(&head, &snapshot.tree, UNCOMMITTED, &self.author())?;
+                mirror.set_branch(&known.name, &commit)?;
+                Saved { commit, tree: snapshot.tree, head }
+            }
+        };
+        let tip = mirror.newest(self.project.origin(), &known.target)?;
+        let standing = Standing::of(mirror, &known, saved, snapshot.left_out, tip)?;
+        // Work whose landing has been taken back is the branch's alone again.
+        if is_same && (known.unlanded || !standing.has_unlanded_work) {
+            return Ok((standing, None));
         }
-        let commit = mirror.commit_on(&head, &snapshot.tree, UNCOMMITTED, &self.author())?;
-        mirror.set_branch(&known.name, &commit)?;
-        let saved = Saved { commit, tree: snapshot.tree, head };
-        let standing = Standing::of(mirror, &known, saved, snapshot.left_out, newest()?)?;
         let is_in_target = mirror.is_ancestor(&standing.saved.commit, &standing.tip)?;
         let mut bundle = if is_in_target { Vec::new() } else { mirror.bundle(&known.name, &standing.tip)? };
         if bundle.len() > MAX_BUNDLE_BYTES {
@@ -241,7 +250,8 @@ impl Branch {
 
     async fn is_idle(self: &Arc<Self>, now: Millis) -> bool {
         let used_at = self.used_at.load(Relaxed);
-        let kept_for = if self.record().unlanded { UNLANDED_KEPT_FOR } else { LANDED_KEPT_FOR };
+        let is_in_use = self.record().unlanded || self.is_prepared_for_editor();
+        let kept_for = if is_in_use { UNLANDED_KEPT_FOR } else { LANDED_KEPT_FOR };
         if !self.has_begun() || !self.is_on_disk() || now - used_at < kept_for {
             return false;
         }

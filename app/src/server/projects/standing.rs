@@ -59,6 +59,13 @@ impl Ancestry {
         }
         // What the branch had before the target did is its own, and is to land again if the landing is taken back.
         let is_own = mirror.is_ancestor(&base, &before.head)? || mirror.tree_of(&base)? == before.tree;
-        Ok(if is_own { Self { taken, ..plain } } else { plain })
+        if is_own {
+            return Ok(Self { taken, ..plain });
+        }
+        // The same goes for the merge that landed it, of which only the other side was the target's.
+        match &mirror.parents(&base)?[..] {
+            [targets, own] if mirror.is_ancestor(own, &before.head)? => Ok(Self { taken: targets.clone(), ..plain }),
+            _ => Ok(plain),
+        }
     }
 }

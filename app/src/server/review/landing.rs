@@ -39,6 +39,7 @@ fn check_history(branch: &Branch, standing: &Standing, tip: &str) -> Result<()> 
 
 /// A snapshot leaves some things out, but the agent may have committed them. Blocks.
 fn check_contents(branch: &Branch, Standing { ancestry, saved, .. }: &Standing, policy: &Policy) -> Result<()> {
+    branch.project.origin().check_contents()?;
     let base = &ancestry.base;
     let mirror = &branch.worktree.mirror;
     let checkout = branch.checkout();

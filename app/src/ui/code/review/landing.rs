@@ -116,8 +116,12 @@ fn editor_offer(chat: Chat, is_offered: Memo<bool>) -> AnyView {
     let prepare = move || {
         is_copying.set(true);
         spawn_local(async move {
-            if let Err(failure) = chat.api().prepare_for_editor().await {
-                chat.notices.complain(failure.message);
+            match chat.api().prepare_for_editor().await {
+                Ok(()) => {
+                    chat.notices.say("The command that opens it is in the list.");
+                    crate::browser::focus(".outside > summary");
+                }
+                Err(failure) => chat.notices.complain(failure.message),
             }
             is_copying.set(false);
         });
