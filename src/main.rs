@@ -1,5 +1,6 @@
 //! The command line.
 
+mod guides;
 mod projects;
 mod run;
 mod serve;
@@ -32,6 +33,8 @@ enum Command {
     Run(run::Options),
     /// Add and list projects
     Project(projects::Options),
+    /// Check the citations of a repository's guides
+    Guides(guides::Options),
     /// Copy the store to a file, even while the server runs
     Backup {
         /// A file that does not exist yet
@@ -113,6 +116,7 @@ fn run(command: Command) -> anyhow::Result<()> {
             Command::Api(options) => serve::serve(options).await,
             Command::Run(options) => run::run(options).await,
             Command::Project(options) => projects::run(options).await,
+            Command::Guides(options) => guides::run(options),
             Command::User(options) => users::run(options).await,
             Command::Doctor(place) => examine(&place).await,
             Command::Openapi => Ok(writeln!(std::io::stdout(), "{:#}", http::description())?),

@@ -30,6 +30,7 @@ const PARTS: &[(&str, &[&str])] = &[
     ("server::plugins", &["server::config", "server::data_dir", "server::store", "server::tasks"]),
     ("server::attachments", &["server::plugins", "server::store"]),
     ("server::files", &["server::attachments", "server::checkout", "server::store"]),
+    ("server::guides", &["citations", "markdown"]),
     ("server::citations", &["citations", "markdown", "server::attachments", "server::files", "server::store"]),
     (
         "server::tools",
@@ -37,6 +38,7 @@ const PARTS: &[(&str, &[&str])] = &[
             "server::attachments",
             "server::checkout",
             "server::files",
+            "server::guides",
             "server::pacer",
             "server::plugins",
             "server::store",

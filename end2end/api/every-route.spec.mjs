@@ -21,6 +21,7 @@ const TABLE = {
     "GET /deleted": {},
     "GET /extensions": {},
     "GET /openapi.json": {},
+    "GET /ui/code-search": { query: "q=one" },
     "GET /ui/commands": {},
     "GET /ui/conversations": {},
     "POST /ui/conversations": {},
@@ -88,6 +89,8 @@ const TABLE = {
     [`GET ${C}/file`]: { query: "path=a.txt" },
     [`GET ${C}/turns/{turn_id}/changes`]: {},
     [`GET ${C}/turns/{turn_id}/diff`]: { query: "path=a.txt" },
+    [`GET ${C}/guides`]: {},
+    [`GET ${C}/guide`]: { query: "path=docs/guides/a.md" },
     [`GET ${C}/usage`]: {},
     [`GET ${C}/jobs`]: {},
     [`GET ${C}/jobs/{job_id}/output`]: {},
@@ -119,6 +122,7 @@ const TABLE = {
     [`POST ${C}/review/comments`]: {},
     [`DELETE ${C}/review/comments/{comment_id}`]: {},
     [`POST ${C}/review/send`]: {},
+    [`POST ${C}/guides`]: {},
     [`POST ${C}/checks`]: {},
     [`POST ${C}/land`]: {},
     [`POST ${C}/pull-request`]: {},
@@ -135,7 +139,7 @@ const ROUTES = Object.entries(TABLE).flatMap(([who, routes]) =>
   Object.entries(routes).map(([route, more]) => ({ who, route, ...more })),
 );
 
-test.use({ serverOptions: { args: ["--openai-api"], files: { "a.txt": "one\n" } } });
+test.use({ serverOptions: { args: ["--openai-api"], files: { "a.txt": "one\n", "docs/guides/a.md": "[a](/a.txt#L1)" } } });
 
 /** The routes and pages that the description leaves out, from the code that declares them. */
 function undescribed() {

@@ -7,7 +7,7 @@ use crate::error::{ApiError, Result};
 #[cfg(feature = "ssr")]
 use crate::server::highlight::block;
 use leptos::prelude::server;
-use protocol::{ConversationId, HighlightParams, HighlightResponse, PathList};
+use protocol::{CodeHits, ConversationId, HighlightParams, HighlightResponse, PathList, ProjectId};
 
 /// Find files and folders by a few letters of their paths
 #[cfg_attr(feature = "ssr", utoipa::path(
@@ -22,6 +22,23 @@ use protocol::{ConversationId, HighlightParams, HighlightResponse, PathList};
 pub async fn find(#[server(default)] q: String, conversation: Option<ConversationId>) -> Result<PathList, ApiError> {
     let Context { site, user } = Context::get()?;
     Ok(site.browser(&user, conversation.as_ref()).await?.find(q).await)
+}
+
+/// Find the passages that best answer a question, or define a name
+#[cfg_attr(feature = "ssr", utoipa::path(
+    get, path = "/ui/code-search",
+    params(protocol::CodeSearchParams), responses((status = OK, body = CodeHits))
+))]
+#[server(name = CodeSearchCall, prefix = "/ui", endpoint = "code-search", protocol = Api<Get>)]
+pub async fn search(
+    #[server(default)] q: String,
+    project: Option<ProjectId>,
+    conversation: Option<ConversationId>,
+    #[server(default)] all: bool,
+    #[server(default)] quick: bool,
+) -> Result<CodeHits, ApiError> {
+    let Context { site, user } = Context::get()?;
+    site.search_code(&user, protocol::CodeSearchParams { q, project, conversation, all, quick }).await
 }
 
 /// List one folder of the workspace, its folders first

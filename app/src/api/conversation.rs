@@ -142,6 +142,18 @@ impl Conversation {
         self.request(Method::GET, "/file").query(&json!({ "path": path, "from_line": from_line })).send().await
     }
 
+    pub async fn guides(&self) -> Result<GuideList> {
+        self.request(Method::GET, "/guides").send().await
+    }
+
+    pub async fn guide(&self, path: &str) -> Result<Guide> {
+        self.request(Method::GET, "/guide").query(&json!({ "path": path })).send().await
+    }
+
+    pub async fn save_guide(&self, params: &SaveGuideParams) -> Result<GuideSummary> {
+        self.request(Method::POST, "/guides").patience(Patience::Long).json(params).send().await
+    }
+
     pub async fn upload(&self, key: &str, piece: &Piece, bytes: web_sys::Blob) -> Result<UploadResponse> {
         let request = self.request(Method::PUT, &format!("/uploads/{key}")).query(&json!(piece));
         request.blob(bytes).patience(Patience::Long).send().await

@@ -23,6 +23,7 @@ mod transport;
     accounts::add_token,
     accounts::sign_out,
     code::find,
+    code::search,
     code::tree,
     code::highlight,
     conversations::list,

@@ -207,3 +207,8 @@ pub fn download(name: &str, text: &str) {
         link.click();
     }
 }
+
+/// In such a window the pane covers the conversation. style/pane.css has the same width.
+pub fn is_narrow() -> bool {
+    window().inner_width().ok().and_then(|width| width.as_f64()) <= Some(1100.0)
+}

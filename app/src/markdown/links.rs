@@ -8,13 +8,18 @@ use pulldown_cmark::{Event, LinkType, Tag, TagEnd};
 /// The label of the citation that a link makes, if it leads to a file.
 pub fn cited_by(tag: &Tag<'_>) -> Option<String> {
     let Tag::Link { dest_url, link_type, .. } = tag else { return None };
-    let address = percent_decode_str(dest_url.strip_prefix("file://").unwrap_or(dest_url)).decode_utf8().ok()?;
+    let address = label_of(dest_url);
     let mention = Mention::of_label(&address);
     // A heading's anchor names no lines.
     let path = mention.path.split('#').next().unwrap_or_default();
     let is_a_path = !path.is_empty() && !path.contains([':', '?']) && !path.starts_with("//") && !path.ends_with('/');
     let label = if mention.lines.is_some() { &address } else { path };
     (is_a_path && *link_type != LinkType::Email).then(|| label.to_owned())
+}
+
+/// Forges need `?plain=1` to show the lines of a Markdown file.
+pub fn label_of(address: &str) -> String {
+    percent_decode_str(address.strip_prefix("file://").unwrap_or(address)).decode_utf8_lossy().replace("?plain=1#", "#")
 }
 
 /// Makes links of bare addresses. A link to a file whose words name lines gives way to those.

@@ -5,6 +5,7 @@ mod maths;
 mod prose;
 mod stream;
 
+pub use links::{cited_by, label_of};
 pub use stream::{MarkdownStream, Patch};
 
 use crate::citations::{self, Mention};
@@ -17,7 +18,7 @@ const CODE_CLOSER: &str = "</code></pre></div>\n";
 const LINK_CLOSER: &str = "</a>";
 const LONG_CODE_BYTES: usize = 50_000;
 
-fn parser(text: &str) -> Parser<'_> {
+pub fn parser(text: &str) -> Parser<'_> {
     let blocks = Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS | Options::ENABLE_FOOTNOTES;
     Parser::new_ext(text, blocks | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_MATH)
 }
@@ -75,6 +76,23 @@ fn formula(source: &str, class: &str) -> Option<Event<'static>> {
 
 pub fn to_html(text: &str) -> String {
     render(text, |_| {})
+}
+
+/// The paragraph or the list's item at a line, counted from 1, as plain text.
+pub fn words_around(text: &str, line: usize) -> String {
+    let lines: Vec<&str> = text.lines().collect();
+    let is_item = |line: &str| line.trim_start().trim_start_matches(char::is_numeric).starts_with(['-', '*', '.', '|']);
+    let is_joined =
+        |next: &usize| !(lines[next - 1].trim().is_empty() || lines[*next].trim().is_empty() || is_item(lines[*next]));
+    let own = line.clamp(1, lines.len().max(1)) - 1;
+    let first = own - (1..=own).rev().take_while(is_joined).count();
+    let count = own - first + 1 + (own + 1..lines.len()).take_while(is_joined).count();
+    let block: Vec<&str> = lines.iter().skip(first).take(count).map(|line| line.trim()).collect();
+    let words = |event| match event {
+        Event::Text(words) | Event::Code(words) => Some(words.into_string()),
+        _ => None,
+    };
+    parser(&block.join(" ")).filter_map(words).collect()
 }
 
 /// What may be citations, as `data-cite` has them, each once.

@@ -13,6 +13,7 @@ mod diff_lines;
 pub mod doctor;
 mod export;
 pub(crate) mod files;
+mod guides;
 pub(crate) mod highlight;
 pub mod http;
 mod pacer;

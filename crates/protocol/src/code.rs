@@ -1,6 +1,6 @@
 //! Citations, and the code that they open.
 
-use crate::MessageId;
+use crate::{ConversationId, MessageId, ProjectId};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -103,6 +103,46 @@ pub struct PathList {
     /// Whether there are more than one answer holds.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_more: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
+pub struct CodeSearchParams {
+    /// A question, or a name.
+    #[serde(default)]
+    pub q: String,
+    /// Another than the first.
+    pub project: Option<ProjectId>,
+    /// In its checkout.
+    pub conversation: Option<ConversationId>,
+    /// In every other project too.
+    #[serde(default)]
+    pub all: bool,
+    /// Answer with `indexing` instead of waiting for an index.
+    #[serde(default)]
+    pub quick: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct CodeHits {
+    /// The best first.
+    pub hits: Vec<CodeHit>,
+    /// How far an index is that a `quick` search did not wait for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub indexing: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+pub struct CodeHit {
+    pub project: ProjectId,
+    pub path: String,
+    pub start_line: usize,
+    pub end_line: usize,
+    /// The line that says most of what was asked.
+    pub line: String,
+    pub is_guide: bool,
 }
 
 impl CitationState {

@@ -25,6 +25,7 @@ pub struct Review {
     /// With other branches that have not landed.
     pub clashes: Vec<Clash>,
     pub comments: Vec<Comment>,
+    pub stale_guides: Vec<crate::StaleGuide>,
     pub is_landing: bool,
     pub has_forge: bool,
     /// To run on the server's machine, each after its purpose.

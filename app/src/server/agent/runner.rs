@@ -98,6 +98,8 @@ impl Agent {
     pub(super) fn assemble(self: &Arc<Self>, log: TurnLog) -> Turn {
         let parts = &self.parts;
         let cancel = self.cancels.token(&log);
+        // The user may begin the branch at any moment, so this is asked first.
+        let lacks_branch = parts.checkouts.lacks_branch(&log.log);
         let checkout = parts.checkouts.of(&log.log);
         let files = self.files(&log.log);
         let hooks = self.hooks(&log);
@@ -122,7 +124,7 @@ impl Agent {
             },
             step: self.model_step(log.clone(), None, cancel.clone()),
             delegation: None,
-            lacks_branch: parts.checkouts.lacks_branch(&log.log),
+            lacks_branch,
             memories: self.memories(),
             max_steps: parts.max_steps,
             log,

@@ -10,6 +10,7 @@ mod pipelines;
 mod questions;
 mod running;
 mod screen;
+mod search;
 
 pub use apart::Outcome as CommandOutcome;
 pub use command::Order;
@@ -18,6 +19,8 @@ pub use live_policy::LivePolicy;
 pub use pipelines::FAILED_STAGE;
 pub use questions::{Questions, host_access};
 pub use running::{Objection, Progress, Running};
+
+pub use search::{Query, SearchError, SharedIndex};
 
 use super::data_dir::ALIVE_FILE;
 use super::store::Log;
@@ -61,6 +64,7 @@ pub struct Customs {
 
 pub struct Checkout {
     pub customs: Arc<Customs>,
+    pub index: Arc<SharedIndex>,
     workspace: Arc<Workspace>,
     journal: Journal,
     jobs: Jobs,
@@ -78,6 +82,7 @@ impl Checkout {
         let workspace = Arc::new(workspace);
         Self {
             customs: Arc::default(),
+            index: SharedIndex::new(folder),
             journal: Journal::new(workspace.clone(), folder),
             jobs: Jobs::new(folder, settings.tasks, settings.clock),
             wants_journal: settings.journal,
@@ -92,6 +97,10 @@ impl Checkout {
 
     pub fn with_customs(self, customs: Arc<Customs>) -> Self {
         Self { customs, ..self }
+    }
+
+    pub fn with_index(self, index: Arc<SharedIndex>) -> Self {
+        Self { index, ..self }
     }
 
     pub fn workspace(&self) -> &Arc<Workspace> {

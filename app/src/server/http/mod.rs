@@ -11,6 +11,7 @@ mod drain;
 mod events;
 mod extensions;
 mod functions;
+mod guides;
 mod history;
 mod jobs;
 mod login;

@@ -2,8 +2,8 @@
 
 use super::site::Site;
 use super::{
-    accounts, attachments, code, conversations, events, extensions, history, jobs, mcp, metrics, openai, permissions,
-    projects, review, usage,
+    accounts, attachments, code, conversations, events, extensions, guides, history, jobs, mcp, metrics, openai,
+    permissions, projects, review, usage,
 };
 use std::sync::Arc;
 use utoipa_axum::router::OpenApiRouter;
@@ -32,6 +32,8 @@ pub fn ui() -> Routes {
         .routes(routes!(usage::by_turn))
         .routes(routes!(projects::configure, projects::remove))
         .routes(routes!(projects::discard_branch))
+        .routes(routes!(guides::list, guides::save))
+        .routes(routes!(guides::read))
         .routes(routes!(review::review))
         .routes(routes!(review::diff))
         .routes(routes!(review::seen))

@@ -48,8 +48,8 @@ impl Ground {
         self.data.join("projects").join(id.as_str())
     }
 
-    fn checkout(&self, workspace: Workspace, folder: &Path, customs: Arc<Customs>) -> Arc<Checkout> {
-        Arc::new(Checkout::open(workspace, folder, self.sandbox.clone(), self.helper.clone()).with_customs(customs))
+    fn checkout(&self, workspace: Workspace, folder: &Path, customs: Arc<Customs>) -> Checkout {
+        Checkout::open(workspace, folder, self.sandbox.clone(), self.helper.clone()).with_customs(customs)
     }
 }
 
@@ -67,7 +67,7 @@ impl Project {
         let workspace = Workspace::new(root, ground.private.clone()).protecting(&ground.plugin_dirs);
         Arc::new(Self {
             id: stored.id,
-            in_place: ground.checkout(workspace, &state, customs),
+            in_place: Arc::new(ground.checkout(workspace, &state, customs)),
             token: stored.token.into(),
             is_first: stored.root.is_none(),
             mirror: OnceCell::new(),
@@ -147,7 +147,9 @@ impl Project {
         let plugins: Vec<PathBuf> =
             own_plugins.map(|path| workspace::moved(path, self.root(), &worktree.root).into_owned()).collect();
         let workspace = Workspace::new(worktree.root.clone(), self.ground.private.clone()).protecting(&plugins);
-        self.ground.checkout(workspace.standing_in_for(self.root()), &worktree.folder, self.in_place.customs.clone())
+        let workspace = workspace.standing_in_for(self.root());
+        let checkout = self.ground.checkout(workspace, &worktree.folder, self.in_place.customs.clone());
+        Arc::new(checkout.with_index(self.in_place.index.clone()))
     }
 
     pub async fn check_separable(&self) -> Result<()> {

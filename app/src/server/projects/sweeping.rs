@@ -1,4 +1,4 @@
-//! Giving back the disk of branches that are not in use, and saying what each takes.
+//! Giving back the disk of branches and the memory of indexes that are not in use, and saying what each branch takes.
 
 use super::{Checkouts, Result};
 use protocol::{BranchInfo, BranchList};
@@ -13,6 +13,9 @@ impl Checkouts {
         let clock = self.0.ground.sandbox.clock.clone();
         loop {
             clock.sleep(SWEEP_EVERY).await;
+            for project in self.projects() {
+                project.in_place.index.close_if_idle();
+            }
             for branch in self.branches() {
                 if let Err(error) = branch.shelve_if_idle(clock.now()).await {
                     tracing::warn!("The branch {} could not be shelved. {error}", branch.record().name);

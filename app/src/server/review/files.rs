@@ -74,7 +74,7 @@ impl Reviewer {
         Ok(files)
     }
 
-    async fn earlier(&self, log: &Log, query: &FileQuery) -> Result<Option<Entry>> {
+    pub(super) async fn earlier(&self, log: &Log, query: &FileQuery) -> Result<Option<Entry>> {
         let path = query.old_path.clone().unwrap_or_else(|| query.path.clone());
         let unknown = || ProjectError::Invalid("Give a path and the base as the review has them.".to_owned());
         let Some(branch) = self.checkouts.branch_of(log) else {

@@ -5,6 +5,7 @@ mod comments;
 mod files;
 mod forge;
 mod landing;
+mod stale_guides;
 
 pub use comments::as_message;
 
@@ -39,7 +40,7 @@ impl Reviewer {
     }
 
     /// The user's own in a checkout, whatever mode the conversation is in.
-    async fn policy(&self, checkout: &Checkout, log: &Log) -> Result<Arc<Policy>> {
+    pub async fn policy(&self, checkout: &Checkout, log: &Log) -> Result<Arc<Policy>> {
         let status = Status { mode: Mode::Work, ..log.status().await? };
         Ok(self.policies.load(checkout, log.user(), &status).await?)
     }
@@ -55,6 +56,12 @@ impl Reviewer {
 
     /// With `only_new`, a branch's files are compared with those of the user's last look.
     pub async fn review(&self, log: &Log, only_new: bool, shows_paths: bool) -> Result<Review> {
+        let mut review = self.compare(log, only_new, shows_paths).await?;
+        review.stale_guides = self.stale_guides(log, &review).await?;
+        Ok(review)
+    }
+
+    async fn compare(&self, log: &Log, only_new: bool, shows_paths: bool) -> Result<Review> {
         let project = self.checkouts.project_of(log);
         let record = self.checkouts.branch_of(log).map(|branch| branch.record());
         let mut review = Review {

@@ -1,6 +1,7 @@
 //! A planned change to one file, which Write and Edit share.
 
 use super::{Context, Outcome};
+use crate::server::guides;
 use protocol::{SeenFile, SeenLines, Shown};
 use support::{blocking, digest};
 use workspace::text::{self, TextFile, Unencodable};
@@ -46,6 +47,17 @@ impl Base {
         let digest = base_digest(path, bytes.as_deref());
         let exists = bytes.is_some();
         Ok(Self { path: path.clone(), digest, exists, file: bytes.and_then(TextFile::decode) })
+    }
+
+    /// `new` as it is to be written, which for a guide is with the fingerprints of what it cites.
+    pub async fn completed(&self, context: &Context, new: String) -> String {
+        if !::guides::is_in_folder(self.path.shown()) {
+            return new;
+        }
+        let context = context.clone();
+        let path = self.path.shown().to_owned();
+        let old = self.file.as_ref().map(TextFile::text).unwrap_or_default();
+        blocking(move || guides::completed(context.workspace(), &context.policy, &path, &old, new)).await
     }
 
     /// The change to `new`, with its diff from `old`.

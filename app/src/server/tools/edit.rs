@@ -104,6 +104,7 @@ impl Edit {
         };
         let old = file.text();
         let (old, new) = blocking(move || self.applied_to(old.clone()).map(|new| (old, new))).await?;
+        let new = base.completed(&context, new).await;
         base.change(old, new).await
     }
 

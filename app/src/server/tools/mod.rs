@@ -4,7 +4,7 @@ mod arguments;
 mod call;
 mod change;
 mod context;
-mod definitions;
+
 mod edit;
 mod explore;
 mod fetch;
@@ -23,6 +23,7 @@ mod question;
 mod read;
 mod registry;
 mod replacement;
+mod search;
 mod seen_files;
 mod shell;
 mod shell_output;
@@ -53,6 +54,7 @@ use std::sync::LazyLock;
 static TOOLS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     vec![
         Entry::of::<read::Read>(),
+        Entry::of::<search::Search>(),
         Entry::of::<grep::Grep>(),
         Entry::of::<glob::Glob>(),
         Entry::of::<outline::Outline>(),

@@ -1,7 +1,7 @@
 //! Outline: the definitions in a file or folder, or where a name is defined.
 
 use super::arguments::{resolve, target};
-use super::definitions::{definitions, language};
+
 use super::listing::{Excerpt, Listing};
 use super::mending::{Dialects, FOLDER_PATH};
 use super::{Call, Context, Effect, Outcome, Places, Tool, hints};
@@ -10,6 +10,7 @@ use approvals::Access;
 use parking_lot::Mutex;
 use protocol::{Heading, ToolCompletion, ToolIcon};
 use schemars::JsonSchema;
+use search::{definitions, is_code};
 use serde::Deserialize;
 use serde_json::Value;
 use std::ops::ControlFlow;
@@ -24,7 +25,6 @@ const MAX_LINE_BYTES: usize = 160;
 /// About the length of a range such as `120-135`, with its tab and line feed.
 const LABEL_BYTES: usize = 9;
 const PATIENCE: Duration = Duration::from_secs(20);
-const LANGUAGES: &str = "Rust, Python, JavaScript, TypeScript, Go, Java and C";
 
 pub struct Outline {
     path: WorkspacePath,
@@ -81,8 +81,11 @@ impl Outline {
         let Some(bytes) = context.files().read(&self.path).await? else {
             return Err(hints::no_such_path(&context, &self.path).await);
         };
-        if language(self.path.real()).is_none() {
-            return Err(format!("Outline knows {LANGUAGES}. Use Grep or Read on {}.", self.path.shown()));
+        if !is_code(self.path.real()) {
+            return Err(format!(
+                "Outline knows source files, by their endings. Use Grep or Read on {}.",
+                self.path.shown()
+            ));
         }
         let file = blocking(move || self.of_file(&self.path, &bytes, usize::MAX)).await;
         Ok(report(&context, Vec::from_iter(file), false))
@@ -99,7 +102,7 @@ impl Outline {
         let mut file =
             OutlinedFile { path: path.shown().to_owned(), definitions: Vec::new(), bytes: path.shown().len() };
         let mut around: Vec<String> = Vec::new();
-        for found in definitions(&language(path.real())?, &source) {
+        for found in definitions(path.real(), &source) {
             around.truncate(found.depth);
             // At the top of a file, the owner may be its module or a receiver.
             let has_owner = self.owner.as_ref().is_none_or(|owner| around.is_empty() || around.contains(owner));
@@ -126,7 +129,7 @@ impl Outline {
                 || context.cancel().is_cancelled()
         };
         let outline = |entry: workspace::Found| {
-            if language(&entry.real).is_none() || !entry.kind.is_file() {
+            if !is_code(&entry.real) || !entry.kind.is_file() {
                 return None;
             }
             let file = workspace.found(entry.real);
@@ -156,8 +159,7 @@ fn report(context: &Context, mut files: Vec<OutlinedFile>, is_partial: bool) -> 
     if is_partial || !is_whole {
         listing.add_note("[Clipped: there may be more. Narrow the path, or give a name.]");
     } else if count == 0 {
-        listing
-            .add_note(&format!("No definitions. Outline knows {LANGUAGES}, and a name must match exactly. Try Grep."));
+        listing.add_note("No definitions. A name must match exactly. Try Search or Grep.");
     }
     listing.finish(context, counted(count, "definition"))
 }

@@ -4,7 +4,7 @@ use super::arguments::{resolve_file, target};
 use super::listing::{Excerpt, Listing};
 use super::mending::{self, Dialects, FILE_PATH, Fields};
 use super::{Call, Context, Effect, Outcome, Places, Tool, hints};
-use crate::server::attachments;
+use crate::server::{attachments, guides};
 use approvals::Access;
 use documents::Extracted;
 use protocol::{Heading, SeenFile, SeenLines, ToolCompletion, ToolIcon};
@@ -132,6 +132,7 @@ impl Read {
         if let Some(note) = note {
             listing.add_note(&format!("[{note}]"));
         }
+        listing.add_note(&guides::note_for_agent(context.workspace(), &context.policy, path));
         let summary =
             if listing.lines() == total { counted(total, "line") } else { format!("lines {}–{last}", self.offset) };
         let mut completion = listing.finish(context, summary);

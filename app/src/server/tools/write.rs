@@ -104,9 +104,10 @@ impl Write {
             Some(_) if !may_read => "[All of the present file, which is not shown]\n".to_owned(),
             present => present.unwrap_or_default(),
         };
-        let mut change = base.change(old, self.content.clone()).await?;
+        let content = base.completed(&context, self.content).await;
+        let mut change = base.change(old, content.clone()).await?;
         // The model knows every line now, and not only those of the diff.
-        change.shown = Shown::Written { path: self.path.shown().to_owned(), text: self.content };
+        change.shown = Shown::Written { path: self.path.shown().to_owned(), text: content };
         Ok(change)
     }
 }

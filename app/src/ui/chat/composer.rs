@@ -2,13 +2,13 @@
 
 use super::controls::{EffortPicker, LevelSwitch, ModeSwitch, ModelPicker};
 use super::mentions;
-use super::saved_drafts::SavedDrafts;
 use super::slash::{self, Commands};
 use super::usage::UsageMeter;
 use crate::browser::{self, storage};
 use crate::error::Result;
 use crate::ui::attachments::{AttachMenu, Attachments, DropZone, Pills};
 use crate::ui::choices::Choices;
+use crate::ui::state::SavedDrafts;
 use crate::ui::state::{Chat, Plugins};
 use crate::ui::widgets::{icon, problem};
 use icondata_lu as icons;

@@ -11,7 +11,7 @@ mod place;
 mod plan;
 mod question;
 mod queue;
-mod saved_drafts;
+
 mod slash;
 mod todos;
 mod usage;
@@ -110,6 +110,8 @@ fn Conversation(snapshot: Snapshot, #[prop(into)] on_gone: Callback<()>) -> impl
     let review = move || address.show(Some(Pane::Changes { turn_id: protocol::TurnId::default(), path: None }));
     let has_branch = chat.branch.read_value().is_some() && !chat.read_only;
     let can_review = Memo::new(move |_| has_branch && chat.status.read().turns > 0);
+    // The server draws the page without the address's query, so a guide comes only once that has come to life.
+    let guide = Memo::new(move |_| open_chat.chat.get().and(address.reading.get()).map(|reading| reading.path));
     let running_jobs = Memo::new(move |_| chat.status.read().jobs.iter().filter(|job| job.running).count());
     let controls = if let Some(parent) = parent {
         view! {
@@ -141,6 +143,7 @@ fn Conversation(snapshot: Snapshot, #[prop(into)] on_gone: Callback<()>) -> impl
             {icon_button(icondata_lu::LuLink, "Copy link", copy_link)}
             <more::More />
         </Header>
+        {move || guide.get().map(|path| view! { <super::code::GuidePage chat path /> })}
         <Transcript />
         <div class="dock">
             <follow::ConnectionState />

@@ -1,10 +1,10 @@
 //! Choosing the project and the checkout, for as long as nothing has been said.
 
-use super::saved_drafts::SavedDrafts;
 use crate::api;
 use crate::browser::storage;
 use crate::transcript::Window;
 use crate::ui::draft;
+use crate::ui::state::SavedDrafts;
 use crate::ui::state::{Chat, Projects};
 use leptos::prelude::*;
 use protocol::{Attachment, CheckoutKind, ConversationParams, Project, ProjectId, Role, Route};

@@ -4,6 +4,7 @@ mod browse;
 mod changes;
 mod chips;
 mod file_diff;
+mod guide;
 mod jobs;
 mod preview;
 mod review;
@@ -12,6 +13,7 @@ mod viewer;
 
 pub use changes::counts;
 pub use chips::{Citations, keep_citations_fresh};
+pub use guide::GuidePage;
 pub use preview::Preview;
 
 use super::state::{Chat, Pane};
@@ -69,6 +71,7 @@ pub fn CodePane(chat: Chat) -> impl IntoView {
         <aside class="pane" aria-label="Code" tabindex="-1" node_ref=element on:keydown=on_key>
             <div class="pane-bar">{tabs(chat)} {icon_button(icons::LuX, "Close the code pane", close)}</div>
             {approval_notice(chat)}
+            {guide::tour(chat)}
             {move || shows_code.get().then(file_bar)}
             {content(chat)}
             {kept_preview(chat)}

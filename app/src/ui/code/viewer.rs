@@ -176,8 +176,9 @@ pub fn Viewer(
     let ask = move || {
         let place = untrack(place).unwrap_or_default();
         // On a phone the pane covers the composer.
-        if window().inner_width().ok().and_then(|width| width.as_f64()) <= Some(1100.0) {
-            chat.address.show(None);
+        let pane = chat.address.pane.get_untracked().filter(|_| !browser::is_narrow());
+        if pane.is_none() || chat.address.reading.read_untracked().is_some() {
+            chat.address.read(None, pane);
         }
         request_animation_frame(move || draft::add(&format!("`{place}` ")));
     };

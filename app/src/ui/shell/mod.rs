@@ -1,5 +1,6 @@
 //! The frame around everything: the sidebar, and whatever the address names.
 
+mod code_hits;
 mod following;
 mod listeners;
 mod page;

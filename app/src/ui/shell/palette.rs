@@ -1,12 +1,17 @@
-//! The command palette, which also searches conversations and files, and the list of shortcuts.
+//! The command palette, which also searches conversations, files and code, and the list of shortcuts.
 
+use super::code_hits;
 use crate::api;
+use crate::browser;
 use crate::markdown::escape;
 use crate::ui::choices::{Choice, Choices, find_paths};
-use crate::ui::state::{Address, Conversations, Facts, Found, OpenChat, Overlay, Pane, Panels, THEMES, Tab};
+use crate::ui::state::{
+    Address, Conversations, Facts, Found, Notices, OpenChat, Overlay, Pane, Panels, Projects, THEMES, Tab,
+};
 use crate::ui::widgets::{Modal, close_dialog};
 use leptos::prelude::*;
-use protocol::{Route, SearchHit, SearchResponse};
+use leptos::task::spawn_local_scoped_with_cancellation;
+use protocol::{CodeHit, Route, SearchHit, SearchResponse};
 
 const SHORTCUTS: [(&str, &str); 9] = [
     ("Ctrl+K", "Search, and all commands"),
@@ -21,6 +26,8 @@ const SHORTCUTS: [(&str, &str); 9] = [
 ];
 
 const FILES_FOUND: usize = 5;
+const PASSAGES_FOUND: usize = 10;
+const INDEX_POLL_MILLIS: u32 = 600;
 
 type Run = fn(Commands);
 
@@ -32,6 +39,8 @@ pub struct Commands {
     facts: Facts,
     open_chat: OpenChat,
     panels: Panels,
+    notices: Notices,
+    projects: Projects,
 }
 
 impl Commands {
@@ -42,6 +51,8 @@ impl Commands {
             facts: Facts::get(),
             open_chat: OpenChat::get(),
             panels: Panels::get(),
+            notices: Notices::get(),
+            projects: Projects::get(),
         }
     }
 
@@ -93,15 +104,24 @@ impl Commands {
         choices
     }
 
-    /// The commands that fit, then what was said, then files.
-    async fn search(self, typed: String, note: RwSignal<Option<String>>) -> Vec<Choice> {
+    fn passage(self, hit: CodeHit, names_project: bool) -> Choice {
+        let project = if names_project { self.projects.name_of(&hit.project) + ": " } else { String::new() };
+        let label = format!("{project}{}:{}", hit.path, hit.start_line);
+        let detail = format!("<code>{}</code>", escape(&hit.line));
+        let open =
+            move || code_hits::open(hit.clone(), self.open_chat.chat.get_untracked(), self.address, self.notices);
+        choice(&label, &detail, open)
+    }
+
+    /// The commands that fit, then what was said, then files. With a note on what is missing.
+    async fn search(self, typed: String) -> (Vec<Choice>, Option<String>) {
         let open = self.open_chat.chat.get_untracked().map(|chat| chat.id());
         let (found, paths) = futures::join!(api::conversations::search(typed.clone()), find_paths(&typed, open));
         let more = "These are the newest hits. Add a word to find older ones.";
-        note.set(match &found {
+        let note = match &found {
             Ok(found) => found.has_more.then(|| more.to_owned()),
             Err(error) => Some(error.message.clone()),
-        });
+        };
         let SearchResponse { hits, titled, .. } = found.unwrap_or_default();
         let mut choices = self.fitting(&typed);
         // A title is often the first words of a message, which is a hit already.
@@ -117,7 +137,7 @@ impl Commands {
             choices.push(choice(&title, &detail, move || self.address.go_to_hit(found.clone())));
         }
         if !self.has_chat() {
-            return choices;
+            return (choices, note);
         }
         // Fuzzy matches would crowd out what was said.
         let name = typed.trim().to_ascii_lowercase();
@@ -126,7 +146,7 @@ impl Commands {
             let pane = Pane::file(&path);
             choices.push(choice(&path, "Open file", move || self.address.show(Some(pane.clone()))));
         }
-        choices
+        (choices, note)
     }
 }
 
@@ -176,25 +196,61 @@ fn Palette() -> impl IntoView {
     let is_searching = RwSignal::new(false);
     choices.set(commands.fitting(""));
 
-    let on_input = move |typed: String| {
-        choices.set(commands.fitting(&typed));
-        note.set(None);
-        is_searching.set(!typed.trim().is_empty());
-        if !typed.trim().is_empty() {
-            choices.fetch_more(async move {
-                let found = commands.search(typed, note).await;
+    let typed = StoredValue::new(String::new());
+    let searches_all = RwSignal::new(false);
+    let indexing = RwSignal::new(None::<String>);
+    let search = move || {
+        let words = typed.get_value();
+        let all = searches_all.get_untracked();
+        choices.fetch_more(async move {
+            let code = code_hits::find(&words, commands.open_chat.chat.get_untracked(), all);
+            let ((mut found, remark), code) = futures::join!(commands.search(words.clone()), code);
+            let remark = remark.or(code.as_ref().err().map(|error| error.message.clone()));
+            let code = code.unwrap_or_default();
+            found.extend(code.hits.into_iter().take(PASSAGES_FOUND).map(|hit| untrack(|| commands.passage(hit, all))));
+            if typed.try_get_value() == Some(words) {
+                note.set(remark);
+                indexing.set(code.indexing);
                 is_searching.set(false);
-                found
+            }
+            found
+        });
+    };
+    Effect::new(move || {
+        if indexing.read().is_some() {
+            spawn_local_scoped_with_cancellation(async move {
+                browser::sleep(INDEX_POLL_MILLIS).await;
+                search();
             });
         }
+    });
+    let on_input = move |words: String| {
+        choices.set(commands.fitting(&words));
+        note.set(None);
+        indexing.set(None);
+        is_searching.set(!words.trim().is_empty());
+        typed.set_value(words);
+        if is_searching.get_untracked() {
+            search();
+        }
+    };
+    let choose_scope = move |event| {
+        searches_all.set(event_target_checked(&event));
+        on_input(typed.get_value());
+        browser::focus(".palette [role=combobox]");
+    };
+    let scope = move || {
+        let scope = view! { <label class="tick"><input type="checkbox" on:change=choose_scope /> "Search the code of all projects"</label> };
+        commands.projects.are_several().then_some(scope)
     };
     let status = move || {
         let found_nothing = !choices.is_open() && !is_searching.get();
-        note.get().or_else(|| found_nothing.then(|| "Nothing found.".to_owned()))
+        indexing.get().or(note.get()).or_else(|| found_nothing.then(|| "Nothing found.".to_owned()))
     };
     view! {
         <div class="modal-body">
-            {choices.field("Search", "Search conversations and files, or type a command", on_input)}
+            {choices.field("Search", "Search conversations and code, or type a command", on_input)}
+            {scope}
             <p class="hint" role="status">
                 {status}
             </p>

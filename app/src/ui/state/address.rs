@@ -1,6 +1,7 @@
 //! Where the page is. The router holds the address; this reads it as typed values, and changes it.
 
-use super::{Facts, Pane, Panels};
+use super::pane::query_of;
+use super::{Facts, Pane, Panels, Reading};
 use leptos::prelude::*;
 use leptos_router::NavigateOptions;
 use leptos_router::hooks::{use_location, use_navigate};
@@ -36,6 +37,7 @@ pub struct Address {
     has_returned: StoredValue<bool>,
     pub route: Memo<Route>,
     pub pane: Memo<Option<Pane>>,
+    pub reading: Memo<Option<Reading>>,
     /// The turn that the address links to.
     pub turn: Memo<Option<TurnId>>,
     /// Has the router put a URL in place of the current one.
@@ -69,6 +71,7 @@ impl Address {
             has_returned: StoredValue::new(false),
             route,
             pane,
+            reading: Memo::new(move |_| Reading::parse(&location.search.read())),
             turn,
             replace_url,
             facts,
@@ -97,7 +100,7 @@ impl Address {
 
     fn visit(self, route: Route) {
         self.has_returned.set_value(false);
-        if self.route.get_untracked() == route {
+        if self.route.get_untracked() == route && self.reading.read_untracked().is_none() {
             self.turn_again.notify();
         } else {
             self.push(self.href(&route));
@@ -135,6 +138,18 @@ impl Address {
         }
     }
 
+    /// Opens a guide in the transcript's place, or closes it, together with the pane.
+    pub fn read(self, reading: Option<Reading>, pane: Option<Pane>) {
+        if self.reading.get_untracked() == reading && self.pane.get_untracked() == pane {
+            return self.pane_again.notify();
+        }
+        self.go_to_read(&self.route.get_untracked(), reading, pane);
+    }
+
+    pub fn go_to_read(self, route: &Route, reading: Option<Reading>, pane: Option<Pane>) {
+        self.push(self.href(route) + &query_of(reading.as_ref(), pane.as_ref()));
+    }
+
     /// Changes what the address says of the pane, without a step for Back.
     pub fn amend(self, pane: &Pane) {
         self.replace_url.run(self.url_with(Some(pane)));
@@ -152,7 +167,9 @@ impl Address {
     }
 
     fn url_with(self, pane: Option<&Pane>) -> String {
-        self.href(&self.route.get_untracked()) + &pane.map(Pane::query).unwrap_or_default()
+        let reading =
+            self.reading.get_untracked().map(|own| Reading { step: own.step.filter(|_| pane.is_some()), ..own });
+        self.href(&self.route.get_untracked()) + &query_of(reading.as_ref(), pane)
     }
 
     /// The router adds no entry for the URL that it added last, even when Back has since left that one by several

@@ -64,6 +64,8 @@ pub struct Chat {
     pub is_shared: RwSignal<bool>,
     /// As last compared with the files.
     pub citations: RwSignal<Vec<Citation>>,
+    /// The one that is being read, once it has come.
+    pub guide: RwSignal<Option<protocol::Guide>>,
     /// As of the last turn that ended.
     pub turn_usage: RwSignal<Vec<protocol::TurnUsage>>,
     /// Notifies when files may have changed.
@@ -102,6 +104,7 @@ impl Chat {
             read_only: snapshot.read_only,
             is_shared: RwSignal::new(snapshot.shared),
             citations: RwSignal::default(),
+            guide: RwSignal::default(),
             turn_usage: RwSignal::default(),
             files_changed: Trigger::new(),
             missed: StoredValue::new(0),

@@ -77,6 +77,10 @@ impl Conversations {
         let status = self.followed.get_value().and_then(|(_, status)| status.try_read_untracked());
         if status.is_some_and(|status| status.title.is_empty()) {
             self.panels.drawer_is_open.set(false);
+            if self.address.reading.read_untracked().is_some() {
+                self.address.read(None, None);
+                browser::rescue_focus("#message");
+            }
             return browser::focus("#message");
         }
         self.notices.attempt(async move {

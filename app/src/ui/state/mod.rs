@@ -10,6 +10,7 @@ mod pane;
 mod panels;
 mod projects;
 mod rule_book;
+mod saved_drafts;
 mod trays;
 
 pub use address::{Address, Found, Place};
@@ -18,10 +19,11 @@ pub use conversations::Conversations;
 pub use facts::{Facts, THEMES, theme_key};
 pub use news::News;
 pub use notices::{Notices, Toast, report};
-pub use pane::Pane;
+pub use pane::{Pane, Reading};
 pub use panels::{Overlay, Panels, Tab};
 pub use projects::Projects;
 pub use rule_book::RuleBook;
+pub use saved_drafts::SavedDrafts;
 pub use trays::{Tray, Trays, Upload};
 
 use crate::transcript::Snapshot;

@@ -1,4 +1,4 @@
-//! What the pane beside the transcript shows, as the query of the address.
+//! What the pane beside the transcript shows, and which guide is open, as the query of the address.
 
 use protocol::{Citation, MessageId, TurnId, encode};
 
@@ -56,10 +56,7 @@ impl Pane {
 
     /// From the raw query, since the router's own map decodes a value twice and a path may hold `%20`.
     pub fn parse(query: &str) -> Option<Self> {
-        let value = |wanted: &str| {
-            let (_, value) = form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == wanted)?;
-            Some(value.into_owned())
-        };
+        let value = |wanted: &str| value_in(query, wanted);
         if let Some(port) = value("preview") {
             return Some(Self::Preview(port.parse().ok()));
         }
@@ -75,6 +72,34 @@ impl Pane {
             cited: value("answer").map(MessageId::from).zip(value("cited")),
         })
     }
+}
+
+/// The guide that is shown in the transcript's place.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reading {
+    pub path: String,
+    /// Of its tour, counted from 0.
+    pub step: Option<usize>,
+}
+
+impl Reading {
+    pub fn parse(query: &str) -> Option<Self> {
+        let step = value_in(query, "step").and_then(|step| step.parse::<usize>().ok()?.checked_sub(1));
+        Some(Self { path: value_in(query, "guide")?, step })
+    }
+}
+
+/// With its question mark, unless it is empty.
+pub fn query_of(reading: Option<&Reading>, pane: Option<&Pane>) -> String {
+    let query = pane.map(Pane::query).unwrap_or_default();
+    let Some(Reading { path, step }) = reading else { return query };
+    let step = step.map(|step| format!("&step={}", step + 1)).unwrap_or_default();
+    format!("?guide={}{step}{}", encode(path), query.replacen('?', "&", 1))
+}
+
+fn value_in(query: &str, wanted: &str) -> Option<String> {
+    let (_, value) = form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == wanted)?;
+    Some(value.into_owned())
 }
 
 fn line_range(text: &str) -> Option<(usize, usize)> {

@@ -3,11 +3,12 @@
 use crate::markdown::{self, MarkdownStream, Patch};
 use crate::transcript::{Answer, AnswerState, Item};
 use crate::ui::highlight;
-use crate::ui::state::{Cell, Notices};
+use crate::ui::state::{Cell, Chat};
 use crate::ui::widgets::{icon, icon_button};
 use icondata_lu as icons;
 use leptos::html::{Div, Pre};
 use leptos::prelude::*;
+use protocol::{Role, SaveGuideParams};
 use web_sys::Element;
 
 /// Finished blocks go in groups, which the browser can skip whole. Closing one makes it walk the
@@ -21,7 +22,8 @@ fn with_answer<T: Default>(item: RwSignal<Item>, read: impl FnOnce(&Answer) -> T
 
 #[component]
 pub fn AnswerRow(cell: Cell) -> impl IntoView {
-    let notices = Notices::get();
+    let chat = Chat::get();
+    let notices = chat.notices;
     let item = RwSignal::from(cell.0);
     let state = Memo::new(move |_| with_answer(item, |answer| answer.state));
     let article = NodeRef::new();
@@ -41,7 +43,13 @@ pub fn AnswerRow(cell: Cell) -> impl IntoView {
     let copy = move || notices.copy(untrack(|| with_answer(item, |answer| answer.text.clone())), "Answer copied.");
     let actions = move || {
         let has_whole_text = state.get() == AnswerState::Complete && parts.get().1;
-        has_whole_text.then(|| view! { <div class="actions">{icon_button(icons::LuCopy, "Copy answer", copy)}</div> })
+        let save = move || {
+            let turn_id =
+                item.read_untracked().turn_id.clone().filter(|_| !chat.read_only && chat.facts.role != Role::Reader)?;
+            Some(super::guides::save_button(chat, SaveGuideParams { turn_id, seq: Some(item.read_untracked().seq) }))
+        };
+        has_whole_text
+            .then(|| view! { <div class="actions">{icon_button(icons::LuCopy, "Copy answer", copy)} {save()}</div> })
     };
     let content = move || {
         if is_replaced.get() {

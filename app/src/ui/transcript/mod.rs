@@ -3,6 +3,7 @@
 mod answer;
 mod changes;
 mod fold;
+mod guides;
 mod landing;
 mod plugin;
 mod rows;
@@ -12,15 +13,15 @@ mod undo;
 
 use super::code::Preview;
 use super::settings::ModelForm;
-use super::widgets::{icon, logo};
-use crate::browser::{self, clipboard};
+use super::widgets::{copy_code, icon, logo};
+use crate::browser;
 use crate::transcript::Items;
 use crate::ui::each::Each;
 use crate::ui::state::{Cell, Chat, Facts, Models, Notices};
 use crate::ui::widgets::{button, seconds_until};
 use fold::Work;
 use leptos::prelude::*;
-use leptos::task::spawn_local;
+
 use protocol::{Activity, ItemId, Role, TurnId};
 
 /// One item, a run of reads that folds into one line, or the line for a finished turn's work.
@@ -113,7 +114,7 @@ pub fn Transcript() -> impl IntoView {
     };
     let on_click = move |event| {
         preview.press(&event);
-        copy_code(event);
+        copy_code(&event);
     };
     let on_key = move |event: web_sys::KeyboardEvent| {
         if event.key() == "Escape" {
@@ -164,19 +165,6 @@ pub fn Transcript() -> impl IntoView {
     }
 }
 
-fn copy_code(event: web_sys::MouseEvent) {
-    let Some(button) = browser::closest(&event, "[data-copy]") else { return };
-    let Ok(Some(block)) = button.closest(".code") else { return };
-    let Ok(Some(code)) = block.query_selector("code") else { return };
-    let code = code.text_content().unwrap_or_default();
-    spawn_local(async move {
-        let copied = clipboard::copy(code.strip_suffix('\n').unwrap_or(&code)).await;
-        button.set_text_content(Some(if copied { "Copied" } else { "Not copied" }));
-        browser::sleep(1500).await;
-        button.set_text_content(Some("Copy"));
-    });
-}
-
 #[component]
 fn Welcome() -> impl IntoView {
     let chat = Chat::get();
@@ -197,6 +185,7 @@ fn Welcome() -> impl IntoView {
                 <h2>"Ask about " {move || projects.name_of(&chat.project.read_value())}</h2>
                 <p>"The agent searches and reads the code before it answers, and asks before it changes anything."</p>
                 <div class="starters">{starters.map(starter)}</div>
+                {guides::list(chat)}
             </div>
         }
         .into_any(),

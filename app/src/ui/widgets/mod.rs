@@ -16,7 +16,7 @@ pub use numbers::{byte_size, compact, cost, files, seconds_until, tenths};
 pub use revealed::{revealed, revealed_in_html};
 pub use toast::Toasts;
 
-use crate::browser::{self, network};
+use crate::browser::{self, clipboard, network};
 use icondata_core::Icon;
 use leptos::prelude::*;
 
@@ -126,4 +126,18 @@ pub fn problem(text: RwSignal<Option<String>>) -> AnyView {
         .into_any()
     };
     (move || text.get().map(shown)).into_any()
+}
+
+/// For a click in rendered Markdown, which may be on the button of a code block.
+pub fn copy_code(event: &web_sys::MouseEvent) {
+    let Some(button) = browser::closest(event, "[data-copy]") else { return };
+    let Ok(Some(block)) = button.closest(".code") else { return };
+    let Ok(Some(code)) = block.query_selector("code") else { return };
+    let code = code.text_content().unwrap_or_default();
+    leptos::task::spawn_local(async move {
+        let copied = clipboard::copy(code.strip_suffix('\n').unwrap_or(&code)).await;
+        button.set_text_content(Some(if copied { "Copied" } else { "Not copied" }));
+        browser::sleep(1500).await;
+        button.set_text_content(Some("Copy"));
+    });
 }

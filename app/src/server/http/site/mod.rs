@@ -2,6 +2,7 @@
 
 pub mod access;
 mod assets;
+mod code_search;
 mod error;
 pub mod extract;
 pub mod previews;

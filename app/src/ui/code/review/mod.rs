@@ -3,6 +3,7 @@
 mod checks;
 mod comments;
 mod file;
+mod guides;
 mod landing;
 
 use super::changes::{OPEN_FILES, layout_switch};
@@ -48,6 +49,9 @@ pub fn ReviewPane(chat: Chat) -> AnyView {
     };
     chat.news.load(&[Topic::Files, Topic::Rules, Topic::Projects, Topic::Conversations], error, load);
     Effect::watch(move || only_new.get(), move |_, _, _| chat.notices.attempt(load()), false);
+    // The user may have been in their editor.
+    let returned = window_event_listener(leptos::ev::focus, move |_| chat.notices.attempt(load()));
+    on_cleanup(move || returned.remove());
     let scope = move |is_new: bool, label: &'static str| {
         let is_chosen = move || (only_new.get() == is_new).to_string();
         view! { <button type="button" aria-pressed=is_chosen on:click=move |_| only_new.set(is_new)>{label}</button> }
@@ -90,7 +94,8 @@ pub fn ReviewPane(chat: Chat) -> AnyView {
         <div class="full-diff">
             {problem(error)}
             <div class="review">
-                {landing::standing(reviewing)} {checks::checks(reviewing)} {comments::comments(reviewing)}
+                {landing::standing(reviewing)} {checks::checks(reviewing)} {guides::stale(reviewing)}
+                {comments::comments(reviewing)}
                 {move || has_begun.get().then(|| landing::actions(reviewing))}
             </div>
             <Each

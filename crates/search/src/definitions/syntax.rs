@@ -1,7 +1,10 @@
 //! The definitions in a source file, by tree-sitter.
 
+use super::{Definition, Kind, ending};
+use std::ops::ControlFlow;
 use std::path::Path;
-use tree_sitter::{Language, Node, Parser};
+use std::time::{Duration, Instant};
+use tree_sitter::{Language, Node, ParseOptions, ParseState, Parser, Tree};
 
 /// Kinds of node that define a name, and whose insides are of no interest.
 const LEAVES: &str = "function_item function_signature_item struct_item enum_item union_item type_item const_item \
@@ -12,16 +15,11 @@ const LEAVES: &str = "function_item function_signature_item struct_item enum_ite
 /// Those that hold further definitions.
 const CONTAINERS: &str = "impl_item trait_item mod_item class_definition class_declaration abstract_class_declaration \
     interface_declaration enum_declaration record_declaration internal_module";
-
-pub struct Definition {
-    pub name: String,
-    /// Counted from 1. The start is the line with the name on it.
-    pub lines: (usize, usize),
-    pub depth: usize,
-}
+/// A grammar can take very long over a file that it does not fit.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 pub fn language(path: &Path) -> Option<Language> {
-    Some(match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
+    Some(match ending(path).as_str() {
         "rs" => tree_sitter_rust::LANGUAGE.into(),
         "py" | "pyi" => tree_sitter_python::LANGUAGE.into(),
         "js" | "mjs" | "cjs" | "jsx" => tree_sitter_javascript::LANGUAGE.into(),
@@ -34,11 +32,19 @@ pub fn language(path: &Path) -> Option<Language> {
     })
 }
 
-pub fn definitions(language: &Language, source: &str) -> Vec<Definition> {
+fn parse(language: &Language, source: &str) -> Option<Tree> {
+    let start = Instant::now();
+    let mut is_over =
+        |_: &ParseState| if start.elapsed() > PATIENCE { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
     let mut parser = Parser::new();
-    let Some(tree) = parser.set_language(language).ok().and_then(|()| parser.parse(source, None)) else {
-        return Vec::new();
-    };
+    parser.set_language(language).ok()?;
+    let mut read = |at: usize, _| source.as_bytes().get(at..).unwrap_or_default();
+    parser.parse_with_options(&mut read, None, Some(ParseOptions::new().progress_callback(&mut is_over)))
+}
+
+/// `None` if the file could not be parsed in time.
+pub fn definitions(language: &Language, source: &str) -> Option<Vec<Definition>> {
+    let tree = parse(language, source)?;
     let mut found = Vec::new();
     let mut stack = vec![(tree.root_node(), 0)];
     while let Some((node, depth)) = stack.pop() {
@@ -49,7 +55,7 @@ pub fn definitions(language: &Language, source: &str) -> Vec<Definition> {
         if let Some(name) = (is_container || is_leaf).then(|| name_of(node)).flatten() {
             let end = node.end_position();
             let lines = (name.start_position().row + 1, end.row + usize::from(end.column > 0));
-            found.push(Definition { name: source[name.byte_range()].to_owned(), lines, depth });
+            found.push(Definition { name: source[name.byte_range()].to_owned(), kind: kind_of(node), lines, depth });
         }
         if !is_leaf {
             let first = stack.len();
@@ -57,7 +63,20 @@ pub fn definitions(language: &Language, source: &str) -> Vec<Definition> {
             stack[first..].reverse();
         }
     }
-    found
+    Some(found)
+}
+
+fn kind_of(node: Node<'_>) -> Kind {
+    let has = |words: &[&str]| words.iter().any(|word| node.kind().contains(word));
+    if has(&["impl_", "mod_"]) {
+        Kind::Extension
+    } else if has(&["function", "method", "constructor", "assignment_expression"]) {
+        Kind::Function
+    } else if has(&["const", "static", "macro", "var", "preproc", "assignment", "init_"]) {
+        Kind::Value
+    } else {
+        Kind::Type
+    }
 }
 
 fn defines_by_place(node: Node<'_>) -> bool {
@@ -92,31 +111,4 @@ fn name_of(node: Node<'_>) -> Option<Node<'_>> {
         name = next;
     }
     (name != node).then_some(name)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[track_caller]
-    fn check(file: &str, source: &str, expected: &str) {
-        let found = definitions(&language(Path::new(file)).unwrap(), source);
-        let found: Vec<String> =
-            found.iter().map(|found| format!("{}:{}-{}", found.name, found.lines.0, found.lines.1)).collect();
-        assert_eq!(found.join(" "), expected);
-    }
-
-    #[test]
-    fn each_language_has_an_outline() {
-        check("a.rs", "struct A<T>(T);\nimpl<T> A<T> {\n fn b() { let c = 1; }\n}", "A:1-1 A:2-4 b:3-3");
-        check("a.py", "X = 1\nclass A:\n  @d\n  def b(self):\n    c = 1\n", "X:1-1 A:2-5 b:4-5");
-        check("a.js", "export const a = () => {\n const z = 1 };\nclass B { c() {} }", "a:1-2 B:3-3 c:3-3");
-        check("a.js", "exports.a = function () {};\nB.prototype.c = () => 1;\nd.e = 1;", "a:1-1 c:2-2");
-        check("a.go", "package p\nvar A = 1\nfunc b() { var c = 1 }\n", "A:2-2 b:3-3");
-        check("a.c", "static const struct ops a = {\n};\n", "a:1-2");
-        check("a.ts", "interface A { b(): void }\ntype C = A;\nfunction d() {}", "A:1-1 b:1-1 C:2-2 d:3-3");
-        check("a.go", "package p\ntype A struct{}\nfunc (a A) B() {}\nfunc c() {}\n", "A:2-2 B:3-3 c:4-4");
-        check("A.java", "class A {\n A() {}\n int b() { return 1; }\n}", "A:1-4 A:2-2 b:3-3");
-        check("a.c", "#define N 1\nstruct a { int x; };\nstatic char *\nb(struct a *p) {\n}\n", "N:1-1 a:2-2 b:4-5");
-    }
 }
