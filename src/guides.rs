@@ -1,8 +1,8 @@
 //! `codumentor guides`: checking a clone's guides, with no server, store or model.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Args, Subcommand};
-use guides::{FOLDER, Files, Guide, Recording};
+use guides::{FOLDER, Files, Guide};
 use protocol::{CitationState, GuideCitation};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -31,27 +31,39 @@ enum Action {
     Accept {
         #[arg(required = true, value_name = "GUIDE")]
         paths: Vec<PathBuf>,
+        /// Also where the lines that were cited seem to be elsewhere now
+        #[arg(long)]
+        as_is: bool,
     },
 }
 
 pub fn run(options: Options) -> Result<()> {
     let root = options.workspace.canonicalize().ok().filter(|root| root.is_dir());
     let root = root.with_context(|| format!("{} is no folder. Check --workspace.", options.workspace.display()))?;
-    let workspace = Workspace::new(root, Vec::new());
+    // It may be run in any folder of a repository.
+    let top = root.ancestors().find(|folder| folder.join(FOLDER).is_dir() || folder.join(".git").exists());
+    let workspace = Workspace::new(top.unwrap_or(&root).to_owned(), Vec::new());
     let may_read = |file: &WorkspacePath| !workspace.is_secret(file.real());
     let mut files = Files::new(&workspace, &may_read);
     match options.action {
         Action::Check { fix } => check(&workspace, &mut files, fix),
-        Action::Accept { paths } => paths.iter().try_for_each(|path| accept(&workspace, &mut files, path)),
+        Action::Accept { paths, as_is } => {
+            paths.iter().try_for_each(|path| accept(&workspace, &mut files, path, as_is))
+        }
     }
 }
 
 fn check(workspace: &Workspace, files: &mut Files, fixes: bool) -> Result<()> {
     let mut output = std::io::stdout().lock();
     let mut guide_count = 0;
+    let mut problems = Vec::new();
     let mut all: Vec<GuideCitation> = Vec::new();
     for path in files.guide_paths() {
-        let Some(guide) = files.guide(&path).ok().with_context(|| unreadable(&path))? else { continue };
+        let Ok(found) = files.guide(&path) else {
+            problems.push(unreadable(&path));
+            continue;
+        };
+        let Some(guide) = found else { continue };
         let mut citations = guide.check(files);
         let differing = citations.iter().filter(|own| own.state != CitationState::Unchanged);
         for citation in differing {
@@ -68,7 +80,7 @@ fn check(workspace: &Workspace, files: &mut Files, fixes: bool) -> Result<()> {
         guide_count += 1;
         all.extend(citations);
     }
-    if guide_count == 0 {
+    if guide_count == 0 && problems.is_empty() {
         return Ok(writeln!(output, "There are no guides in {}.", workspace.root().join(FOLDER).display())?);
     }
     let holding = all.iter().filter(|own| own.holds()).count();
@@ -76,10 +88,12 @@ fn check(workspace: &Workspace, files: &mut Files, fixes: bool) -> Result<()> {
     if !fixes && all.iter().any(|own| own.state == CitationState::Moved) {
         writeln!(output, "Pass --fix to renumber those that have moved.")?;
     }
-    ensure!(
-        holding == all.len(),
-        "Correct the text and the links of the others, then run `codumentor guides accept GUIDE`."
-    );
+    if holding < all.len() {
+        problems.push(
+            "Correct the text and the links of the others, then run `codumentor guides accept GUIDE`.".to_owned(),
+        );
+    }
+    ensure!(problems.is_empty(), problems.join("\n"));
     Ok(())
 }
 
@@ -87,27 +101,36 @@ fn unreadable(path: &str) -> String {
     format!("{path:?} cannot be read. A guide is text of at most 1 MB.")
 }
 
-fn accept(workspace: &Workspace, files: &mut Files, given: &Path) -> Result<()> {
+fn accept(workspace: &Workspace, files: &mut Files, given: &Path, as_is: bool) -> Result<()> {
     let real = given.canonicalize().or_else(|_| workspace.root().join(given).canonicalize()).unwrap_or_default();
     let path = workspace.found(real).shown().to_owned();
     let Some(guide) = files.guide(&path).ok().flatten() else {
         bail!("{} is no guide. Name a Markdown file under {FOLDER} that links to lines.", given.display());
     };
-    let guide = guide.renumbered(files);
-    // Lines that have changed and moved are not where their link points, which would be recorded in their stead.
-    let is_astray = |own: &GuideCitation| own.place() != own.label || matches!(own.state, CitationState::Unchecked);
-    if let Some(astray) =
-        guide.check(files).into_iter().find(|own| is_astray(own) || own.state == CitationState::Missing)
-    {
-        bail!(
-            "{path}:{}: {} {}. Correct or remove that link first.",
-            astray.guide_line,
-            astray.label,
-            astray.verdict()
-        );
+    let refuse = |citation: &GuideCitation, remedy: &str| {
+        Err(anyhow!("{path}:{}: {} {}. {remedy}.", citation.guide_line, citation.label, citation.verdict()))
+    };
+    // Other code has taken the place of such lines, and would be recorded in their stead.
+    let is_astray = |own: &&GuideCitation| match own.state {
+        CitationState::Moved => true,
+        CitationState::Changed => !own.label.starts_with(&format!("{}:", own.path)) || !starts_at_link(&guide, own),
+        _ => false,
+    };
+    if let Some(astray) = guide.check(files).iter().find(is_astray).filter(|_| !as_is) {
+        return refuse(astray, "Run `guides check --fix`, or correct that link first. If it is right, pass --as-is");
     }
-    write(workspace, &guide.recorded(Recording::All, files))?;
+    let guide = guide.recorded(|_| true, files);
+    if let Some(unrecorded) = guide.check(files).iter().find(|own| !own.holds()) {
+        return refuse(unrecorded, "Link to at most 2,000 lines that are in a text file");
+    }
+    write(workspace, &guide)?;
     Ok(writeln!(std::io::stdout(), "{path}: recorded")?)
+}
+
+/// Whether a changed passage still starts where its link does.
+fn starts_at_link(guide: &Guide, citation: &GuideCitation) -> bool {
+    let link = guide.links.iter().find(|link| link.place.to_string() == citation.label);
+    link.is_some_and(|link| link.place.first == citation.start_line)
 }
 
 /// With the line ends and the encoding that the file has.

@@ -30,6 +30,18 @@ test("what has changed since the answer is not vouched for", async ({ server, ch
   const turn = await answerAboutRetries(chat);
   server.write("src/retry.py", SLOWER);
   expect((await saveGuide(chat, turn)).body).toMatchObject({ citations: 2, holding: 1 });
+  await play(chat, edit(GUIDE, "Then it", "In the end it"));
+  expect(await listed(chat)).toMatchObject([{ holding: 1 }]);
+});
+
+test("a link that the agent renumbers does not get the fingerprint of the one that had its address", async ({ server, chat }) => {
+  const text = (first) => `- Timeout [a](/s.py#L${first})\n- Retries [b](/s.py#L${first + 1})\n`;
+  server.write("s.py", "timeout_seconds = 1\nretry_attempts = 2\n");
+  await play(chat, write(GUIDE, text(1)));
+  server.write("s.py", "import os\ntimeout_seconds = 5\nretry_attempts = 2\n");
+  await play(chat, edit(GUIDE, text(1), text(2)));
+  expect(server.read(GUIDE)).toContain(text(2));
+  expect(await guides(server, "check")).toMatchObject({ code: 0, stdout: "2 of 2 citations hold, in 1 guide.\n" });
 });
 
 test("a reader cannot save one, and nor can anyone whom a rule forbids", async ({ server, api, chat }) => {
@@ -65,7 +77,7 @@ test("the agent finds a guide, hears what is stale, and mends it with Edit", asy
   const told = "1 of 2 citations hold. src/retry.py:4-9 has changed, and is now at src/retry.py:5-10.";
   expect(await resultOf(chat, call("Search", { query: "how do retries work" }))).toContain(told);
   expect(await resultOf(chat, read(GUIDE))).toContain(told);
-  await play(chat, edit(GUIDE, "Then it", "In the end it"));
+  expect(await resultOf(chat, edit(GUIDE, "Then it", "In the end it"))).toContain(told);
   expect(await listed(chat)).toMatchObject([{ holding: 1 }]);
   await play(chat, edit(GUIDE, "[`src/retry.py:4-9`](../../src/retry.py#L4-L9)", "src/retry.py:5-10"));
   expect(await guides(server, "check")).toMatchObject({ code: 0, stdout: "2 of 2 citations hold, in 1 guide.\n" });

@@ -64,7 +64,7 @@ test("the review names a guide that has gone stale, and has the agent mend it", 
   await ui.button("Browse files").click();
   await ui.button("Changes").click();
   await expect(named(ui.page, "region", "Stale guides")).toContainText("src/retry.py:4-9");
-  model.script(edit(GUIDE, "src/retry.py#L4-L9 ", ""), "Mended.");
+  model.script(edit(GUIDE, "[`src/retry.py:4-9`](../../src/retry.py#L4-L9)", "src/retry.py:4-9"), "Mended.");
   await ui.button("Have the agent mend them").click();
   await expect(named(ui.page, "region", "Stale guides")).toBeHidden();
   expect(JSON.stringify(model.requests.at(-1).body)).toContain(`${GUIDE}, line 3: src/retry.py:4-9 has changed`);

@@ -62,7 +62,9 @@ pub fn follow(place: &Place, print: &Fingerprint, files: &mut Files) -> (Citatio
     }
     let left = own.as_ref().and_then(|lines| Remains::in_file(lines, print, place.first - 1));
     let changed = |path: &str, remains: &Remains| (CitationState::Changed, Place::at(path, remains.lines.clone()));
-    if let Some(left) = left.as_ref().filter(|left| left.is_most_of(length) || (length <= 2 && left.is_framed)) {
+    // Code that was rewritten in its place has changed, even if someone has kept a copy of the old.
+    let is_rewritten = |left: &Remains| left.is_framed && (length <= 2 || left.kept > 0);
+    if let Some(left) = left.as_ref().filter(|left| left.is_most_of(length) || is_rewritten(left)) {
         return changed(&place.path, left);
     }
     let neighbours = files.neighbours(&place.path);
@@ -83,7 +85,12 @@ pub fn follow(place: &Place, print: &Fingerprint, files: &mut Files) -> (Citatio
     {
         return changed(path, &remains);
     }
-    match left.filter(|left| !left.lines.is_empty()) {
+    let is_replaced = own.is_some_and(|lines| {
+        place.last <= lines.count()
+            && print.surroundings.likeness(&lines.surroundings(place.lines())) == Surroundings::SAME
+    });
+    match left.filter(Remains::is_a_place) {
+        _ if is_replaced => (CitationState::Changed, place.clone()),
         Some(left) => changed(&place.path, &left),
         None => (CitationState::Missing, place.clone()),
     }
@@ -107,7 +114,9 @@ fn carried_off<'a>(
     let had_twin = print.needs_elsewhere > SLIGHT_NEEDS_ELSEWHERE.max(print.needs_here);
     let candidates = neighbours.iter().filter(|(_, lines)| !had_twin && has_samples(lines));
     let found = candidates.filter_map(|(path, lines)| Some((path.as_str(), Remains::in_file(lines, print, 0)?)));
-    let found = found.filter(|(_, own)| (own.kept >= 3 && own.is_most_of(length)) || (is_file_gone && own.is_framed));
+    // A file that is gone has most likely been renamed, so less will do.
+    let is_renamed = |own: &Remains| is_file_gone && (own.is_framed || (own.kept >= 3 && 3 * own.kept > length));
+    let found = found.filter(|(_, own)| (own.kept >= 3 && own.is_most_of(length)) || is_renamed(own));
     found.rev().max_by_key(|(_, own)| (own.kept, own.is_framed))
 }
 
@@ -118,6 +127,9 @@ struct Remains {
     kept: usize,
     /// Lines from above it and from below it are there, with something between them.
     is_framed: bool,
+    /// Its first line is there, which mostly names what it is.
+    has_head: bool,
+    has_neighbour: bool,
 }
 
 /// A recorded line that the file has. `offset` counts from the passage's first line, and so is negative above it.
@@ -135,9 +147,14 @@ impl Match {
 }
 
 impl Remains {
-    /// About a third of all lines are blank or brackets.
+    /// About a third of all lines are blank or brackets. As much may be boilerplate that any function has.
     fn is_most_of(&self, length: usize) -> bool {
-        3 * self.kept > length
+        2 * self.kept > length || (3 * self.kept > length && (self.has_head || self.has_neighbour))
+    }
+
+    /// Whether it says where the passage is, and not merely where it was.
+    fn is_a_place(&self) -> bool {
+        !self.lines.is_empty() && (self.is_framed || (self.has_head && (self.kept > 1 || self.has_neighbour)))
     }
 
     fn in_file(lines: &Lines, print: &Fingerprint, cited: usize) -> Option<Self> {
@@ -161,9 +178,9 @@ impl Remains {
         offsets.sort_unstable();
         offsets.dedup();
         let is_framed = above.is_some() && below.is_some() && lines.weight(place.clone()) > 0;
-        // A single neighbour says only that the passage was once here.
-        let place = if offsets.is_empty() && !is_framed { start..start } else { place };
-        Some(Self { lines: place, kept: offsets.len(), is_framed })
+        let has_head = offsets.first() == Some(&0);
+        let has_neighbour = above.or(below).is_some();
+        Some(Self { lines: place, kept: offsets.len(), is_framed, has_head, has_neighbour })
     }
 }
 

@@ -4,14 +4,12 @@ use crate::files::{Files, Unavailable};
 use crate::fingerprint::Fingerprint;
 use crate::lines::Lines;
 use crate::place::Place;
-use crate::{follow, is_in_folder};
+use crate::{follow, record};
 use foldhash::{HashMap, HashSet};
 use protocol::{CitationState, GuideCitation};
 use pulldown_cmark::{Event, LinkType, Options, Parser, Tag, TagEnd};
 use std::ops::Range;
 
-const RECORD_START: &str = "<!-- codumentor guides check: a fingerprint of the lines that each link cites";
-const RECORD_END: &str = "-->";
 const MAX_TITLE_CHARS: usize = 200;
 
 pub struct Guide {
@@ -20,7 +18,7 @@ pub struct Guide {
     pub text: String,
     pub title: String,
     pub links: Vec<Link>,
-    record: Option<HashMap<Place, Fingerprint>>,
+    record: Option<record::Record>,
 }
 
 pub struct Link {
@@ -32,56 +30,11 @@ pub struct Link {
     address_at: Option<Range<usize>>,
 }
 
-/// Which citations are recorded as their lines are now.
-#[derive(Clone, Copy)]
-pub enum Recording<'a> {
-    /// Those that have no fingerprint yet, but for these.
-    New {
-        except: &'a [Place],
-    },
-    All,
-}
-
-/// A guide that has the line twice shows the first in its text, as an example.
-fn record_in(source: &str) -> Option<Range<usize>> {
-    let start = source.rfind(RECORD_START).filter(|at| *at == 0 || source[..*at].ends_with('\n'))?;
-    Some(start..source[start..].find(RECORD_END).map_or(source.len(), |at| start + at + RECORD_END.len()))
-}
-
-/// With blank lines for its record. `None` for a file that has none, or is no guide.
-pub fn text_of(path: &str, source: &str) -> Option<String> {
-    let record = is_in_folder(path).then(|| record_in(source))??;
-    Some(format!(
-        "{}{}{}",
-        &source[..record.start],
-        "\n".repeat(source[record.clone()].matches('\n').count()),
-        &source[record.end..]
-    ))
-}
-
-fn recorded_line(line: &str) -> Option<(Place, Fingerprint)> {
-    let (address, print) = line.trim().split_once(' ')?;
-    let place = Place::of_address(address, "")?;
-    let print = Fingerprint::parse(print, place.lines().len())?;
-    Some((place, print))
-}
-
 impl Guide {
     /// `source` has LF line ends.
     pub fn parse(path: &str, source: &str) -> Self {
-        let place = record_in(source);
-        let record = place.clone().map(|place| source[place].lines().filter_map(recorded_line).collect());
-        let text = match place {
-            Some(place) => format!("{}\n{}", source[..place.start].trim_end(), &source[place.end..]),
-            None => source.to_owned(),
-        };
-        let mut guide = Self {
-            path: path.to_owned(),
-            text: text.trim_end().to_owned() + "\n",
-            title: String::new(),
-            links: Vec::new(),
-            record,
-        };
+        let (text, record) = record::split(source);
+        let mut guide = Self { path: path.to_owned(), text, title: String::new(), links: Vec::new(), record };
         guide.read_text();
         guide
     }
@@ -99,7 +52,10 @@ impl Guide {
                     let Some(place) = Place::of_address(&dest_url, &self.path) else { continue };
                     let definition = events.reference_definitions().get(&id).filter(|_| link_type != LinkType::Inline);
                     let within = definition.map_or(whole.clone(), |own| own.span.clone());
-                    let start = self.text[within.clone()].rfind(&*dest_url).map(|at| within.start + at);
+                    // The address may stand in the link's words or in its title too.
+                    let said = &self.text[within.clone()];
+                    let words_end = said.find("](").or(said.find("]:")).unwrap_or(0);
+                    let start = said[words_end..].find(&*dest_url).map(|at| within.start + words_end + at);
                     let address_at = start.map(|start| start..start + dest_url.len());
                     self.links.push(Link { place, address: dest_url.to_string(), whole, address_at });
                 }
@@ -150,6 +106,10 @@ impl Guide {
 
     /// One for each passage, in the order of the text.
     pub fn check(&self, files: &mut Files) -> Vec<GuideCitation> {
+        let mut addresses: HashMap<&Place, Vec<String>> = HashMap::default();
+        for link in &self.links {
+            addresses.entry(&link.place).or_default().push(link.address.clone());
+        }
         let mut citations = Vec::new();
         let mut line = 1;
         let mut counted = 0;
@@ -157,10 +117,10 @@ impl Guide {
             line += self.text[counted..link.whole.start].matches('\n').count();
             counted = link.whole.start;
             let (state, Place { path, first, last }) = self.judge(&link.place, files);
-            let is_same = |other: &&Link| other.place == link.place;
+
             citations.push(GuideCitation {
                 label: link.place.to_string(),
-                addresses: self.links.iter().filter(is_same).map(|own| own.address.clone()).collect(),
+                addresses: addresses.remove(&link.place).unwrap_or_default(),
                 guide_line: line,
                 state,
                 path,
@@ -180,12 +140,15 @@ impl Guide {
 
     /// With the links of passages that have only moved pointing at where they are now.
     pub fn renumbered(self, files: &mut Files) -> Self {
+        let unwritable: HashSet<&Place> =
+            self.links.iter().filter(|own| own.address_at.is_none()).map(|own| &own.place).collect();
         let mut moves: HashMap<Place, Place> = HashMap::default();
         let mut staying: HashSet<Place> = HashSet::default();
         for link in self.distinct_links() {
-            let can_rewrite = self.links.iter().all(|own| own.place != link.place || own.address_at.is_some());
             match self.judge(&link.place, files) {
-                (CitationState::Moved, now) if can_rewrite => drop(moves.insert(link.place.clone(), now)),
+                (CitationState::Moved, now) if !unwritable.contains(&link.place) => {
+                    drop(moves.insert(link.place.clone(), now))
+                }
                 (CitationState::Unchanged, _) => {}
                 _ => drop(staying.insert(link.place.clone())),
             }
@@ -222,30 +185,52 @@ impl Guide {
         text
     }
 
-    /// If the link's words are its place, as in `a.rs:3-9` or `3-9`.
+    /// If the link's words end with its numbers, as `a.rs:3-9`, `a.rs#L3-L9` and `lines 3-9` do.
     fn words_to_change(&self, link: &Link, now: &Place) -> Option<(Range<usize>, String)> {
         let start = link.whole.start + 1;
-        let words = &self.text[start
-            ..start + self.text[start..link.whole.end].rfind("](").or(self.text[start..link.whole.end].rfind("]["))?];
+        let rest = &self.text[start..link.whole.end];
+        let words = &rest[..rest.find("](").or(rest.find("]["))?];
         let bare = words.trim_matches('`');
-        let head = bare.strip_suffix(&link.place.numbers()).filter(|head| head.is_empty() || head.ends_with(':'))?;
-        let new = if now.path == link.place.path { format!("{head}{}", now.numbers()) } else { now.to_string() };
+        let anchor = |place: &Place| format!("L{}", place.numbers().replace('-', "-L"));
+        let forms = [(anchor(&link.place), anchor(now)), (link.place.numbers(), now.numbers())];
+        let (head, numbers) = forms.into_iter().find_map(|(old, new)| Some((bare.strip_suffix(&old)?, new)))?;
+        let is_said = ["line ", "lines "].iter().any(|word| head.to_lowercase().ends_with(word));
+        let new = match head.ends_with([':', '#']) {
+            true if now.path != link.place.path => now.to_string(),
+            false if !head.is_empty() && !is_said => return None,
+            _ => format!("{head}{numbers}"),
+        };
         let start = start + words.find(bare)?;
         Some((start..start + bare.len(), new))
     }
 
-    pub fn recorded(mut self, recording: Recording, files: &mut Files) -> Self {
+    /// With the lines that are wanted recorded as they are now. Those that cannot be lose their fingerprint.
+    pub fn recorded(mut self, is_wanted: impl Fn(&Place) -> bool, files: &mut Files) -> Self {
         let mut record = self.record.take().unwrap_or_default();
-        for Link { place, .. } in self.distinct_links() {
-            let is_wanted = match recording {
-                Recording::New { except } => !record.contains_key(place) && !except.contains(place),
-                Recording::All => true,
+        for Link { place, .. } in self.distinct_links().filter(|link| is_wanted(&link.place)) {
+            match follow::record(place, files) {
+                Some(print) => record.insert(place.clone(), print),
+                None => record.remove(place),
             };
-            if let Some(print) = is_wanted.then(|| follow::record(place, files)).flatten() {
-                record.insert(place.clone(), print);
-            }
         }
         Self { record: Some(record), ..self }
+    }
+
+    /// What it cites by links that `earlier` lacks. An old link is on a line that reads the same, or in the same place
+    /// among as many links, since a link that was renumbered by hand may have got another's address.
+    pub fn newly_cited(&self, earlier: &Self) -> Vec<Place> {
+        let known: HashSet<(&Place, &str)> =
+            earlier.links.iter().map(|own| (&own.place, earlier.line_of(own))).collect();
+        let is_new = |(number, link): &(usize, &Link)| {
+            let is_in_order = self.links.len() == earlier.links.len() && earlier.links[*number].place == link.place;
+            !is_in_order && !known.contains(&(&link.place, self.line_of(link)))
+        };
+        self.links.iter().enumerate().filter(is_new).map(|(_, link)| link.place.clone()).collect()
+    }
+
+    fn line_of(&self, link: &Link) -> &str {
+        let start = self.text[..link.whole.start].rfind('\n').map_or(0, |at| at + 1);
+        self.text[start..].lines().next().unwrap_or_default()
     }
 
     /// What its file holds. Fingerprints that no link needs are left out.
@@ -253,8 +238,7 @@ impl Guide {
         if !self.has_record() {
             return self.text.clone();
         }
-        let line = |link: &Link| Some(format!("{} {}\n", link.place.address(""), self.fingerprint(&link.place)?));
-        let lines: String = self.distinct_links().filter_map(line).collect();
-        format!("{}\n{RECORD_START}\n{lines}{RECORD_END}\n", self.text)
+        let entries = self.distinct_links().filter_map(|link| Some((&link.place, self.fingerprint(&link.place)?)));
+        record::joined(&self.text, entries)
     }
 }

@@ -7,10 +7,12 @@ mod follow;
 mod guide;
 mod lines;
 mod place;
+mod record;
 
 pub use files::Files;
-pub use guide::{Guide, Link, Recording, text_of};
+pub use guide::{Guide, Link};
 pub use place::Place;
+pub use record::text_of;
 
 /// Within the workspace.
 pub const FOLDER: &str = "docs/guides";

@@ -43,7 +43,11 @@ impl Place {
         let (path, lines) = address.split_once('#')?;
         let lines = lines.strip_prefix(['L', 'l'])?;
         let (first, last) = lines.split_once('-').unwrap_or((lines, lines));
-        let number = |text: &str| text.trim_start_matches(['L', 'l']).parse::<u32>().ok().filter(|own| *own > 0);
+        let number = |text: &str| {
+            // GitHub may add a column, as in `L21C5`.
+            let digits = text.trim_start_matches(['L', 'l']).split('C').next()?;
+            digits.parse::<u32>().ok().filter(|own| *own > 0)
+        };
         let (first, last) = number(first).zip(number(last))?;
         // Forges need `?plain=1` to show the lines of a Markdown file.
         let path =

@@ -32,7 +32,7 @@ fn among<T>(files: &[(&str, &str)], work: impl FnOnce(&mut Files) -> T) -> T {
 }
 
 fn written(text: &str, files: &[(&str, &str)]) -> Guide {
-    let source = among(files, |files| Guide::parse(PATH, text).recorded(Recording::All, files).source());
+    let source = among(files, |files| Guide::parse(PATH, text).recorded(|_| true, files).source());
     Guide::parse(PATH, &source)
 }
 
@@ -70,6 +70,39 @@ fn changed_code_is_shown_where_it_is_now() {
 }
 
 #[test]
+fn code_that_is_rewritten_has_changed_even_if_a_copy_is_kept() {
+    let rewritten = CHECKS.replace("minor != cmp.minor", "is_odd()").replace("patch >= cmp.patch_level", "is_even()");
+    let rewritten = rewritten.replace("true", "false") + "fn after_the_others() {}\n";
+    let then = format!("{CHECKS}fn after_the_others() {{}}\n");
+    assert_eq!(follow("L8-L13", &[("a.rs", &then)], &[("a.rs", &rewritten), ("old.rs", &then)]).0, Changed);
+    assert_eq!(follow("L1C1-L1C4", &[("a.rs", "1.2.3\n")], &[("a.rs", "1.3.0\n")]).0, Changed);
+}
+
+#[test]
+fn boilerplate_that_other_code_shares_is_no_trace_of_deleted_code() {
+    let setter = |name: &str| {
+        format!("def {name}():\n    # Of {name}.\n    import warnings\n\n    warnings.warn(\n        '{name}',\n")
+            + "        DeprecationWarning,\n        stacklevel=2,\n    )\n"
+    };
+    let other = format!("the_first_line_of_it\n{}", setter("version"));
+    for now in [[("a.rs", other.as_str()), ("b.rs", "")], [("a.rs", ""), ("b.rs", &other)]] {
+        assert_eq!(follow("L1-L9", &[("a.rs", &setter("environment"))], &now).0, Missing);
+    }
+}
+
+#[test]
+fn no_text_is_taken_for_the_record() {
+    let source = written("[a](../../a.rs#L2-L3)", &[("a.rs", CHECKS)]).source();
+    assert!(Guide::parse(PATH, &source.replace("-->", "\n## More")).source().contains("## More"));
+    let example = format!("```\n{source}```\n");
+    assert_eq!(Guide::parse(PATH, &example).source(), example);
+    assert!(written("[a](/a.rs#L1)\n```\ncut off", &[("a.rs", CHECKS)]).has_record());
+    let other = written("[a](../../a.rs#L2-L3)", &[("a.rs", &format!("\n{CHECKS}"))]).source();
+    let merged = source.replace("-->", &format!("=======\n{}\n-->", other.lines().nth(3).unwrap()));
+    assert_eq!(among(&[("a.rs", CHECKS)], |files| Guide::parse(PATH, &merged).check(files))[0].state, Unread);
+}
+
+#[test]
 fn a_twin_is_not_taken_for_the_passage() {
     check("L3", &[("a.rs", &CHECKS.replacen("true", "false", 1))], Changed, "a.rs:3-3");
     assert_ne!(follow("L3", &[("a.rs", CHECKS)], &[("a.rs", &without(CHECKS, 0..7))]).0, Unchanged);
@@ -88,11 +121,15 @@ fn a_file_that_may_not_be_read_says_nothing() {
 
 #[test]
 fn renumbering_moves_addresses_and_words_and_leaves_what_has_changed() {
-    let text = "# T\n[`a.rs:1-6`](../../a.rs#L1-L6), [8-13](/a.rs#L8-L13 \"t\"), [r][1] [r][1]\n\n[1]: ../../a.rs#L5\n";
+    let text =
+        "# T\n[`a.rs:1-6`](../../a.rs#L1-L6), [8-13](/a.rs#L8-L13 \"t\"), [r][1] [line 5][1]\n\n[1]: ../../a.rs#L5\n";
     let guide = written(text, &[("a.rs", CHECKS)]);
     let now = format!("use a;\n{}", CHECKS.replace("patch_level", "level"));
     let fixed = among(&[("a.rs", &now)], |files| guide.renumbered(files));
-    assert_eq!(fixed.text, text.replace("1-6", "2-7").replace("L1-L6", "L2-L7").replace("L5", "L6"));
+    assert_eq!(
+        fixed.text,
+        text.replace("1-6", "2-7").replace("L1-L6", "L2-L7").replace("L5", "L6").replace("line 5", "line 6")
+    );
     let fixed = Guide::parse(PATH, &fixed.source());
     let states: Vec<_> = among(&[("a.rs", &now)], |files| fixed.check(files)).iter().map(|own| own.state).collect();
     assert_eq!(states, [Unchanged, Changed, Unchanged]);

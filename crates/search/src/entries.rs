@@ -4,7 +4,7 @@ use crate::Result;
 use crate::definitions::{Definition, Kind};
 use crate::passages::{self, Passage};
 use crate::ranking::{Mark, file_name};
-use crate::store::{IS_GENERATED, IS_GUIDE, IS_TEST, NewPassage, Version, Writer};
+use crate::store::{IS_GENERATED, IS_GUIDE, IS_PREAMBLE, IS_TEST, NewPassage, Version, Writer};
 use crate::words::{Compounds, Vocabulary, identifiers};
 use std::path::Path;
 
@@ -41,8 +41,11 @@ impl File<'_> {
         let compounds = if constants > GENERATED_CONSTANTS { Compounds::InParts } else { Compounds::WholeToo };
         let licence_lines = licence_lines(&lines);
         let mut names = String::new();
-        vocabulary.add_terms(file_name(self.path), Compounds::WholeToo, &mut names);
-        for Passage { lines: place, definitions, is_test } in passages {
+        let preamble = passages.iter().position(|own| !own.definitions.is_empty()).unwrap_or(0);
+        for (number, Passage { lines: place, definitions, is_test }) in passages.into_iter().enumerate() {
+            if number == preamble {
+                vocabulary.add_terms(file_name(self.path), Compounds::WholeToo, &mut names);
+            }
             let own_lines = &lines[place.start.max(licence_lines).min(place.end)..place.end];
             let mut text = String::new();
             own_lines.iter().for_each(|line| vocabulary.add_terms(line, compounds, &mut text));
@@ -52,6 +55,7 @@ impl File<'_> {
             {
                 add_names(definition, vocabulary, &mut names);
             }
+            let flags = if number < preamble { flags | IS_PREAMBLE } else { flags };
             let flags = if is_test { flags | IS_TEST } else { flags };
             writer.add(&NewPassage {
                 version: self.version,

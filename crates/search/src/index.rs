@@ -163,7 +163,7 @@ impl Open {
                 stale.push(ranked.path.to_owned());
                 continue;
             };
-            let place = self.store.lines(ranked.passage);
+            let (place, _) = self.store.describe(ranked.passage);
             let lines: Vec<String> = source.lines().skip(place.start).take(place.len()).map(str::to_owned).collect();
             let best_line = question.best_line(&lines);
             hits.push(Hit {

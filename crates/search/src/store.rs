@@ -24,7 +24,7 @@ const MAX_MERGED_PASSAGES: usize = 5000;
 #[derive(Clone, Copy)]
 pub enum Field {
     Text,
-    /// The words in the names of its definitions. A file's first passage has those of the file's own too.
+    /// The words in the names of its definitions. The passage with a file's first definition has those of the file's own too.
     Names,
     Version,
     Lines,
@@ -40,6 +40,8 @@ impl From<Field> for schema::Field {
 pub const IS_TEST: u8 = 1;
 pub const IS_GENERATED: u8 = 2;
 pub const IS_GUIDE: u8 = 4;
+/// It comes before the first definition of a file that has some, as imports do.
+pub const IS_PREAMBLE: u8 = 8;
 
 /// A digest of a file's path and bytes.
 pub type Version = u64;
@@ -225,15 +227,15 @@ impl Store {
         Ok(())
     }
 
-    /// Counted from 0.
-    pub fn lines(&self, mut passage: usize) -> Range<usize> {
+    /// Its lines, counted from 0, and its flags.
+    pub fn describe(&self, mut passage: usize) -> (Range<usize>, u8) {
         for segment in &self.segments {
             if passage < segment.passages.len() {
                 let packed = segment.lines.get_val(passage as u32) as usize;
-                return packed >> 8..(packed >> 8) + (packed & 0xff);
+                return (packed >> 8..(packed >> 8) + (packed & 0xff), segment.passages[passage].flags);
             }
             passage -= segment.passages.len();
         }
-        0..0
+        (0..0, 0)
     }
 }

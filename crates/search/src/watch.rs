@@ -60,7 +60,8 @@ mod linux {
                     changes.push(Change { real, is_folder: event.events().contains(ReadFlags::ISDIR) });
                 }
             }
-            is_whole.then_some(changes)
+            // With no watch left, the checkout itself is gone, and may be back.
+            (is_whole && !folders.is_empty()).then_some(changes)
         }
     }
 }

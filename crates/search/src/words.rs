@@ -7,9 +7,9 @@ use frostem::{Algorithm, Stemmer};
 const MAX_IDENTIFIER_BYTES: usize = 64;
 const MAX_REMEMBERED: usize = 50_000;
 
-/// Such scripts put no spaces between their words, so each sign is taken for one.
+/// Such scripts put no spaces between their words or before their endings, so each sign is taken for one.
 fn stands_alone(sign: char) -> bool {
-    matches!(sign, '\u{0e00}'..='\u{0eff}' | '\u{2e80}'..='\u{9fff}')
+    matches!(sign, '\u{0e00}'..='\u{0eff}' | '\u{2e80}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}')
 }
 
 /// The runs of letters, digits and underscores.

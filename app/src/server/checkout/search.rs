@@ -16,10 +16,15 @@ pub const MAX_QUERY_CHARS: usize = 1000;
 pub enum SearchError {
     #[error("The query is over {MAX_QUERY_CHARS} characters. Ask for one thing, in a sentence or by its name")]
     TooLong,
-    #[error("The search index is being built: {done} of {total} files are read")]
+    #[error("The search index is being built{}", progress(*done, *total))]
     Building { done: usize, total: usize },
     #[error("The search index cannot be built: {0}. Check the free space in the data folder")]
     Failed(String),
+}
+
+/// Nothing while the files are still being listed.
+fn progress(done: usize, total: usize) -> String {
+    if total == 0 { String::new() } else { format!(": {done} of {total} files are read") }
 }
 
 pub struct SharedIndex {

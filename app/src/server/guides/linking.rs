@@ -39,7 +39,15 @@ pub fn with_links(text: &str, from: &str, mut target_of: impl FnMut(&str) -> Opt
     let mut verbatim_depth = 0;
     // The parser gives prose in pieces, cut at each sign that might have been markup.
     let mut prose = 0..0;
-    for (event, range) in markdown::parser(text).into_offset_iter() {
+    let front_matter = text.strip_prefix("---\n").and_then(|rest| rest.find("\n---\n")).map_or(0, |at| at + 8);
+    let events = markdown::parser(text).into_offset_iter();
+    for (_, definition) in events.reference_definitions().iter() {
+        let address_at = text[definition.span.clone()].find(&*definition.dest).map(|at| definition.span.start + at);
+        if let Some((start, target)) = address_at.zip(target_of(&markdown::label_of(&definition.dest))) {
+            edits.push((start..start + definition.dest.len(), target.address(from)));
+        }
+    }
+    for (event, range) in events.filter(|(_, range)| range.start >= front_matter) {
         let is_bold_name = matches!(event, Event::Start(Tag::Strong) | Event::End(TagEnd::Strong))
             && text[range.clone()].starts_with("__");
         if verbatim_depth == 0 && (matches!(event, Event::Text(_)) || is_bold_name) {
@@ -65,26 +73,23 @@ pub fn with_links(text: &str, from: &str, mut target_of: impl FnMut(&str) -> Opt
         }
     }
     let mut linked = text.to_owned();
+    edits.sort_by_key(|(range, _)| range.start);
     for (range, new) in edits.into_iter().rev() {
-        linked.replace_range(range, &new);
+        // After an exclamation mark, a link would be an image.
+        let gap = if text[..range.start].ends_with('!') { " " } else { "" };
+        linked.replace_range(range, &format!("{gap}{new}"));
     }
     linked
 }
 
 fn linked_code(code: &str, from: &str, target_of: &mut impl FnMut(&str) -> Option<Target>) -> Option<String> {
-    let as_code = |rest: &str| match rest.contains(char::is_alphanumeric) && rest.trim() != "and" {
-        true => format!("`{rest}`"),
-        false => rest.to_owned(),
-    };
-    let mut linked = String::new();
-    let mut done = 0;
-    for mention in citations::find_in_code(code).into_iter().filter(|_| !code.contains('`')) {
-        let Some(target) = target_of(&mention.label(code)) else { continue };
-        linked += &as_code(&code[done..mention.range.start]);
-        linked += &target.link(&code[mention.range.clone()], from);
-        done = mention.range.end;
+    let mentions = citations::find_in_code(code);
+    // A command that has a citation among its arguments stays whole.
+    if mentions.first()?.range.start > 0 || mentions.last()?.range.end < code.len() {
+        return None;
     }
-    (done > 0).then(|| linked + &as_code(&code[done..]))
+    let link = |mention: &Mention| Some(target_of(&mention.label(code))?.link(&code[mention.range.clone()], from));
+    Some(mentions.iter().map(link).collect::<Option<Vec<String>>>()?.join(", "))
 }
 
 /// An answer's links start at the workspace's top, and a guide's at the guide.
@@ -120,7 +125,8 @@ mod tests {
         check("- `my_a.rs:1` gone.rs:1", "- [`my_a.rs:2`](../my_a.rs#L2) gone.rs:1");
         check("In p/__init__.py:1.", "In [`p/__init__.py:2`](../p/__init__.py#L2).");
         check("[it](a.rs#L1) [all](a.rs) [a.rs:1](a.rs)", "[it](../a.rs#L2) [all](../a.rs) [`a.rs:2`](../a.rs#L2)");
-        check("`run() a.rs:1`", "`run() `[`a.rs:2`](../a.rs#L2)");
+        check("`run a.rs:1 -x` So!a.rs:1", "`run a.rs:1 -x` So! [`a.rs:2`](../a.rs#L2)");
+        check("---\nsee: a.rs:1\n---\n[r][1]\n\n[1]: a.rs#L1", "---\nsee: a.rs:1\n---\n[r][1]\n\n[1]: ../a.rs#L2");
     }
 
     #[test]

@@ -8,9 +8,10 @@ pub use saving::{SaveError, save};
 
 use crate::citations::Mention;
 use approvals::Policy;
-use guides::{Files, Guide, Place, Recording};
+use guides::{Files, Guide, Place};
 use linking::Target;
 use protocol::{GuideCitation, GuideList, GuideSummary};
+use std::ops::RangeBounds;
 use workspace::{Workspace, WorkspacePath};
 
 const MAX_NAMED: usize = 20;
@@ -37,14 +38,16 @@ pub fn read(workspace: &Workspace, policy: &Policy, path: &str) -> Option<protoc
     })
 }
 
-/// A line on how far a guide can still be relied on. It is empty for any other file.
-pub fn note_for_agent(workspace: &Workspace, policy: &Policy, path: &str) -> String {
+/// A line on how far a guide can still be relied on. It is empty for any other file. Only the citations in
+/// `lines` are named.
+pub fn note_for_agent(workspace: &Workspace, policy: &Policy, path: &str, lines: impl RangeBounds<usize>) -> String {
     let Some(guide) = guides::is_in_folder(path).then(|| read(workspace, policy, path)).flatten() else {
         return String::new();
     };
     let tally = GuideSummary::of(path, &guide.title, &guide.citations).tally();
     let mut differing: Vec<&GuideCitation> =
         guide.citations.iter().filter(|own| own.place() != own.label || !own.holds()).collect();
+    differing.retain(|own| lines.contains(&own.guide_line));
     differing.sort_by_key(|own| own.holds());
     let sentence = |own: &&GuideCitation| format!(" {} {}.", own.label, own.verdict());
     let sentences: String = differing.iter().take(MAX_NAMED).map(sentence).collect();
@@ -62,6 +65,7 @@ pub fn completed(workspace: &Workspace, policy: &Policy, path: &str, old: &str, 
         return text;
     }
     with_files(workspace, policy, |files| {
+        let mut cited_anew = Vec::new();
         let linked = linking::with_links(&text.replace("\r\n", "\n"), path, |label| {
             let Mention { path, lines, .. } = Mention::of_label(label);
             let (first, last) = lines.filter(|(first, _)| *first > 0)?;
@@ -69,12 +73,15 @@ pub fn completed(workspace: &Workspace, policy: &Policy, path: &str, old: &str, 
             files
                 .line_count(path)
                 .filter(|count| last <= *count && path.split('/').all(|step| !matches!(step, "" | "..")))?;
-            Some(Target::Lines(Place { path: path.to_owned(), first, last }))
+            let place = Place { path: path.to_owned(), first, last };
+            cited_anew.push(place.clone());
+            Some(Target::Lines(place))
         });
         let guide = Guide::parse(path, &linked);
         if guide.links.is_empty() && !guide.has_record() {
             return text;
         }
-        guide.or_record_of(before).renumbered(files).recorded(Recording::New { except: &[] }, files).source()
+        cited_anew.extend(guide.newly_cited(&before));
+        guide.or_record_of(before).recorded(|place| cited_anew.contains(place), files).renumbered(files).source()
     })
 }

@@ -4,7 +4,7 @@ use super::linking::{self, Target};
 use super::with_files;
 use crate::citations::Mention;
 use approvals::Policy;
-use guides::{FOLDER, Files, Guide, MAX_GUIDE_BYTES, Place, Recording};
+use guides::{FOLDER, Files, Guide, MAX_GUIDE_BYTES, Place};
 use protocol::{Citation, CitationState, GuideSummary};
 use workspace::Workspace;
 
@@ -61,32 +61,50 @@ pub fn save(
 }
 
 fn as_guide(path: &str, text: &str, citations: &[Citation], files: &mut Files) -> Guide {
-    // What has changed since the answer gets a link and no fingerprint, so that the guide says so from the start.
-    let mut changed = Vec::new();
+    // What the agent never saw, or has changed since, gets no fingerprint, so that the guide says so from the start.
+    let mut doubtful = Vec::new();
     let linked = linking::with_links(text, path, |label| {
-        let citation = citations.iter().find(|own| own.label == label && own.state != CitationState::Missing)?;
-        files.line_count(&citation.path).filter(|_| !citation.path.starts_with('/'))?;
-        if Mention::of_label(label).lines.is_none() {
-            return Some(Target::File(citation.path.clone()));
+        let citation = citations.iter().find(|own| own.label == label)?;
+        let is_gone = citation.state == CitationState::Missing;
+        let is_within = !citation.path.starts_with('/') && !citation.path.contains("..");
+        if !is_within || (!is_gone && files.line_count(&citation.path).is_none()) {
+            return None;
         }
-        let place = Place { path: citation.path.clone(), first: citation.start_line.max(1), last: citation.end_line };
-        if citation.state == CitationState::Changed {
-            changed.push(place.clone());
+        let Some((first, last)) = Mention::of_label(label).lines else {
+            return (!is_gone).then(|| Target::File(citation.path.clone()));
+        };
+        // Where most of a passage has gone, the rest says less than the numbers that the answer gave.
+        let is_followed =
+            !is_gone && 2 * (citation.end_line + 1).saturating_sub(citation.start_line) > last.abs_diff(first);
+        let (first, last) = if is_followed { (citation.start_line, citation.end_line) } else { (first, last) };
+        let place = Place { path: citation.path.clone(), first: first.max(1), last: last.max(1) };
+        if citation.state.is_doubtful() {
+            doubtful.push(place.clone());
         }
         Some(Target::Lines(place))
     });
-    Guide::parse(path, &linked).recorded(Recording::New { except: &changed }, files)
+    Guide::parse(path, &linked).recorded(|place| !doubtful.contains(place), files)
 }
 
 /// Under the question, unless it has a title of its own.
 fn titled(question: &str, answer: &str) -> String {
     let answer = answer.trim().replace("\r\n", "\n");
+    // A line may lead up to it, such as "Here it is."
+    let (lead, rest) = answer.split_once('\n').unwrap_or_default();
     if answer.starts_with("# ") {
         return answer;
     }
+    if rest.trim_start().starts_with("# ") && !lead.starts_with(['`', '~']) {
+        let (title, body) = rest.trim_start().split_once('\n').unwrap_or((rest.trim_start(), ""));
+        return format!("{title}\n\n{lead}\n\n{}", body.trim_start());
+    }
     let first_line = question.trim().lines().next().unwrap_or("Guide");
-    let first_sentence = first_line.split_inclusive(". ").next().unwrap_or_default().trim_end_matches([' ', '.']);
-    let title: String = first_sentence.chars().take(MAX_TITLE_CHARS).collect();
+    let end = [". ", "? "].iter().filter_map(|end| first_line.find(end)).min().map_or(first_line.len(), |at| at + 1);
+    let sentence = first_line[..end].trim_end_matches('.');
+    let mut title: String = sentence.chars().take(MAX_TITLE_CHARS).collect();
+    if title.len() < sentence.len() {
+        title = title.rsplit_once(' ').map_or(title.as_str(), |(words, _)| words).to_owned() + "…";
+    }
     format!("# {}\n\n{answer}", title.replace('<', "\\<"))
 }
 
@@ -99,4 +117,16 @@ fn file_name(title: &str) -> String {
     }
     words.retain(|word| !word.is_empty());
     if words.is_empty() { "guide".to_owned() } else { words.join("-") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_title_is_the_answers_or_the_first_sentence_of_the_question() {
+        assert_eq!(titled("Why? Cite it.", "So."), "# Why?\n\nSo.");
+        assert_eq!(titled("Write it.", "Here it is.\n\n# Overview\nText"), "# Overview\n\nHere it is.\n\nText");
+        assert_eq!(titled(&"seventeen ".repeat(9), "So."), format!("# {}…\n\nSo.", ["seventeen"; 8].join(" ")));
+    }
 }

@@ -103,6 +103,7 @@ impl Change {
             return Err(Self::stale(&shown));
         }
         journal.record_write(&context.bench.turn, &path, held, files.write(&path, bytes)).await?;
+        let standing = standing_of_guide(context, &shown).await;
         let (added, removed) = text::diff_counts(&diff);
         let verb = if old.is_some() { "Changed" } else { "Created" };
 
@@ -111,7 +112,7 @@ impl Change {
                 "{shown} holds this text already. Its line ends and encoding are always kept; change those with Shell."
             )
         } else {
-            format!("{verb} {shown}.{}", new_lines(&diff))
+            format!("{verb} {shown}.{}{standing}", new_lines(&diff))
         };
         let mut completion = context.success(result, format!("+{added} −{removed}"));
         completion.seen = Some(seen);
@@ -144,4 +145,15 @@ fn new_lines(diff: &str) -> String {
     let listed: Vec<String> = runs.iter().take(MAX_NAMED_RUNS).map(named).collect();
     let more = if runs.len() > MAX_NAMED_RUNS { " and more" } else { "" };
     if runs.is_empty() { String::new() } else { format!(" New lines: {}{more}.", listed.join(", ")) }
+}
+
+/// So that the agent sees whether it has mended one. It is empty for any other file.
+async fn standing_of_guide(context: &Context, path: &str) -> String {
+    if !::guides::is_in_folder(path) {
+        return String::new();
+    }
+    let context = context.clone();
+    let path = path.to_owned();
+    let note = blocking(move || guides::note_for_agent(context.workspace(), &context.policy, &path, ..)).await;
+    format!("\n{note}").trim_end().to_owned()
 }

@@ -63,7 +63,8 @@ impl Tool for Outline {
     fn call(arguments: Arguments, places: &Places) -> Result<Call, String> {
         let name = arguments.name.unwrap_or_default();
         // `Store::open` and `Store.open` are defined as `open`.
-        let mut parts = name.trim().trim_end_matches("()").rsplit([':', '.']).filter(|part| !part.is_empty());
+        let mut parts =
+            name.trim().trim_end_matches(['(', ')', '?', '!', '=']).rsplit([':', '.']).filter(|part| !part.is_empty());
         let outline = Self {
             path: resolve(places, &arguments.path.unwrap_or_default())?,
             name: parts.next().map(str::to_owned),

@@ -132,7 +132,7 @@ impl Read {
         if let Some(note) = note {
             listing.add_note(&format!("[{note}]"));
         }
-        listing.add_note(&guides::note_for_agent(context.workspace(), &context.policy, path));
+        listing.add_note(&guides::note_for_agent(context.workspace(), &context.policy, path, ..));
         let summary =
             if listing.lines() == total { counted(total, "line") } else { format!("lines {}–{last}", self.offset) };
         let mut completion = listing.finish(context, summary);

@@ -84,13 +84,13 @@ impl Search {
 
 fn report(context: &Context, hits: &[Hit]) -> ToolCompletion {
     let mut listing = Listing::new(context.max_bytes());
-    let mut guides_told: Vec<&str> = Vec::new();
+
     let mut count = 0;
     for (rank, hit) in hits.iter().enumerate() {
         let mut heading = format!("{}:{}-{}\n", hit.path, hit.start_line, hit.end_line());
-        if hit.is_guide && !guides_told.contains(&hit.path.as_str()) {
-            heading += &guides::note_for_agent(context.workspace(), &context.policy, &hit.path);
-            guides_told.push(&hit.path);
+        if hit.is_guide {
+            let lines = hit.start_line..=hit.end_line();
+            heading += &guides::note_for_agent(context.workspace(), &context.policy, &hit.path, lines);
         }
         if !listing.add_row(&heading) {
             break;

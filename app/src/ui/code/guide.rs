@@ -13,11 +13,11 @@ use leptos::prelude::*;
 use protocol::{CitationState, ConversationParams, Guide, GuideCitation, GuideSummary, Role, Route};
 use web_sys::{Element, MouseEvent};
 
-/// The agent's own tools record a link that has no fingerprint.
+/// The agent's own tools record what it cites anew.
 pub fn request_to_mend<'a>(guides: impl Iterator<Item = (&'a str, &'a [GuideCitation])>) -> String {
-    let mut request = "Mend these guides. For each citation, read the code, then correct what the guide says and the \
-        lines of its link, or remove it. If the link stays as it is, delete its line from the comment at the guide's \
-        end. Fingerprints are made anew when you edit the guide.\n"
+    let mut request = "Mend these guides. For each citation, read the code and correct what the guide says. Then put \
+        a plain path:START-END in place of the link, even if its lines are the same, or remove it. That is linked and \
+        recorded anew. Leave the comment at the guide's end alone.\n"
         .to_owned();
     for (path, citations) in guides {
         for citation in citations.iter().filter(|own| !own.holds()) {
@@ -69,7 +69,10 @@ fn decorate(text: &Element, citations: &[GuideCitation], step: Option<usize>) {
         let mut words = anchor.text_content().unwrap_or_default();
         if citation.place() != citation.label && Mention::of_label(&words).lines.is_some() {
             words = citation.place();
-            anchor.set_inner_html(&format!("<code>{}</code>", chip_html(&words)));
+        }
+        if Mention::of_label(&words).lines.is_some() {
+            anchor.set_inner_html(&chip_html(&words));
+            let _ = anchor.remove_attribute("data-named");
         }
         let is_current = step == Some(own_step);
         for (name, value) in [
@@ -132,6 +135,7 @@ pub fn GuidePage(chat: Chat, path: String) -> AnyView {
         }
         crate::ui::widgets::copy_code(&event);
     };
+    let is_touring = Memo::new(move |_| current_step(chat).is_some() && chat.address.pane.read().is_some());
     let actions = move || {
         let Guide { path, title, citations, .. } = chat.guide.get()?;
         let summary = GuideSummary::of(&path, &title, &citations);
@@ -142,11 +146,16 @@ pub fn GuidePage(chat: Chat, path: String) -> AnyView {
             chat.address.read(None, None);
             chat.send_for(&format!("mend:{}", browser::now() / 5000), request.clone());
         };
+        let can_start = summary.citations > 0 && !is_touring.get();
+        let start = move || {
+            go_to_step(chat, 0);
+            request_animation_frame(|| request_animation_frame(|| browser::focus(".tour .buttons > :last-child")));
+        };
         Some(view! {
             <span class="tally" data-state=state.word()>{summary.tally()}</span>
             {can_mend.then(|| button("", "Have the agent mend it", mend))}
-            {button("", "Ask about this", move || ask_about_this(chat))}
-            {(summary.citations > 0).then(|| button("primary", "Start the tour", move || go_to_step(chat, 0)))}
+            {(!is_touring.get()).then(|| button("", "Ask about this", move || ask_about_this(chat)))}
+            {can_start.then(|| button("primary", "Start the tour", start))}
         })
     };
     view! {
@@ -172,9 +181,8 @@ pub(super) fn tour(chat: Chat) -> AnyView {
     };
     let verdict = move || {
         let (_, citation) = current.get().filter(|(_, own)| own.state != CitationState::Unchanged)?;
-        Some(
-            view! { <p class="verdict" data-state=citation.state.word()>{format!("{} {}.", citation.label, citation.verdict())}</p> },
-        )
+        let said = format!("{} {}.", citation.label, citation.verdict());
+        Some(view! { <p class="verdict" data-state=citation.state.word()>{said}</p> })
     };
     let mover = move |label: &'static str, by: isize| {
         let next = move || step().checked_add_signed(by).filter(|next| *next < count());

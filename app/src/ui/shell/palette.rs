@@ -240,7 +240,8 @@ fn Palette() -> impl IntoView {
         browser::focus(".palette [role=combobox]");
     };
     let scope = move || {
-        let scope = view! { <label class="tick"><input type="checkbox" on:change=choose_scope /> "Search the code of all projects"</label> };
+        let tick = view! { <input type="checkbox" on:change=choose_scope /> };
+        let scope = view! { <label class="tick">{tick} "Search the code of all projects"</label> };
         commands.projects.are_several().then_some(scope)
     };
     let status = move || {

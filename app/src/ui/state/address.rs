@@ -143,6 +143,12 @@ impl Address {
         if self.reading.get_untracked() == reading && self.pane.get_untracked() == pane {
             return self.pane_again.notify();
         }
+        // Back leaves a tour, however many steps were taken.
+        let is_step = |own: Option<&Reading>| own.is_some_and(|own| own.step.is_some());
+        if is_step(reading.as_ref()) && is_step(self.reading.read_untracked().as_ref()) {
+            let url = self.href(&self.route.get_untracked()) + &query_of(reading.as_ref(), pane.as_ref());
+            return self.replace_url.run(url);
+        }
         self.go_to_read(&self.route.get_untracked(), reading, pane);
     }
 

@@ -46,7 +46,8 @@ pub fn AnswerRow(cell: Cell) -> impl IntoView {
         let save = move || {
             let turn_id =
                 item.read_untracked().turn_id.clone().filter(|_| !chat.read_only && chat.facts.role != Role::Reader)?;
-            Some(super::guides::save_button(chat, SaveGuideParams { turn_id, seq: Some(item.read_untracked().seq) }))
+            let params = SaveGuideParams { turn_id, seq: Some(item.read_untracked().seq) };
+            Some(super::guides::save_button(chat, params, &item.read_untracked().answer()?.text))
         };
         has_whole_text
             .then(|| view! { <div class="actions">{icon_button(icons::LuCopy, "Copy answer", copy)} {save()}</div> })

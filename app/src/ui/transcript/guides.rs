@@ -57,7 +57,8 @@ pub(super) fn list(chat: Chat) -> AnyView {
     shown.into_any()
 }
 
-pub(super) fn save_button(chat: Chat, params: SaveGuideParams) -> AnyView {
+/// An answer with a title was written to be kept, so its button has words.
+pub(super) fn save_button(chat: Chat, params: SaveGuideParams, answer: &str) -> AnyView {
     let save = move || {
         let params = params.clone();
         chat.notices.attempt(async move {
@@ -69,5 +70,8 @@ pub(super) fn save_button(chat: Chat, params: SaveGuideParams) -> AnyView {
             Ok(())
         });
     };
+    if answer.lines().take(3).any(|line| line.starts_with("# ")) {
+        return button("quiet", "Save as guide", save);
+    }
     icon_button(icons::LuBookPlus, "Save as guide", save)
 }

@@ -32,8 +32,9 @@ fn is_statement(word: &str) -> bool {
         || matches!(word, "return" | "throw" | "new" | "await" | "using" | "import" | "use" | "friend" | "from")
 }
 
-/// `code` has no indentation.
-pub fn read(code: &str) -> Option<Head<'_>> {
+/// `code` has no indentation. `is_member` says that it stands within a type.
+pub fn read(code: &str, is_member: bool) -> Option<Head<'_>> {
+    let code = past_brackets(code, '[', ']').trim_start();
     let code = code.strip_prefix(['#', '(']).unwrap_or(code);
     if !code.starts_with(|sign: char| sign.is_alphabetic() || matches!(sign, '_' | '@' | '~')) {
         return None;
@@ -41,7 +42,10 @@ pub fn read(code: &str) -> Option<Head<'_>> {
     if is_statement(code.split(|sign: char| !is_name_sign(sign)).next()?) {
         return None;
     }
-    after_keyword(code).or_else(|| assigned(code)).or_else(|| before_parameters(code))
+    after_keyword(code)
+        .or_else(|| assigned(code))
+        .or_else(|| before_parameters(code, is_member))
+        .or_else(|| property(code))
 }
 
 /// What follows the brackets that the text starts with, if it does.
@@ -134,14 +138,22 @@ fn assigned(code: &str) -> Option<Head<'_>> {
 }
 
 /// As in `static int open(` and `Task<T> Run<U>(`.
-fn before_parameters(code: &str) -> Option<Head<'_>> {
-    let before = code[..code.find('(')?].trim_end();
+fn before_parameters(code: &str, is_member: bool) -> Option<Head<'_>> {
+    let before = code[..code.find('(')?].trim_end().trim_end_matches('?');
     let before = if before.ends_with('>') { &before[..before.rfind('<')?] } else { before };
     let name = before.rsplit(|sign: char| !is_name_sign(sign)).next()?;
     let is_call = before.contains(['=', '"', '@']) || before[..before.len() - name.len()].ends_with('.');
+    // A class of C++ and an interface only declare their methods, each after its type.
+    let is_declared = is_member && code.ends_with(';') && before.contains(' ');
     (!name.is_empty() && !is_call && !is_statement(name)).then_some(Head {
         name,
         kind: Kind::Function,
-        needs_body: true,
+        needs_body: !is_declared,
     })
+}
+
+/// As in `public int Count { get; }`.
+fn property(code: &str) -> Option<Head<'_>> {
+    let (before, _) = code.split_once(" { get")?;
+    Some(Head { name: before.rsplit(' ').next()?, kind: Kind::Value, needs_body: false })
 }

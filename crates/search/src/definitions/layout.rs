@@ -24,12 +24,16 @@ pub fn definitions(source: &str) -> Vec<Definition> {
     while let Some(line) = lines.get(next) {
         let first = next;
         next += 1;
-        let Some(head) = heads::read(&line.code[..line.code.floor_char_boundary(MAX_HEAD_BYTES)]) else { continue };
-        let Head { name, kind, needs_body } = head;
-        if needs_body && !has_body(&lines[first..]) {
-            continue;
-        }
         around.retain(|last| *last >= first);
+        let is_member = !around.is_empty();
+        let head = heads::read(&line.code[..line.code.floor_char_boundary(MAX_HEAD_BYTES)], is_member);
+        let Some(Head { name, kind, .. }) = head.filter(|head| !head.needs_body || has_body(&lines[first..])) else {
+            // Such a block of a type holds statements.
+            if is_member && matches!(line.code, "init {" | "static {") {
+                next += lines_under(&lines[first..]);
+            }
+            continue;
+        };
         let last = first + lines_under(&lines[first..]);
         found.push(Definition { name: name.to_owned(), kind, lines: (first + 1, last + 1), depth: around.len() });
         if matches!(kind, Kind::Type | Kind::Extension) && around.len() < MAX_DEPTH {
@@ -54,14 +58,29 @@ fn lines_of(source: &str) -> Vec<Line<'_>> {
         }
         if code.starts_with("/*") && !code.contains("*/") {
             closer = Some("*/");
-        } else if code.contains('"') && code.matches("\"\"\"").count() % 2 == 1 {
+        } else if code.contains('"') && !code.contains("@\"") && code.matches("\"\"\"").count() % 2 == 1 {
             closer = Some("\"\"\"");
+        } else if code.contains('<') {
+            closer = heredoc_end(code);
         }
         let is_comment = ["/*", "//", "--"].iter().any(|start| code.starts_with(start))
             || (code.starts_with('#') && !code.starts_with("#define"));
         lines.push(Line { indent, code: if is_comment { "" } else { code } });
     }
     lines
+}
+
+/// As in `<<-HTML` and `<<~'SQL'`.
+fn heredoc_end(code: &str) -> Option<&str> {
+    let (_, rest) = code.split_once("<<")?;
+    let rest = rest.trim_start_matches(['<', '-', '~', '\'', '"']);
+    let name = &rest[..rest.find(|sign: char| !sign.is_ascii_uppercase() && sign != '_').unwrap_or(rest.len())];
+    // In C, the same signs shift a number.
+    (name.len() > 1
+        && (code.contains("<<-")
+            || code.contains("<<~")
+            || (code.ends_with(name) && !code.starts_with('#') && !code.contains('('))))
+    .then_some(name)
 }
 
 /// Whether the signature that the lines start with is followed by a block, and so is no call or mere declaration.
@@ -73,7 +92,11 @@ fn has_body(lines: &[Line]) -> bool {
             return false;
         }
         let open_brackets = line.code.matches('(').count().saturating_sub(line.code.matches(')').count());
-        if line.code.contains('{') || line.code.contains(") =>") {
+        if line.code.contains('{')
+            || line.code.contains(") =>")
+            || line.code.starts_with("=>")
+            || line.code.ends_with("=>")
+        {
             return open_brackets == 0;
         }
         if line.code.ends_with(';') {
@@ -96,7 +119,8 @@ fn lines_under(lines: &[Line]) -> usize {
             continue;
         }
         let word = line.code.split(|sign: char| !sign.is_ascii_alphanumeric() && sign != '_').next().unwrap_or("");
-        let is_label = line.code.len() == word.len() + 1 && line.code.ends_with(':');
+        let is_label = (line.code.len() == word.len() + 1 && line.code.ends_with(':'))
+            || matches!(line.code, "private" | "protected" | "public");
         let is_clause = matches!(word, "where" | "rescue" | "ensure" | "catch") || line.code.starts_with(['{', ')']);
         if is_label || (last > 0 && line.code.starts_with("#define") && lines[0].code.ends_with([')', '{'])) {
             continue;

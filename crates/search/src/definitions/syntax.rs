@@ -46,12 +46,13 @@ fn parse(language: &Language, source: &str) -> Option<Tree> {
 pub fn definitions(language: &Language, source: &str) -> Option<Vec<Definition>> {
     let tree = parse(language, source)?;
     let mut found = Vec::new();
-    let mut stack = vec![(tree.root_node(), 0)];
-    while let Some((node, depth)) = stack.pop() {
+    let mut stack = vec![(tree.root_node(), 0, ["", ""])];
+    // Each comes with the kinds of the two nodes above it, as asking for a parent walks down from the root.
+    while let Some((node, depth, [parent, grandparent])) = stack.pop() {
         let is_in =
             |kinds: &str| kinds.contains(node.kind()) && kinds.split_whitespace().any(|kind| kind == node.kind());
         let is_container = is_in(CONTAINERS);
-        let is_leaf = is_in(LEAVES) || defines_by_place(node);
+        let is_leaf = is_in(LEAVES) || defines_by_place(node, grandparent);
         if let Some(name) = (is_container || is_leaf).then(|| name_of(node)).flatten() {
             let end = node.end_position();
             let lines = (name.start_position().row + 1, end.row + usize::from(end.column > 0));
@@ -59,7 +60,10 @@ pub fn definitions(language: &Language, source: &str) -> Option<Vec<Definition>>
         }
         if !is_leaf {
             let first = stack.len();
-            stack.extend(node.named_children(&mut node.walk()).map(|child| (child, depth + usize::from(is_container))));
+            stack.extend(
+                node.named_children(&mut node.walk())
+                    .map(|child| (child, depth + usize::from(is_container), [node.kind(), parent])),
+            );
             stack[first..].reverse();
         }
     }
@@ -79,10 +83,8 @@ fn kind_of(node: Node<'_>) -> Kind {
     }
 }
 
-fn defines_by_place(node: Node<'_>) -> bool {
-    let is_under = |kinds: &[&str]| {
-        node.parent().and_then(|parent| parent.parent()).is_some_and(|above| kinds.contains(&above.kind()))
-    };
+fn defines_by_place(node: Node<'_>, grandparent: &str) -> bool {
+    let is_under = |kinds: &[&str]| kinds.contains(&grandparent);
     match node.kind() {
         "struct_specifier" | "union_specifier" | "enum_specifier" => node.child_by_field_name("body").is_some(),
         "variable_declarator" => is_under(&["program", "export_statement"]),

@@ -33,7 +33,7 @@ fn the_layout_gives_them_in_other_languages() {
     check("a.h", cpp, "Cache:2-6 size:5-5 Open:7-13");
     let sharp = "namespace N;\n[Flags]\npublic sealed class Retry<T>\n{\n    // class Not\n    public int Count { get; }\n    \
         public async Task<T> RunAsync<U>(\n        int a)\n    {\n        foreach (var b in c)\n        {\n        }\n    }\n}";
-    check("a.cs", sharp, "Retry:3-14 RunAsync:7-13");
+    check("a.cs", sharp, "Retry:3-14 Count:6-6 RunAsync:7-13");
     let ruby = "module A\n  class B::Job < C\n    LIMIT = 1\n    def self.due?(at)\n      run(at) { 1 }\n    rescue E\n      \
         2\n    end\n  end\nend";
     check("a.rb", ruby, "A:1-10 Job:2-9 LIMIT:3-3 due:4-8");
@@ -52,6 +52,14 @@ fn the_layout_gives_them_in_other_languages() {
     check("a.zig", "pub const Pool = struct {\n    pub fn init() Pool {\n    }\n};", "Pool:1-4 init:2-3");
     check("a.sh", "usage() {\n  echo a\n}\nusage", "usage:1-3");
     check("a.hs", "data Tree = Leaf\nsize :: Tree -> Int\nsize Leaf = 0", "Tree:1-1 size:2-2");
+}
+
+#[test]
+fn odd_layouts_hide_no_definition() {
+    check("a.cs", "class A\n{\n  [Fact] public int B()\n    => 1;\n  int C(int d);\n}", "A:1-6 B:3-4 C:5-5");
+    check("a.rb", "class A\n  B = <<-HTML\n<p>\nHTML\nprotected\n  def c\n  end\nend", "A:1-8 B:2-2 c:6-7");
+    check("a.kt", "class A {\n  init {\n    require(b) { c }\n  }\n}", "A:1-5");
+    check("a.swift", "struct A {\n  init?(b: C) {\n  }\n}", "A:1-4 init:2-3");
 }
 
 #[test]

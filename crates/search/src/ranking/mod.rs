@@ -8,7 +8,7 @@ mod tally;
 pub use paths::file_name;
 pub use question::{Mark, Question};
 
-use crate::store::{FileNumber, IS_GENERATED, IS_GUIDE, Store, StoredFile};
+use crate::store::{FileNumber, IS_GENERATED, IS_GUIDE, IS_PREAMBLE, Store, StoredFile};
 use crate::view::View;
 use crate::{Request, Result};
 use paths::Standing;
@@ -51,7 +51,7 @@ pub fn rank<'a>(store: &Store, view: &'a View, question: &Question, request: &Re
         passage,
         score,
     };
-    Ok(best_passages(store, &files, &tally, request.most).into_iter().map(ranked).collect())
+    Ok(best_passages(store, &files, &tally, question, request.most).into_iter().map(ranked).collect())
 }
 
 fn is_within(path: &str, within: &str) -> bool {
@@ -89,13 +89,20 @@ fn best_passages(
     store: &Store,
     files: &[(FileNumber, f32)],
     tally: &Tally,
+    question: &Question,
     most: usize,
 ) -> Vec<(FileNumber, usize, f32)> {
     let mut is_chosen = vec![false; tally.files.len()];
     files.iter().for_each(|(number, _)| is_chosen[*number] = true);
     let mut passages: Vec<(u32, u32, f32)> =
         tally.passages.iter().filter(|own| is_chosen[own.0 as usize]).copied().collect();
-    let start = |passage: u32| store.lines(passage as usize).start;
+    // BM25 favours what is short, and a reader what does something.
+    for (_, passage, score) in &mut passages {
+        let (lines, flags) = store.describe(*passage as usize);
+        *score *= if question.is_name { 1.0 } else { (0.4 + lines.len() as f32 / 25.0).min(1.0) };
+        *score *= if flags & IS_PREAMBLE == 0 { 1.0 } else { 0.5 };
+    }
+    let start = |passage: u32| store.describe(passage as usize).0.start;
     passages.sort_unstable_by(|own, other| other.2.total_cmp(&own.2).then_with(|| start(own.1).cmp(&start(other.1))));
     let mut best = Vec::new();
     for (number, score) in files {

@@ -14,7 +14,8 @@ pub(super) fn stale(reviewing: Reviewing) -> AnyView {
         let labels: Vec<String> = citations.into_iter().map(|citation| citation.label).collect();
         let reading = Reading { path: path.clone(), step: None };
         let open = move || chat.address.read(Some(reading.clone()), None);
-        view! { <li><div><code>{path}</code> <p class="hint">{labels.join(", ")}</p></div> {button("quiet", "Open", open)}</li> }
+        let cited = view! { <p class="hint">{labels.join(", ")}</p> };
+        view! { <li><div><code>{path}</code> {cited}</div> {button("quiet", "Open", open)}</li> }
     };
     let mend = move || {
         let stale = stale.get_untracked();
@@ -23,7 +24,7 @@ pub(super) fn stale(reviewing: Reviewing) -> AnyView {
     };
     let section = move || {
         view! {
-            <section aria-label="Stale guides">
+            <section class="stale-guides" aria-label="Stale guides">
                 <p class="caution">"These changes make guides stale."</p>
                 <ul class="rows">{move || stale.get().into_iter().map(row).collect_view()}</ul>
                 {(chat.facts.role != Role::Reader).then(|| button("", "Have the agent mend them", mend))}
