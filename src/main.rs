@@ -42,6 +42,14 @@ enum Command {
         #[command(flatten)]
         place: Place,
     },
+    /// Copy the SQLite store into the PostgreSQL database that store.url names, and check the copy
+    CopyStore {
+        /// A backup to copy instead
+        #[arg(long, value_name = "FILE")]
+        from: Option<PathBuf>,
+        #[command(flatten)]
+        place: Place,
+    },
     /// Manage users and their API tokens
     User(users::Options),
     /// Check the config, the store, the sandbox and each model
@@ -124,8 +132,10 @@ fn run(command: Command) -> anyhow::Result<()> {
                 clap_complete::generate(shell, &mut Cli::command(), "codumentor", &mut std::io::stdout());
                 Ok(())
             }
+            Command::CopyStore { from, place } => copy_store(from, &place).await,
             Command::Backup { file, place } => {
-                store::backup(place.open()?.1.path(), &file).await?;
+                let (config, data) = place.open()?;
+                store::backup(data.path(), config.database.as_ref(), &file).await?;
                 println!("Wrote {}", file.display());
                 Ok(())
             }
@@ -134,6 +144,21 @@ fn run(command: Command) -> anyhow::Result<()> {
     // A search or a checksum on a blocking thread is not worth waiting for.
     runtime.shutdown_timeout(std::time::Duration::from_secs(1));
     outcome
+}
+
+async fn copy_store(from: Option<PathBuf>, place: &Place) -> anyhow::Result<()> {
+    let (config, data) = place.open()?;
+    let missing = "There is no database to copy into; set store.url or CODUMENTOR_DATABASE_URL.";
+    let url = config.database.ok_or_else(|| anyhow::anyhow!(missing))?;
+    // What a running server stored from now on would be left behind.
+    let data = data.lock()?;
+    let file = from.unwrap_or_else(|| data.path().join(store::FILE_NAME));
+    anyhow::ensure!(file.is_file(), "There is no store at {}; pass --data-dir or --from.", file.display());
+    for (table, rows) in store::copy_into(&url, &file, data.path()).await?.into_iter().filter(|(_, rows)| *rows > 0) {
+        println!("{rows:>9} {table}");
+    }
+    println!("{url} now holds these rows, each read back and compared. {} is unchanged.", file.display());
+    Ok(())
 }
 
 async fn examine(place: &Place) -> anyhow::Result<()> {

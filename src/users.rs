@@ -4,7 +4,7 @@ use crate::Place;
 use app::server::accounts;
 use app::server::store::{Store, is_outdated};
 use clap::{Args, Subcommand};
-use protocol::{NewUser, Role, TokenId, TokenParams, UserParams};
+use protocol::{NewUser, ProjectAccess, Role, TokenId, TokenParams, UserId, UserParams};
 use std::io::IsTerminal;
 
 #[derive(Args)]
@@ -62,16 +62,16 @@ fn password() -> std::io::Result<String> {
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
-    let (_, mut data) = options.place.open()?;
+    let (config, mut data) = options.place.open()?;
     data.create()?;
     // A server of the earlier release would go on writing in its own format.
-    if is_outdated(data.path()).await {
+    if config.database.is_none() && is_outdated(data.path()).await {
         data = data.lock()?;
     }
-    let store = Store::open(data.path(), support::Clock::default()).await?;
+    let store = Store::open(data.path(), config.database.as_ref(), support::Clock::default()).await?;
     match options.action {
         Action::List => {
-            let tokens = store.tokens().await?;
+            let tokens = store.tokens(None).await?;
             for user in store.users().await? {
                 println!("{}\t{}", user.name, user.role.word());
                 for token in tokens.iter().filter(|token| token.user == user.name) {
@@ -79,19 +79,21 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
                 }
             }
         }
-        Action::Add { name, role } => drop(accounts::add(&store, NewUser { name, role, password: password()? }).await?),
+        Action::Add { name, role } => drop(
+            accounts::add(&store, NewUser { name, role, password: password()?, projects: ProjectAccess::All }).await?,
+        ),
         Action::Password { name } => {
-            accounts::change(&store, &name, UserParams { role: None, password: Some(password()?) }).await?
+            accounts::change(&store, &name, UserParams { password: Some(password()?), ..UserParams::default() }).await?
         }
         Action::Role { name, role } => {
-            accounts::change(&store, &name, UserParams { role: Some(role), password: None }).await?
+            accounts::change(&store, &name, UserParams { role: Some(role), ..UserParams::default() }).await?
         }
-        Action::Remove { name } => store.remove_user(accounts::removable(&store, &name).await?.id).await?,
+        Action::Remove { name } => store.remove_user(&accounts::removable(&store, &name).await?).await?,
         Action::Token { name, label } => {
-            let token = accounts::add_token(&store, &TokenParams { user: name, label }).await?;
+            let token = accounts::add_token(&store, &TokenParams { user: name, label }, UserId::OWNER).await?;
             println!("{}", token.secret.unwrap_or_default());
         }
-        Action::Revoke { id } => store.revoke_token(&id).await?,
+        Action::Revoke { id } => store.revoke_token(&id, UserId::OWNER).await?,
     }
     store.close().await;
     Ok(())

@@ -41,13 +41,14 @@ export class Server {
   constructor(model, options = {}) {
     this.options = { ...options };
     this.model = model;
-    this.root = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), "codumentor-test-")));
+    this.root = options.root ?? fs.realpathSync(fs.mkdtempSync(join(tmpdir(), "codumentor-test-")));
     [this.workspace, this.data, this.home] = [options.name ?? "workspace", "data", "home"].map((name) =>
       join(this.root, name),
     );
     this.configFile = join(this.home, ".config/codumentor/codumentor.yaml");
     this.api = new Client(this, TOKEN);
     this.anonymous = new Client(this);
+        if (options.root) return;
     fs.mkdirSync(this.workspace);
     this.write(join(this.home, ".gitconfig"), "[user]\nname = Tester\nemail = tester@example.invalid\n");
     this.configure(options.config);
@@ -57,6 +58,11 @@ export class Server {
       this.git("add", ".");
       this.git("commit", "--allow-empty", "--message=Start");
     }
+  }
+
+    /** Another server with the same folders, for a store that several can share. */
+  twin() {
+    return new Server(this.model, { ...this.options, root: this.root });
   }
 
   /** Replaces the trusted config, for the next start. JSON is YAML too. */

@@ -42,6 +42,7 @@ is_installed() {
     cc | git | python3) works "$1" --version ;;
     chromium) have "${CHROMIUM:-chromium}" ;;
     venv) works python3 -c 'import ensurepip, venv' ;;
+    postgres) works ls /usr/lib/postgresql/*/bin/initdb || have initdb ;;
     linux-source) works ls /usr/src/linux-source-*.tar.xz ;;
     *) have "$1" ;;
   esac
@@ -55,6 +56,8 @@ package_for() {
     pacman:cc) echo base-devel ;;
     dnf:cc) echo gcc ;;
     brew:cc) warn "For a C compiler, run: xcode-select --install" ;;
+    dnf:postgres) echo postgresql-server ;;
+    *:postgres) echo postgresql ;;
     *:bwrap) echo bubblewrap ;;
     apt-get:nginx) echo nginx-light ;;
     dnf:shellcheck) echo ShellCheck ;;

@@ -90,6 +90,10 @@ pub async fn disconnect(own_app: Option<Arc<App>>) {
 /// Finds the server that has the data folder, or else becomes one for this turn. Another `run` is waited for.
 pub async fn connect(place: &Place) -> anyhow::Result<(Door, Option<Arc<App>>)> {
     let (mut config, mut data) = place.open()?;
+    if config.database.is_some() {
+        let door = data.any_door().ok_or_else(|| anyhow!("With store.url this needs a running server. Start one."))?;
+        return Ok((door, None));
+    }
     let mut tries = 0;
     while !data.try_lock()? {
         if let Some(door) = data.door() {
@@ -105,7 +109,7 @@ pub async fn connect(place: &Place) -> anyhow::Result<(Door, Option<Arc<App>>)> 
     if set_aside_planted(data.path(), data.path()) {
         (config, _) = place.open()?;
     }
-    let app = App::start_for_one_turn(&config, data, Host::real()?).await?;
+    let app = App::start_for_one_turn(&config, data, Host::real(String::new())?).await?;
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
     let door = Door { url: format!("http://{}", listener.local_addr()?), key: app.door_key.clone(), has_pages: false };
     let router =

@@ -8,7 +8,9 @@ use crate::error::{ApiError, Result};
 #[cfg(feature = "ssr")]
 use crate::server::accounts;
 use leptos::prelude::server;
-use protocol::{Accounts, ApiToken, Empty, NewUser, TokenId, TokenParams, User, UserParams, encode};
+use protocol::{
+    Account, Accounts, ApiToken, Empty, NewUser, PasswordParams, TokenId, TokenParams, User, UserParams, encode,
+};
 
 /// List the users and their API tokens
 #[cfg_attr(feature = "ssr", utoipa::path(get, path = "/ui/users", responses((status = OK, body = Accounts))))]
@@ -16,7 +18,7 @@ use protocol::{Accounts, ApiToken, Empty, NewUser, TokenId, TokenParams, User, U
 pub async fn list() -> Result<Accounts, ApiError> {
     let Context { site, .. } = Context::get()?;
     let users = site.app.store.users().await?;
-    let tokens = site.app.store.tokens().await?;
+    let tokens = site.app.store.tokens(None).await?;
     Ok(Accounts { users, tokens })
 }
 
@@ -31,15 +33,49 @@ pub async fn add_user(#[server(flatten)] params: NewUser) -> Result<User, ApiErr
     Ok(accounts::add(&site.app.store, params).await?)
 }
 
-/// Make an API token, whose secret is shown this once
+/// Make an API token, whose secret is shown this once. Only the owner can make one for another user
 #[cfg_attr(
     feature = "ssr",
     utoipa::path(post, path = "/ui/tokens", request_body = TokenParams, responses((status = OK, body = ApiToken)))
 )]
-#[server(name = AddTokenCall, prefix = "/ui", endpoint = "tokens", protocol = Api<Post, OwnerOnly>)]
+#[server(name = AddTokenCall, prefix = "/ui", endpoint = "tokens", protocol = Api<Post>)]
 pub async fn add_token(#[server(flatten)] params: TokenParams) -> Result<ApiToken, ApiError> {
-    let Context { site, .. } = Context::get()?;
-    Ok(accounts::add_token(&site.app.store, &params).await?)
+    let Context { site, user } = Context::get()?;
+    if user.role != protocol::Role::Owner && !params.user.trim().eq_ignore_ascii_case(&user.name) {
+        return Err(ApiError::new(403, "forbidden", "Only the owner can make a token for another user."));
+    }
+    Ok(accounts::add_token(&site.app.store, &params, user.id).await?)
+}
+
+/// Get the caller's own API tokens
+#[cfg_attr(feature = "ssr", utoipa::path(get, path = "/ui/account", responses((status = OK, body = Account))))]
+#[server(name = OwnCall, prefix = "/ui", endpoint = "account", protocol = Api<Get>)]
+pub async fn own() -> Result<Account, ApiError> {
+    let Context { site, user } = Context::get()?;
+    let store = &site.app.store;
+    Ok(Account {
+        tokens: store.tokens(Some(user.id)).await?,
+        has_password: store.password_hash(user.id).await?.is_some(),
+        is_audited: store.audit_days().await?.is_some(),
+    })
+}
+
+/// Change the caller's password, which ends their other sessions
+#[cfg_attr(feature = "ssr", utoipa::path(
+    post, path = "/ui/account/password",
+    request_body = PasswordParams, responses((status = OK, body = Empty))
+))]
+#[server(name = PasswordCall, prefix = "/ui", endpoint = "account/password", protocol = Api<Post>)]
+pub async fn change_password(#[server(flatten)] params: PasswordParams) -> Result<Empty, ApiError> {
+    use leptos::prelude::expect_context;
+
+    let Context { site, user } = Context::get()?;
+    let request: axum::http::request::Parts = expect_context();
+    let response: leptos_axum::ResponseOptions = expect_context();
+    if let Some(cookie) = site.change_password(&request.headers, &user, params).await? {
+        response.insert_header(axum::http::header::SET_COOKIE, cookie);
+    }
+    Ok(Empty {})
 }
 
 /// End the caller's session

@@ -44,7 +44,7 @@ pub async fn create(#[server(flatten)] params: ConversationParams) -> Result<Con
 #[server(name = SearchCall, prefix = "/ui", endpoint = "search", protocol = Api<Get>)]
 pub async fn search(#[server(default)] q: String) -> Result<SearchResponse, ApiError> {
     let Context { site, user } = Context::get()?;
-    Ok(site.app.store.search(user.id, &q).await?)
+    Ok(site.app.store.search(&user, &q).await?)
 }
 
 /// Get the numbers that tell when lists and settings have changed

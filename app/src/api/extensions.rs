@@ -54,7 +54,7 @@ pub async fn render(#[server(flatten)] params: RenderParams) -> Result<RenderRes
 #[server(name = MemoriesCall, prefix = "/ui", endpoint = "memories", protocol = Api<Get>)]
 pub async fn memories() -> Result<MemoryList, ApiError> {
     let Context { site, user } = Context::get()?;
-    Ok(MemoryList { memories: site.app.store.memories(user.id).await? })
+    Ok(MemoryList { memories: site.app.store.memories(&user).await? })
 }
 
 /// Bring back a memory that was deleted, as it was listed
@@ -72,7 +72,7 @@ pub async fn remember(#[server(flatten)] memory: Memory) -> Result<MemoryList, A
     }
     let text = crate::server::http::site::memory_text(&memory.text)?;
     site.app.store.remember(&log, &memory.turn_id, &text, memory.is_preference).await?;
-    Ok(MemoryList { memories: site.app.store.memories(user.id).await? })
+    Ok(MemoryList { memories: site.app.store.memories(&user).await? })
 }
 
 pub async fn switch(plugin_id: &str, tool: Option<String>, enabled: bool) -> Result<ExtensionList> {

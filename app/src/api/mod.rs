@@ -11,6 +11,7 @@ pub mod extensions;
 pub mod models;
 pub mod permissions;
 pub mod projects;
+pub mod records;
 mod review;
 mod transport;
 
@@ -21,6 +22,8 @@ mod transport;
     accounts::list,
     accounts::add_user,
     accounts::add_token,
+    accounts::own,
+    accounts::change_password,
     accounts::sign_out,
     code::find,
     code::search,
@@ -42,7 +45,6 @@ mod transport;
     models::choose_default,
     models::offered,
     models::test,
-    models::usage,
     models::local_status,
     models::download,
     models::pause,
@@ -53,5 +55,10 @@ mod transport;
     projects::list,
     projects::add,
     projects::branches,
+    records::usage,
+    records::budgets,
+    records::save_budgets,
+    records::audit,
+    records::keep_audit,
 ))]
 pub struct Description;

@@ -5,7 +5,7 @@ use super::transport::Context;
 use super::transport::{Api, Delete, Get, OwnerOnly, Post, PostQuery, SlowPost};
 use crate::error::{ApiError, Result};
 use leptos::prelude::server;
-use protocol::{ConnectionTest, LocalStatus, ModelList, ModelParams, OfferedModels, UsageByDay};
+use protocol::{ConnectionTest, LocalStatus, ModelList, ModelParams, OfferedModels};
 
 /// List the models that can be chosen
 #[cfg_attr(feature = "ssr", utoipa::path(get, path = "/ui/models", responses((status = OK, body = ModelList))))]
@@ -23,6 +23,7 @@ pub async fn list() -> Result<ModelList, ApiError> {
 #[server(name = SaveCall, prefix = "/ui", endpoint = "models", protocol = Api<Post, OwnerOnly>)]
 pub async fn save(#[server(flatten)] params: ModelParams) -> Result<ModelList, ApiError> {
     let Context { site, .. } = Context::get()?;
+    audit(&site, format!("Save the model {}", params.name)).await?;
     site.app.models.save(&params)?;
     Ok(changed(&site))
 }
@@ -36,6 +37,7 @@ pub async fn save(#[server(flatten)] params: ModelParams) -> Result<ModelList, A
 #[server(name = RemoveCall, prefix = "/ui", endpoint = "models", protocol = Api<Delete, OwnerOnly>)]
 pub async fn remove(id: String) -> Result<ModelList, ApiError> {
     let Context { site, .. } = Context::get()?;
+    audit(&site, format!("Remove the model {id}")).await?;
     site.app.models.remove(&id)?;
     Ok(changed(&site))
 }
@@ -49,6 +51,7 @@ pub async fn remove(id: String) -> Result<ModelList, ApiError> {
 #[server(name = RestoreCall, prefix = "/ui", endpoint = "models/restore", protocol = Api<PostQuery, OwnerOnly>)]
 pub async fn restore(id: String) -> Result<ModelList, ApiError> {
     let Context { site, .. } = Context::get()?;
+    audit(&site, format!("Restore the model {id}")).await?;
     site.app.models.restore(&id)?;
     Ok(changed(&site))
 }
@@ -62,6 +65,7 @@ pub async fn restore(id: String) -> Result<ModelList, ApiError> {
 #[server(name = DefaultCall, prefix = "/ui", endpoint = "models/default", protocol = Api<PostQuery, OwnerOnly>)]
 pub async fn choose_default(id: String) -> Result<ModelList, ApiError> {
     let Context { site, .. } = Context::get()?;
+    audit(&site, format!("Make the model {id} the default")).await?;
     site.app.models.choose_default(&id)?;
     Ok(changed(&site))
 }
@@ -98,27 +102,6 @@ pub async fn test(#[server(flatten)] params: ModelParams) -> Result<ConnectionTe
     }
     endpoint.probe().await;
     Ok(ConnectionTest { millis, context_window: endpoint.window() })
-}
-
-/// Get tokens and cost by day, user and model: everyone's for the owner, and their own for others
-#[cfg_attr(feature = "ssr", utoipa::path(
-    get, path = "/ui/usage",
-    params(("from" = Option<String>, Query, description = "The first day, as in 2027-01-31. By default 30 days ago.")),
-    responses((status = OK, body = UsageByDay))
-))]
-#[server(name = UsageCall, prefix = "/ui", endpoint = "usage", protocol = Api<Get>)]
-pub async fn usage(from: Option<String>) -> Result<UsageByDay, ApiError> {
-    use chrono::{DateTime, Days, NaiveDate};
-    const DEFAULT_DAYS: u64 = 30;
-
-    let Context { site, user } = Context::get()?;
-    let today = DateTime::from_timestamp_millis(site.app.host.clock.now()).unwrap_or_default().date_naive();
-    let first_day: NaiveDate = match from {
-        Some(day) => day.parse().map_err(|_| ApiError::invalid("`from` is a day, as in 2027-01-31."))?,
-        None => today - Days::new(DEFAULT_DAYS),
-    };
-    let whose = (user.role != protocol::Role::Owner).then_some(user.id);
-    Ok(UsageByDay { days: site.app.store.usage_by_day(whose, &first_day.to_string()).await? })
 }
 
 /// Get a local model's size and how much of it is here
@@ -169,4 +152,9 @@ fn local_problem(reason: String) -> ApiError {
 fn changed(site: &crate::server::http::site::Site) -> ModelList {
     site.app.store.announce(protocol::Topic::Models, crate::server::store::Audience::Everyone);
     site.app.models.list()
+}
+
+#[cfg(feature = "ssr")]
+async fn audit(site: &crate::server::http::site::Site, detail: String) -> Result<()> {
+    Ok(site.app.store.audit(Some(protocol::UserId::OWNER), protocol::AuditKind::Settings, &detail).await?)
 }

@@ -45,7 +45,7 @@ pub async fn save(#[server(flatten)] params: RuleSettings) -> Result<Permissions
 #[server(name = TryCallCall, prefix = "/ui", endpoint = "permissions/try", protocol = Api<Post>)]
 pub async fn try_call(#[server(flatten)] params: TryParams) -> Result<TryResponse, ApiError> {
     let Context { site, user } = Context::get()?;
-    let mut checkout = site.app.checkouts.default_checkout();
+    let mut checkout = site.checkout(&user, None).await?;
     let mut status = crate::transcript::Status::default();
     if let Some(id) = &params.conversation_id {
         let log = site.readable(id, &user).await?;

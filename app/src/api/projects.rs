@@ -13,7 +13,7 @@ use protocol::{BranchList, ConversationId, NewProject, Project, ProjectId, Proje
 #[server(name = ListCall, prefix = "/ui", endpoint = "projects", protocol = Api<Get>)]
 pub async fn list() -> Result<ProjectList, ApiError> {
     let Context { site, user } = Context::get()?;
-    Ok(support::blocking(move || site.app.checkouts.describe(user.role == protocol::Role::Owner)).await)
+    Ok(support::blocking(move || site.app.checkouts.describe(&user)).await)
 }
 
 /// Add a project. For an address, it answers once the clone is there
@@ -23,10 +23,10 @@ pub async fn list() -> Result<ProjectList, ApiError> {
 )]
 #[server(name = AddCall, prefix = "/ui", endpoint = "projects", protocol = Api<SlowPost, OwnerOnly>)]
 pub async fn add(#[server(flatten)] new: NewProject) -> Result<Project, ApiError> {
-    let Context { site, .. } = Context::get()?;
+    let Context { site, user } = Context::get()?;
     // In a task of its own, so that a long clone outlasts its request.
     let work = tokio::spawn(async move { site.app.checkouts.add(new).await });
-    Ok(work.await.map_err(ApiError::internal)??.describe(true))
+    Ok(work.await.map_err(ApiError::internal)??.describe(&user))
 }
 
 /// List the conversations' branches, with the disk that each takes

@@ -38,18 +38,8 @@ impl Request {
         Self { method, path: path.to_owned(), body: Body::None, patience: Patience::Short }
     }
 
-    /// Adds the fields of an object to the query, but for those that are null or false, which is what absence means.
-    pub fn query(mut self, fields: &Value) -> Self {
-        for (name, value) in fields.as_object().into_iter().flatten() {
-            let text = match value {
-                Value::Null | Value::Bool(false) => continue,
-                Value::String(text) => encode(text),
-                other => other.to_string(),
-            };
-            let separator = if self.path.contains('?') { '&' } else { '?' };
-            self.path += &format!("{separator}{name}={text}");
-        }
-        self
+    pub fn query(self, fields: &Value) -> Self {
+        Self { path: with_query(&self.path, fields), ..self }
     }
 
     pub fn json(self, body: &impl Serialize) -> Self {
@@ -123,4 +113,19 @@ fn refusal(status: u16, text: &str) -> ApiError {
     }
     let message = format!("A proxy in front of Codumentor answered {status}. Check that the server is running.");
     ApiError::new(0, "proxy", message)
+}
+
+/// Adds the fields of an object to the query, but for those that are null or false, which is what absence means.
+pub fn with_query(path: &str, fields: &Value) -> String {
+    let mut path = path.to_owned();
+    for (name, value) in fields.as_object().into_iter().flatten() {
+        let text = match value {
+            Value::Null | Value::Bool(false) => continue,
+            Value::String(text) => encode(text),
+            other => other.to_string(),
+        };
+        let separator = if path.contains('?') { '&' } else { '?' };
+        path += &format!("{separator}{name}={text}");
+    }
+    path
 }

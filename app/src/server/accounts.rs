@@ -3,18 +3,15 @@
 use super::store::{Store, StoreError};
 use argon2::Argon2;
 use argon2::password_hash::{PasswordHasher, PasswordVerifier, phc::PasswordHash};
-use parking_lot::Mutex;
-use protocol::{ApiToken, NewUser, Role, TokenParams, User, UserParams};
-use std::collections::HashMap;
-use std::time::Duration;
-use support::Clock;
+use protocol::{
+    ApiToken, AuditKind, Millis, NewUser, PasswordParams, ProjectAccess, Role, TokenParams, User, UserId, UserParams,
+};
 use support::blocking;
 use tokio::sync::Semaphore;
-use tokio::time::Instant;
 
-const FREE_TRIES: u32 = 5;
-const LONGEST_WAIT: Duration = Duration::from_secs(300);
-const FORGET_AFTER: Duration = Duration::from_secs(3600);
+const FREE_TRIES: i64 = 5;
+const LONGEST_WAIT: Millis = 300_000;
+const FORGET_AFTER: Millis = 3_600_000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum AccountError {
@@ -28,6 +25,12 @@ pub enum AccountError {
     OneOwner,
     #[error("There is no user with that name. List the users to see their names.")]
     UserNotFound,
+    #[error("This account is the identity provider's. Change its password or its groups there.")]
+    External,
+    #[error("There is no project {0}. List the projects to see their ids.")]
+    UnknownProject(String),
+    #[error("The current password is wrong. Type it again, or have the owner set a new one.")]
+    WrongCurrentPassword,
     #[error("The name or the password is wrong.")]
     WrongPassword,
     #[error("Too many tries. Wait {seconds} seconds, then try again.")]
@@ -68,8 +71,7 @@ async fn hash_new(password: String) -> Result<String> {
 }
 
 pub async fn named(store: &Store, name: &str) -> Result<User> {
-    let (user, _) = store.user_named(name).await?.ok_or(AccountError::UserNotFound)?;
-    Ok(user)
+    store.user_named(name).await?.ok_or(AccountError::UserNotFound)
 }
 
 pub async fn add(store: &Store, new: NewUser) -> Result<User> {
@@ -83,20 +85,62 @@ pub async fn add(store: &Store, new: NewUser) -> Result<User> {
     if new.role == Role::Owner {
         return Err(AccountError::OneOwner);
     }
-    Ok(store.add_user(name, new.role, &hash_new(new.password).await?).await?)
+    check_projects(store, &new.projects).await?;
+    Ok(store.add_user(name, highest(new.role, &new.projects), &new.projects, &hash_new(new.password).await?).await?)
 }
 
-pub async fn change(store: &Store, name: &str, params: UserParams) -> Result<()> {
-    let user = named(store, name).await?;
-    let role = params.role.unwrap_or(user.role);
-    if (role == Role::Owner) != (user.role == Role::Owner) {
+/// What a user's role is said to be, where it differs by project.
+fn highest(role: Role, projects: &ProjectAccess) -> Role {
+    let ProjectAccess::Only(roles) = projects else { return role };
+    roles.values().max().copied().unwrap_or(role)
+}
+
+async fn check_projects(store: &Store, projects: &ProjectAccess) -> Result<()> {
+    let ProjectAccess::Only(roles) = projects else { return Ok(()) };
+    if roles.values().any(|role| *role == Role::Owner) {
         return Err(AccountError::OneOwner);
     }
-    let hash = match params.password {
-        Some(password) => Some(hash_new(password).await?),
-        None => None,
+    let known = store.projects().await?;
+    let unknown = roles.keys().find(|id| known.iter().all(|project| project.id != **id));
+    unknown.map_or(Ok(()), |id| Err(AccountError::UnknownProject(id.to_string())))
+}
+
+/// A role without projects holds in all that the user has.
+pub async fn change(store: &Store, name: &str, params: UserParams) -> Result<()> {
+    let user = named(store, name).await?;
+    if user.is_external {
+        return Err(AccountError::External);
+    }
+    let role = params.role.unwrap_or(user.role);
+    let projects = match (params.projects, &user.projects) {
+        (Some(given), _) => check_projects(store, &given).await.map(|()| given)?,
+        (None, ProjectAccess::Only(roles)) if params.role.is_some() => {
+            ProjectAccess::Only(roles.keys().map(|project| (project.clone(), role)).collect())
+        }
+        (None, known) => known.clone(),
     };
-    Ok(store.change_user(user.id, role, hash.as_deref()).await?)
+    if (role == Role::Owner) != (user.role == Role::Owner) || (role == Role::Owner && !projects.is_all()) {
+        return Err(AccountError::OneOwner);
+    }
+    if let Some(password) = params.password {
+        store.set_password(&user, &hash_new(password).await?, UserId::OWNER).await?;
+    }
+    if role != user.role || projects != user.projects {
+        store.set_access(&user, highest(role, &projects), &projects).await?;
+    }
+    Ok(())
+}
+
+pub async fn change_own_password(store: &Store, user: &User, params: PasswordParams) -> Result<()> {
+    if user.is_external {
+        return Err(AccountError::External);
+    }
+    let hash = hash_new(params.new).await?;
+    match sign_in(store, &user.name, params.current).await {
+        Ok(_) => Ok(store.set_password(user, &hash, user.id).await?),
+        Err(AccountError::WrongPassword) => Err(AccountError::WrongCurrentPassword),
+        Err(other) => Err(other),
+    }
 }
 
 pub async fn removable(store: &Store, name: &str) -> Result<User> {
@@ -104,60 +148,42 @@ pub async fn removable(store: &Store, name: &str) -> Result<User> {
     if user.role == Role::Owner { Err(AccountError::OneOwner) } else { Ok(user) }
 }
 
-pub async fn add_token(store: &Store, params: &TokenParams) -> Result<ApiToken> {
+pub async fn add_token(store: &Store, params: &TokenParams, by: UserId) -> Result<ApiToken> {
     if params.label.chars().count() > 100 {
         return Err(AccountError::LongLabel);
     }
     let user = named(store, &params.user).await?;
-    Ok(store.add_token(&user, params.label.trim()).await?)
+    Ok(store.add_token(&user, params.label.trim(), by).await?)
 }
 
-/// Slows guessing down, by name, whether or not anyone has it.
-pub struct Throttle {
-    /// By the digest of a name, how often it was tried, and when last.
-    tries: Mutex<HashMap<String, (u32, Instant)>>,
-    clock: Clock,
+/// Guessing is slowed down by name, whether or not anyone has it. A try counts before it is made, so that many at once
+/// gain nothing.
+pub async fn sign_in(store: &Store, name: &str, password: String) -> Result<User> {
+    let key = support::digest(name.trim().to_lowercase());
+    let left = store.count_try(&key, FORGET_AFTER, wait_after).await?;
+    if left > 0 {
+        return Err(AccountError::Throttled { seconds: left as u64 / 1000 + 1 });
+    }
+    let user = store.user_named(name).await?;
+    let stored = store.password_hash(user.as_ref().map_or(UserId(0), |user| user.id)).await?;
+    let is_right = match stored {
+        Some(stored) => {
+            let matches = move |hash| Argon2::default().verify_password(password.as_bytes(), &hash).is_ok();
+            in_turn(move || PasswordHash::new(&stored).is_ok_and(matches)).await?
+        }
+        // Takes as long as a check, so that the time does not tell which names exist.
+        None => hash(password).await.map(|_| false)?,
+    };
+    match user {
+        Some(user) if is_right => Ok(store.forget_tries(&key).await.map(|()| user)?),
+        // A name that nobody has may be a password in the wrong field, so it is left out.
+        user => {
+            store.audit(user.map(|user| user.id), AuditKind::SignIn, "Refuse a wrong name or password").await?;
+            Err(AccountError::WrongPassword)
+        }
+    }
 }
 
-impl Throttle {
-    pub fn new(clock: Clock) -> Self {
-        Self { tries: Mutex::default(), clock }
-    }
-
-    pub async fn sign_in(&self, store: &Store, name: &str, password: String) -> Result<User> {
-        let key = support::digest(name.trim().to_lowercase());
-        self.admit(&key)?;
-        let Some((user, Some(stored))) = store.user_named(name).await? else {
-            // Takes as long as a check, so that the time does not tell which names exist.
-            hash(password).await?;
-            return Err(AccountError::WrongPassword);
-        };
-        let verify = move || {
-            PasswordHash::new(&stored)
-                .is_ok_and(|hash| Argon2::default().verify_password(password.as_bytes(), &hash).is_ok())
-        };
-        if !in_turn(verify).await? {
-            return Err(AccountError::WrongPassword);
-        }
-        self.tries.lock().remove(&key);
-        Ok(user)
-    }
-
-    /// Counts the try before it is made, so that many at once gain nothing.
-    fn admit(&self, key: &str) -> Result<()> {
-        let now = self.clock.instant();
-        let mut tries = self.tries.lock();
-        tries.retain(|_, (_, at)| now - *at < FORGET_AFTER);
-        let (count, at) = tries.entry(key.to_owned()).or_insert((0, now));
-        if let Some(over) = count.checked_sub(FREE_TRIES) {
-            let wait = Duration::from_secs(10 << over.min(8)).min(LONGEST_WAIT);
-            let left = wait.saturating_sub(now - *at);
-            if !left.is_zero() {
-                return Err(AccountError::Throttled { seconds: left.as_secs() + 1 });
-            }
-        }
-        *count += 1;
-        *at = now;
-        Ok(())
-    }
+fn wait_after(tries: i64) -> Millis {
+    if tries < FREE_TRIES { 0 } else { LONGEST_WAIT.min(10_000 << (tries - FREE_TRIES).min(8)) }
 }

@@ -9,23 +9,27 @@ use super::plugins::{Launcher, Plugins};
 use super::policies::Policies;
 use super::projects::{Checkouts, Ground};
 use super::review::Reviewer;
-use super::store::Store;
+use super::sso::Sso;
+use super::store::{Applicant, News, Store};
 use super::tasks::Tasks;
 use models::Models;
 use process::Helper;
 use std::sync::Arc;
 use support::Clock;
+use tokio::sync::broadcast::Receiver;
 
 /// What a server takes from the machine, and a test replaces.
 #[derive(Clone)]
 pub struct Host {
     pub clock: Clock,
     pub helper: Helper,
+    /// Where other servers reach this one, as `host:port`.
+    pub address: String,
 }
 
 impl Host {
-    pub fn real() -> std::io::Result<Self> {
-        Ok(Self { clock: Clock::default(), helper: Helper::own_executable()? })
+    pub fn real(address: String) -> std::io::Result<Self> {
+        Ok(Self { clock: Clock::default(), helper: Helper::own_executable()?, address })
     }
 }
 
@@ -46,6 +50,7 @@ pub struct App {
     pub(crate) attachments: Arc<Attachments>,
     pub(crate) folders: Arc<LocalFolders>,
     pub(crate) agent: Arc<Agent>,
+    pub(crate) sso: Option<Arc<Sso>>,
 }
 
 impl App {
@@ -61,12 +66,12 @@ impl App {
 
     async fn assemble(config: &Config, data: DataDir, host: Host, is_server: bool) -> anyhow::Result<Arc<Self>> {
         let tasks = Tasks::default();
-        let store = Store::open(data.path(), host.clock.clone()).await?;
+        let (store, door_key) = open_store(config, &data, &host).await?;
 
-        let policies = Policies::new(store.clone(), config.deny.clone());
         let models = Models::new(config.models.clone(), data.shared(), host.helper.clone());
         let models = Arc::new(models.with_side_model(config.side_model.clone()));
         let checkouts = Checkouts::load(ground(config, &data, &host, models.clone(), &tasks, &store)).await?;
+        let policies = Policies::new(store.clone(), checkouts.clone(), config.deny.clone());
         let reviewer = Reviewer::new(checkouts.clone(), policies.clone(), tasks.clone());
         let launcher = Launcher {
             helper: host.helper.clone(),
@@ -75,6 +80,7 @@ impl App {
             store: store.clone(),
             workspace: config.workspace.clone(),
             config_folder: config.folder.clone(),
+            withheld: config.own_variables(),
             sign_ins: data.shared().join("mcp-sign-ins"),
         };
         let plugins = Arc::new(Plugins::new(config, launcher));
@@ -92,10 +98,14 @@ impl App {
             tasks: tasks.clone(),
             clock: host.clock.clone(),
             max_steps: config.max_steps,
+            limits: config.limits,
             alive_file: data.path().join(data_dir::ALIVE_FILE),
             prompts_folder: config.folder.join("prompts"),
             is_server,
         });
+        if let Some(cluster) = &store.cluster {
+            tasks.spawn(follow_others(cluster.news(), store.clone(), checkouts.clone(), plugins.clone()));
+        }
         plugins.load().await?;
         checkouts.remove_leftovers().await;
         agent.recover().await?;
@@ -111,8 +121,11 @@ impl App {
                 tracing::warn!("Commands' writes are not heard ({reason}), so Undo will ask whose each change is.");
             }
         });
+        let sso =
+            |config| Sso { config, store: store.clone(), checkouts: checkouts.clone(), clock: host.clock.clone() };
         Ok(Arc::new(Self {
-            door_key: support::random_text(32),
+            sso: config.oidc.clone().map(sso).map(Arc::new),
+            door_key,
             preview_url: config.preview_url.clone(),
             data,
             store,
@@ -129,6 +142,15 @@ impl App {
         }))
     }
 
+    /// For one of several servers: lets what runs end, for `patience` at most, and leaves the turns to the others.
+    pub async fn hand_over(&self, patience: std::time::Duration) {
+        self.agent.drain(patience).await;
+        self.tasks.stop().await;
+        if let Err(error) = self.store.leave().await {
+            tracing::warn!("The others will take over only once they miss this server. {error}");
+        }
+    }
+
     /// Ends what runs as a crash would, so the next start has one way of going on, not two.
     pub async fn stop(&self) {
         self.tasks.stop().await;
@@ -136,19 +158,47 @@ impl App {
     }
 }
 
+/// With the key of the command line, which every server has to take.
+async fn open_store(config: &Config, data: &DataDir, host: &Host) -> anyhow::Result<(Store, String)> {
+    let Some(url) = &config.database else {
+        return Ok((Store::open(data.path(), None, host.clock.clone()).await?, support::random_text(32)));
+    };
+    gateway::close_port(url.port());
+    let door_key = support::digest(data.shared_key()? + &data.owner_token()?);
+    let folder = support::digest(format!("{door_key} {} {}", data.path().display(), config.workspace.display()));
+    let applicant = Applicant { seat: data.seat.0, folder, address: host.address.clone() };
+    Ok((Store::join(data.path(), url, &applicant, host.clock.clone()).await?, door_key))
+}
+
+/// Reads again what other servers have changed, of that which this one keeps in memory.
+async fn follow_others(mut news: Receiver<News>, store: Store, checkouts: Checkouts, plugins: Arc<Plugins>) {
+    let mut next = News::Anything;
+    loop {
+        let read = async {
+            if let News::Branch(id) = &next {
+                return checkouts.read_branch_again(id).await;
+            }
+            if next != News::Projects {
+                plugins.load().await?;
+                store.announce_here(protocol::Topic::Plugins, super::store::Audience::Everyone);
+            }
+            if next != News::Plugins {
+                checkouts.read_projects_again().await?;
+            }
+            if next == News::Anything { checkouts.read_branches_again().await } else { Ok(()) }
+        };
+        if let Err(error) = read.await {
+            tracing::warn!("Another server's change was not read. {error}");
+        }
+        next = news.recv().await.unwrap_or(News::Anything);
+    }
+}
+
 fn ground(config: &Config, data: &DataDir, host: &Host, models: Arc<Models>, tasks: &Tasks, store: &Store) -> Ground {
     let mut private = vec![data.path().to_owned(), data.shared().to_owned(), config.folder.clone()];
     private.extend(config.file.clone());
     private.extend(data_dir::default_root());
-    let sandbox = SandboxSettings {
-        enabled: config.sandbox_enabled,
-        journal: config.journal,
-        pass_env: config.pass_env.clone(),
-        writable: config.writable.clone(),
-        tasks: tasks.clone(),
-        clock: host.clock.clone(),
-        models,
-    };
+    let sandbox = SandboxSettings::new(config, models, tasks.clone(), host.clock.clone(), data.seat);
     Ground {
         store: store.clone(),
         data: data.path().to_owned(),

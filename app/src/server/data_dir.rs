@@ -1,4 +1,4 @@
-//! The folder that holds one workspace's store, and the lock that keeps it to one server.
+//! The folder that holds one workspace's store, and the locks that say which servers use it.
 
 use anyhow::{Context, anyhow, ensure};
 use etcetera::BaseStrategy;
@@ -6,6 +6,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use support::{digest, random_text, write_private};
 use workspace::real_path;
 
@@ -25,10 +26,45 @@ pub struct Door {
     pub has_pages: bool,
 }
 
+const MAX_SEATS: usize = 64;
+
+/// Servers that share a data folder each have a number, for what none can share. One that is alone has 0.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Seat(pub usize);
+
+impl Seat {
+    /// Its own part of a folder.
+    pub fn within(self, folder: &Path) -> PathBuf {
+        if self.0 == 0 { folder.to_owned() } else { folder.join("seats").join(self.0.to_string()) }
+    }
+
+    /// `None` if another process has it.
+    fn try_take(self, data: &Path) -> io::Result<Option<File>> {
+        fs::create_dir_all(self.within(data))?;
+        let lock = File::create(self.within(data).join("lock"))?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Some(lock)),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+}
+
+fn known_seats(data: &Path) -> impl Iterator<Item = Seat> {
+    (0..MAX_SEATS).map(Seat).take_while(|seat| seat.within(data).exists())
+}
+
+/// Those whose server has stopped, each with what keeps a new one from it meanwhile. Blocks.
+pub(super) fn vacant_seats(data: &Path) -> impl Iterator<Item = (Seat, File)> {
+    known_seats(data).filter_map(|seat| Some((seat, seat.try_take(data).ok()??)))
+}
+
+#[derive(Clone)]
 pub struct DataDir {
     path: PathBuf,
     shared: PathBuf,
-    lock: Option<File>,
+    pub seat: Seat,
+    lock: Option<Arc<File>>,
 }
 
 impl DataDir {
@@ -50,7 +86,7 @@ impl DataDir {
             path.display(),
             workspace.display()
         );
-        Ok(Self { path, shared, lock: None })
+        Ok(Self { path, shared, seat: Seat::default(), lock: None })
     }
 
     pub fn create(&self) -> anyhow::Result<()> {
@@ -70,25 +106,64 @@ impl DataDir {
     /// False if another process has it.
     pub fn try_lock(&mut self) -> anyhow::Result<bool> {
         self.create()?;
-        let lock = File::create(self.path.join("lock")).map_err(|error| self.unusable(&error))?;
-        match lock.try_lock() {
-            Ok(()) => self.lock = Some(lock),
-            Err(TryLockError::WouldBlock) => return Ok(false),
-            Err(TryLockError::Error(error)) => return Err(self.unusable(&error)),
-        }
-        let _ = fs::remove_file(self.path.join(DOOR_FILE));
+        let Some(lock) = self.seat.try_take(&self.path).map_err(|error| self.unusable(&error))? else {
+            return Ok(false);
+        };
+        self.lock = Some(Arc::new(lock));
+        let _ = fs::remove_file(self.own_path().join(DOOR_FILE));
         Ok(true)
+    }
+
+    /// Takes the first seat that is free.
+    pub fn share(mut self) -> anyhow::Result<Self> {
+        while !self.try_lock()? {
+            self.seat.0 += 1;
+            ensure!(self.seat.0 < MAX_SEATS, "At most {MAX_SEATS} servers can share {}.", self.path.display());
+        }
+        Ok(self)
+    }
+
+    /// Of any of the servers that share it.
+    pub fn any_door(&self) -> Option<Door> {
+        let mut taken = known_seats(&self.path).filter(|seat| matches!(seat.try_take(&self.path), Ok(None)));
+        taken.find_map(|seat| Self { seat, ..self.clone() }.door())
+    }
+
+    /// The part that is this server's alone.
+    pub fn own_path(&self) -> PathBuf {
+        self.seat.within(&self.path)
+    }
+
+    /// A secret that is the same for all who have this folder.
+    pub(super) fn shared_key(&self) -> anyhow::Result<String> {
+        self.secret("shared-key")
+    }
+
+    /// Of two servers that start together, the first one's stays.
+    fn secret(&self, name: &str) -> anyhow::Result<String> {
+        let path = self.path.join(name);
+        let read = || fs::read_to_string(&path).ok().map(|own| own.trim().to_owned()).filter(|own| !own.is_empty());
+        if let Some(kept) = read() {
+            return Ok(kept);
+        }
+        let make = || {
+            let lock = File::create(self.path.join("secrets.lock"))?;
+            lock.lock()?;
+            let secret = read().unwrap_or_else(|| random_text(32));
+            write_private(&path, secret.as_bytes()).map(|()| secret)
+        };
+        make().map_err(|error| self.unusable(&error))
     }
 
     /// On a full disk the command line finds no server, and says so. It is not flushed, as it dies with the process.
     pub fn post_door(&self, door: &Door) {
-        let file = File::options().write(true).create_new(true).mode(0o600).open(self.path.join(DOOR_FILE));
+        let file = File::options().write(true).create_new(true).mode(0o600).open(self.own_path().join(DOOR_FILE));
         let _ = file.and_then(|mut file| file.write_all(&serde_json::to_vec(door)?));
     }
 
     /// Of the server that has the lock. `None` while it is starting, or if the lock's holder is no server.
     pub fn door(&self) -> Option<Door> {
-        serde_json::from_slice(&fs::read(self.path.join(DOOR_FILE)).ok()?).ok()
+        serde_json::from_slice(&fs::read(self.own_path().join(DOOR_FILE)).ok()?).ok()
     }
 
     fn unusable(&self, error: &io::Error) -> anyhow::Error {
@@ -110,14 +185,8 @@ impl DataDir {
     }
 
     pub fn owner_token(&self) -> anyhow::Result<String> {
-        let path = self.path.join("token");
-        let kept = std::env::var(TOKEN_VARIABLE).into_iter().chain(fs::read_to_string(&path));
-        if let Some(token) = kept.map(|token| token.trim().to_owned()).find(|token| !token.is_empty()) {
-            return Ok(token);
-        }
-        let token = random_text(32);
-        write_private(&path, token.as_bytes()).map_err(|error| self.unusable(&error))?;
-        Ok(token)
+        let given = std::env::var(TOKEN_VARIABLE).unwrap_or_default();
+        if given.trim().is_empty() { self.secret("token") } else { Ok(given.trim().to_owned()) }
     }
 }
 

@@ -18,11 +18,14 @@ pub async fn examine(
     let file = config.file.as_ref().map_or("no file, so the defaults".to_owned(), |file| file.display().to_string());
     let mut findings = vec![
         ("config".to_owned(), Ok(file)),
-        ("store".to_owned(), store(data).await.map_err(|error| error.to_string())),
+        ("store".to_owned(), store(config, data).await.map_err(|error| error.to_string())),
     ];
     findings.extend(config.problems.iter().map(|problem| ("config".to_owned(), Err(problem.clone()))));
     let models = Arc::new(Models::new(config.models.clone(), data.shared(), helper.clone()));
     findings.push(("sandbox".to_owned(), sandbox(config, helper, &models).await));
+    if let Some(oidc) = &config.oidc {
+        findings.push(("sign-in".to_owned(), super::sso::examine(oidc).await.map_err(|error| error.to_string())));
+    }
     let ids: Vec<String> = models.list().models.into_iter().map(|model| model.id).collect();
     if ids.is_empty() {
         findings.push((
@@ -48,35 +51,26 @@ pub async fn examine(
     findings
 }
 
-async fn store(data: &DataDir) -> anyhow::Result<String> {
+async fn store(config: &Config, data: &DataDir) -> anyhow::Result<String> {
     data.create()?;
-    if is_outdated(data.path()).await {
+    let database = config.database.as_ref();
+    if database.is_none() && is_outdated(data.path()).await {
         return Ok(format!("{}, of an earlier release; the next start upgrades it", data.path().display()));
     }
-    let store = Store::open(data.path(), support::Clock::default()).await?;
+    let store = Store::open(data.path(), database, support::Clock::default()).await?;
     if let Some(damage) = store.damage().await? {
         anyhow::bail!("It is damaged ({damage}). Restore a backup.");
     }
-    Ok(format!(
-        "{}, {}",
-        data.path().display(),
-        support::counted(store.counts().await?.conversations as usize, "conversation")
-    ))
+    let place = database.map_or_else(|| data.path().display().to_string(), ToString::to_string);
+    Ok(format!("{place}, {}", support::counted(store.counts().await?.conversations as usize, "conversation")))
 }
 
 async fn sandbox(config: &Config, helper: &process::Helper, models: &Arc<Models>) -> Result<String, String> {
     // Not in the data folder, where a server may be using its own.
     let scratch = tempfile::tempdir().map_err(|error| error.to_string())?;
     let workspace = Workspace::new(config.workspace.clone(), Vec::new());
-    let settings = SandboxSettings {
-        enabled: config.sandbox_enabled,
-        journal: config.journal,
-        pass_env: Vec::new(),
-        writable: Vec::new(),
-        tasks: Default::default(),
-        clock: Default::default(),
-        models: models.clone(),
-    };
+    let settings =
+        SandboxSettings::new(config, models.clone(), Default::default(), Default::default(), Default::default());
     let checkout = Checkout::open(workspace, scratch.path(), settings, helper.clone());
     if let Some(reason) = checkout.missing_sandbox().await {
         return Err(reason);

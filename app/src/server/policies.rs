@@ -1,24 +1,27 @@
 //! Gathering what the judge needs, which is pure, from the store and the config.
 
 use super::checkout::{Checkout, LivePolicy};
+use super::projects::Checkouts;
 use super::store::{Log, Result, Store, StoreError};
 use crate::transcript::Status;
 use approvals::{Policy, PolicyInputs};
 use futures::FutureExt;
-use protocol::{Mode, RuleSettings, UserId};
+use protocol::{Mode, Role, RuleSettings, User, UserId};
+use std::path::Path;
 use std::sync::Arc;
 use tokio::sync::watch;
 
 #[derive(Clone)]
 pub struct Policies {
     store: Store,
+    checkouts: Checkouts,
     /// The deny rules of codumentor.yaml.
     locked: Arc<[String]>,
 }
 
 impl Policies {
-    pub fn new(store: Store, locked: Vec<String>) -> Self {
-        Self { store, locked: locked.into() }
+    pub fn new(store: Store, checkouts: Checkouts, locked: Vec<String>) -> Self {
+        Self { store, checkouts, locked: locked.into() }
     }
 
     /// With the mode and the grants of `status`.
@@ -41,7 +44,11 @@ impl Policies {
             let checkout = checkout.clone();
             let log = log.clone();
             async move {
-                let status = Status { mode: Mode::Work, ..log.status().await? };
+                let status = match log.status().await {
+                    // It has gone with its user.
+                    Err(StoreError::ConversationNotFound) => Status::default(),
+                    status => Status { mode: Mode::Work, ..status? },
+                };
                 policies.load(&checkout, log.user(), &status).await
             }
             .boxed()
@@ -75,25 +82,44 @@ impl Policies {
 
     async fn inputs(&self, checkout: &Checkout, user: UserId, status: &Status) -> Result<PolicyInputs> {
         let (account, own) = tokio::join!(self.store.user(user), self.store.rules(user));
-        // A user's conversations go with them.
-        let account = account?.ok_or(StoreError::ConversationNotFound)?;
+        let account = account?;
+        let role = account.as_ref().and_then(|own| own.role_in(&checkout.customs.project));
+        let mut binding = account.map(|own| self.hiding_rules(checkout, &own)).unwrap_or_default();
+        // What they have left running may read and change nothing.
+        binding.extend(role.is_none().then(|| "Read".to_owned()));
         let mut owners = self.owners_rules(user).await?;
         let mut own = own?;
         let of_project = checkout.customs.settings.read().allow.clone();
         own.allow.extend(of_project.iter().cloned());
         owners.allow.extend(of_project);
+        binding.extend(self.binding(checkout, &owners));
         Ok(PolicyInputs {
-            role: account.role,
+            role: role.unwrap_or(Role::Reader),
             mode: status.mode,
             approval: status.approval,
             containment: checkout.containment().await,
             own,
             grants: status.grants.clone(),
-            binding: self.binding(checkout, &owners),
+            binding,
             owners_allow: owners.allow,
             no_sandbox: checkout.missing_sandbox().await,
             guest_attachments: None,
         })
+    }
+
+    /// For the projects that the user may not know of, which may lie within this one, or among the system's folders.
+    fn hiding_rules(&self, checkout: &Checkout, user: &User) -> Vec<String> {
+        let own_root = checkout.workspace().seen_at();
+        let mut rules = Vec::new();
+        for project in self.checkouts.projects() {
+            if user.may_know(&project.id) || own_root.starts_with(project.root()) {
+                continue;
+            }
+            let within = project.root().strip_prefix(own_root).map(|rest| Path::new(".").join(rest));
+            let path = globset::escape(&within.as_deref().unwrap_or(project.root()).to_string_lossy());
+            rules.extend(["Read", "Write"].map(|kind| format!("{kind}({path})")));
+        }
+        rules
     }
 
     /// None for the owner, to whom they are their own.

@@ -136,7 +136,7 @@ impl Item {
             },
             TurnStarted { .. }
             | TurnSteered { .. }
-            | TurnResumed {}
+            | TurnResumed { .. }
             | TurnFailed(_)
             | TurnCancelled { withdrawn: false }
             | ContextCompacted(_)
@@ -178,7 +178,7 @@ impl Item {
             },
             Plugin(own) => ItemBody::Plugin(own.clone()),
             TurnChanges(summary) => ItemBody::Changes { summary: summary.clone(), undone: None },
-            TurnResumed {} => ItemBody::Notice { text: "The server restarted, and the turn goes on.".to_owned() },
+            TurnResumed { .. } => ItemBody::Notice { text: "The server restarted, and the turn goes on.".to_owned() },
             TurnFailed(failure) => ItemBody::Failed(failure.clone()),
             TurnCancelled { .. } => ItemBody::Cancelled,
             AssistantDelta { .. } | AssistantReasoning { .. } => ItemBody::Assistant(Answer::default()),

@@ -176,8 +176,8 @@ impl Status {
                 self.turns += 1;
             }
             TurnSteered { queued_turn_id, .. } => self.unqueue(Some(queued_turn_id)),
-            TurnResumed {} => {
-                self.resumes += 1;
+            TurnResumed { handed_over } => {
+                self.resumes += u32::from(!handed_over);
                 self.waiting = None;
             }
             TurnCancelled { withdrawn: true } => self.unqueue(event.turn_id.as_ref()),

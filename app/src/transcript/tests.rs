@@ -49,7 +49,7 @@ fn body(kind: u8, n: u8, text: String) -> EventBody {
         3 => TurnCompleted {},
         4 => TurnCancelled { withdrawn: n == 0 },
         5 => TurnFailed(Failure::paused("step_limit", text)),
-        6 => TurnResumed {},
+        6 => TurnResumed { handed_over: false },
         7 => AssistantReasoning { message_id, text },
         8 => AssistantCompleted { message_id, usage, replay: None, model: None },
         9 => EventBody::broken_off(message_id),

@@ -12,12 +12,20 @@ pub struct LoginForm {
     pub error: Option<String>,
     /// Whether anyone signs in by name, which single use has no need of.
     pub has_passwords: bool,
+    pub tried_token: bool,
+    /// The name of the identity provider, if there is one.
+    pub provider: Option<String>,
 }
 
 #[component]
 pub fn Login(form: LoginForm) -> impl IntoView {
-    let LoginForm { base, redirect, name, error, has_passwords } = form;
-    let shows_token = error.is_some() && name.is_none();
+    let LoginForm { base, redirect, name, error, has_passwords, tried_token, provider } = form;
+    let shows_token = error.is_some() && tried_token;
+    let has_only_token = !has_passwords && provider.is_none();
+    let by_provider = provider.map(|name| {
+        let href = base.url(&format!("/login/sso?redirect={}", protocol::encode(&redirect)));
+        view! { <a class="provider" href=href>"Sign in with " {name}</a> }
+    });
     let post = |fields: AnyView| {
         view! {
             <form method="post" action=base.url("/login")>
@@ -40,21 +48,22 @@ pub fn Login(form: LoginForm) -> impl IntoView {
     let by_token = view! {
         <label class="field">
             <span>"Token"</span>
-            <input type="password" name="token" required autofocus=!has_passwords autocomplete="off" />
+            <input type="password" name="token" required autofocus=has_only_token autocomplete="off" />
         </label>
         <p class="hint">"Open the link that the server printed when it started, or paste the token from it here."</p>
-        <button class="primary">{if has_passwords { "Use the token" } else { "Sign in" }}</button>
+        <button class="primary">{if has_only_token { "Sign in" } else { "Use the token" }}</button>
     };
-    let forms = match has_passwords {
-        true => view! {
-            {post(by_name.into_any())}
+    let forms = match has_only_token {
+        false => view! {
+            {by_provider}
+            {has_passwords.then(|| post(by_name.into_any()))}
             <details open=shows_token>
                 <summary>"The owner's token"</summary>
                 {post(by_token.into_any())}
             </details>
         }
         .into_any(),
-        false => post(by_token.into_any()).into_any(),
+        true => post(by_token.into_any()).into_any(),
     };
     let error = error.map(|error| {
         view! {

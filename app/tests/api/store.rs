@@ -86,7 +86,9 @@ async fn a_conversation_that_cannot_be_recovered_holds_up_no_other() {
          UPDATE conversations SET shared = 0",
         broken.id
     );
-    app.tamper(&refusal).await;
+    let in_postgres =
+        format!("ALTER TABLE conversations ADD CHECK (id != '{}') NOT VALID; UPDATE users SET role = role", broken.id);
+    app.tamper(if app.is_on_postgres() { &in_postgres } else { &refusal }).await;
     app.start_again().await;
 
     assert_eq!(sound.finished(&id).await.text, "Done.");

@@ -57,7 +57,7 @@ impl Policy {
             }
             _ => {}
         }
-        if let Some(denial) = self.denial(RuleKind::Read, path) {
+        if let Some(denial) = self.denial_to_tell(RuleKind::Read, path) {
             return denial;
         }
         if path.is_scratch() {
@@ -80,7 +80,7 @@ impl Policy {
         if matches!(path.origin(), Origin::Attachment(_)) {
             return Finding::new(Verdict::Deny, "An attachment cannot be changed");
         }
-        if let Some(denial) = self.denial(RuleKind::Write, path) {
+        if let Some(denial) = self.denial_to_tell(RuleKind::Write, path) {
             return denial;
         }
         if path.is_scratch() {
@@ -169,6 +169,12 @@ impl Policy {
     /// The deny rules on paths, which is all that [`Self::may_restrict`] depends on.
     pub fn path_denials(&self) -> Vec<Rule> {
         self.deny.rules.iter().map(|(rule, _)| rule).filter(|rule| rule.kind().judges_paths()).cloned().collect()
+    }
+
+    /// Others than the owner are refused all that is outside. A rule's words would tell them what is there.
+    fn denial_to_tell(&self, kind: RuleKind, path: &WorkspacePath) -> Option<Finding> {
+        let is_refused_anyway = self.role != protocol::Role::Owner && self.is_outside(path) && !path.is_scratch();
+        self.denial(kind, path).filter(|_| !is_refused_anyway)
     }
 
     pub(super) fn denial(&self, kind: RuleKind, path: &WorkspacePath) -> Option<Finding> {

@@ -6,7 +6,7 @@ mod proxy;
 mod route;
 
 pub use proxy::serve;
-pub use route::{Destination, Failure, Gatekeeper, Reach};
+pub use route::{Destination, Failure, Gatekeeper, Reach, close_port};
 
 use hyper::body::{Body, Incoming};
 use hyper::header::{self, HeaderMap};

@@ -4,7 +4,7 @@ use hyper::Uri;
 use hyper::header::HeaderValue;
 use hyper_util::client::proxy::matcher::Matcher;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 use tokio::net::{TcpStream, lookup_host};
 use url::{Host, Url};
@@ -22,6 +22,14 @@ const MIRROR_VARIABLES: [&str; 7] = [
 
 /// The server's own proxy, from the usual variables.
 static UPSTREAM: LazyLock<Matcher> = LazyLock::new(Matcher::from_env);
+
+/// That of the server's database. It is closed on every host, since a host has many names.
+static CLOSED_PORT: OnceLock<u16> = OnceLock::new();
+
+/// For the rest of this process's life, whatever any rule allows.
+pub fn close_port(port: u16) {
+    CLOSED_PORT.get_or_init(|| port);
+}
 
 /// What is known of a host when it is judged.
 #[derive(Clone, Debug, PartialEq)]
@@ -86,6 +94,9 @@ pub struct Destination {
 }
 
 pub fn destination(named: &str, port: u16) -> Result<Destination, Failure> {
+    if CLOSED_PORT.get() == Some(&port) {
+        return Err(Failure::Refused(format!("Port {port} is closed, as Codumentor's own database has that.")));
+    }
     let not_a_host = |_| Failure::Refused(format!("{named} is no host."));
     // This also reads such forms as 0x7f.1 as the addresses that they are.
     let host = Host::parse(named.trim_end_matches('.')).map_err(not_a_host)?;

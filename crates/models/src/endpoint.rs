@@ -33,6 +33,8 @@ pub struct Endpoint {
     pub(super) cache_marks: Option<bool>,
     pub(super) context_window: Option<u64>,
     pub(super) max_output_tokens: Option<u64>,
+    /// What a budget leaves for a reply.
+    pub(super) reply_cap: Option<u64>,
     /// How long it may stay silent. A local model reads a long prompt for minutes without a word.
     pub(super) patience: Duration,
     pub(super) facts: Arc<Mutex<Facts>>,
@@ -228,13 +230,18 @@ impl Endpoint {
         if usage.cost.is_some() {
             return Some(usage);
         }
-        if self.price.is_none() && self.facts.lock().probes == 0 {
-            let _ = tokio::time::timeout(PRICE_WITHIN, self.probe()).await;
-        }
+        self.learn_price().await;
+
         let facts = self.facts.lock();
         let is_for_an_hour =
             may_wait && self.wire.marks_cache(self, &facts) && !facts.lessons.has(Quirk::NoLastingCache);
         Some(Usage { cost: self.price.or(facts.price).map(|price| cost::of(&usage, &price, is_for_an_hour)), ..usage })
+    }
+
+    pub(super) async fn learn_price(&self) {
+        if self.price.is_none() && self.facts.lock().probes == 0 {
+            let _ = tokio::time::timeout(PRICE_WITHIN, self.probe()).await;
+        }
     }
 
     pub fn replay(&self, data: Value) -> Replay {

@@ -2,6 +2,7 @@
 
 mod config;
 mod cost;
+mod demand;
 mod discover;
 mod endpoint;
 mod error;
@@ -20,6 +21,7 @@ mod trial;
 mod wires;
 
 pub use config::ModelConfig;
+pub use demand::Demand;
 pub use endpoint::{Endpoint, client_builder};
 pub use error::{ErrorKind, ModelError};
 pub use registry::{Models, SetupError};

@@ -241,6 +241,7 @@ impl Models {
             facts: self.facts.lock().entry((model.provider, base_url.clone(), model.name.clone())).or_default().clone(),
             context_window: model.context_window.map(u64::from),
             max_output_tokens: model.max_output_tokens.map(u64::from),
+            reply_cap: None,
             patience: Duration::from_secs(model.idle_timeout_s.map_or(300, u32::from).into()),
             id: entry.id,
             name: model.name,

@@ -52,7 +52,11 @@ pub enum EventBody {
         message: UserMessage,
     },
     #[serde(rename = "turn.resumed")]
-    TurnResumed {},
+    TurnResumed {
+        /// Its server did not die, but passed it to another.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        handed_over: bool,
+    },
     #[serde(rename = "turn.completed")]
     TurnCompleted {},
     /// `withdrawn` says that the turn was still queued.

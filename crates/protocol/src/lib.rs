@@ -4,6 +4,8 @@
 mod account;
 mod api;
 mod attachment;
+mod audit;
+mod budget;
 mod call;
 mod code;
 mod envelope;
@@ -27,6 +29,8 @@ mod work;
 pub use account::*;
 pub use api::*;
 pub use attachment::*;
+pub use audit::*;
+pub use budget::*;
 pub use call::*;
 pub use code::*;
 pub use envelope::Envelope;

@@ -64,6 +64,9 @@ pub struct Project {
     #[serde(flatten)]
     pub settings: ProjectSettings,
     pub has_token: bool,
+    /// The caller may only read it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_read_only: bool,
     /// What its files suggest. None of it runs until the owner has made it a setting.
     pub suggested_checks: BTreeMap<String, String>,
 }

@@ -32,8 +32,8 @@ impl Topic {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Revisions {
-    /// For conversations, rules, models, plugins, memories, accounts, files and projects, a number that grows when
-    /// they change.
+    /// For conversations, rules, models, plugins, memories, accounts, files and projects, a number that changes when
+    /// they do.
     pub topics: Vec<i64>,
     /// The caller's, as it is now.
     pub role: Role,

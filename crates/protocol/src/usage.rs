@@ -98,7 +98,11 @@ pub struct DayUsage {
     /// In UTC, as in 2027-01-31.
     pub day: String,
     pub user_id: UserId,
+    /// Their name. It is empty once they have been removed.
+    pub user: String,
     pub model: String,
+    /// Empty for a request that belongs to none.
+    pub project: crate::ProjectId,
     pub requests: u64,
     pub usage: Usage,
 }

@@ -1,10 +1,14 @@
 //! Small helpers that every part of the server needs. They know nothing of the product.
 
 mod clock;
+mod secrets;
+mod shared_lock;
 mod text;
 mod variables;
 
 pub use clock::{Clock, system_millis};
+pub use secrets::without_likely_secrets;
+pub use shared_lock::{SharedGuard, SharedLock};
 pub use text::{clip, counted, join_clipped};
 pub use variables::{with_variables, without_secrets};
 

@@ -3,6 +3,7 @@
 use super::ending::{Flow, unless_cancelled};
 use super::gate::{Clearance, Cleared, Gate};
 use super::hooks::Hooks;
+use super::places::Places;
 use crate::server::plugins::Hook;
 use crate::server::store::Result;
 use crate::server::tools::{self, Change, Workbench};
@@ -19,6 +20,7 @@ const PARALLEL_CALLS: usize = 8;
 pub struct CallRunner {
     pub gate: Gate,
     pub hooks: Hooks,
+    pub places: Arc<Places>,
 }
 
 enum Attempt {
@@ -51,10 +53,16 @@ impl CallRunner {
     }
 
     async fn run(&self, call: &Exchange, bench: &Arc<Workbench>, slots: &Semaphore) -> Flow<ToolCompletion> {
+        // It is held until the result is stored.
+        let mut _place = None;
         let attempt = match unless_cancelled(&bench.cancel, self.gate.clear(call, bench)).await?? {
             Clearance::Refused { status, result } => Attempt::NotRun(ToolCompletion::new(&call.id, status, result)),
             Clearance::Cleared(cleared) => {
                 let _slot = slots.acquire().await;
+                if !tools::only_reads(&call.name) && !tools::resumes(&call.name) {
+                    let taking = self.places.take(bench.turn.log.user(), cleared.context.is_unattended);
+                    _place = Some(unless_cancelled(&bench.cancel, taking).await?);
+                }
                 attempt(*cleared).await?
             }
         };
@@ -98,5 +106,6 @@ async fn attempt(cleared: Cleared) -> Result<Attempt> {
         _ => None,
     };
     context.bench.turn.append([EventBody::ToolRunning { call_id, why, diff }]).await?;
+    context.bench.turn.log.confirm_lease().await?;
     Ok(Attempt::Ran(prepared.run(context).await))
 }

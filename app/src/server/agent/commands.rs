@@ -156,7 +156,7 @@ impl Agent {
         if params.approval.is_none() && self.can_sandbox().await {
             params.approval = Some(self.parts.store.rules(user.id).await?.default_approval);
         }
-        let project = self.parts.checkouts.project(params.project.as_ref())?;
+        let project = self.parts.checkouts.project_for(user, params.project.as_ref()).await?;
         let id = new_id();
         self.parts.checkouts.choose(&id, user, &project, params.checkout).await?;
         let (log, summary) = self.parts.store.create_conversation(user.id, id, project.id.clone()).await?;

@@ -1,5 +1,6 @@
 //! Ending a turn: every open call gets its result, the turn its one ending, and the next its start.
 
+use crate::server::budgets::BudgetError;
 use crate::server::store::{Draft, StoreError};
 use crate::server::tools;
 use crate::transcript::{OpenCall, QueuedTurn, Status};
@@ -35,6 +36,15 @@ impl Ending {
 impl From<Failure> for Ending {
     fn from(failure: Failure) -> Self {
         Self { last_events: Vec::new(), body: EventBody::TurnFailed(failure).into() }
+    }
+}
+
+impl From<BudgetError> for Ending {
+    fn from(error: BudgetError) -> Self {
+        match error {
+            BudgetError::Refused(failure) => failure.into(),
+            BudgetError::Store(cause) => cause.into(),
+        }
     }
 }
 

@@ -71,7 +71,7 @@ impl Explorer {
 async fn resume(log: TurnLog) -> Result<TurnLog> {
     let taken_up = |status: &Status| {
         let replaced = status.open_message_id.clone().map(EventBody::broken_off);
-        replaced.into_iter().chain([EventBody::TurnResumed {}]).collect()
+        replaced.into_iter().chain([EventBody::TurnResumed { handed_over: false }]).collect()
     };
     log.transact(taken_up).await?;
     Ok(log)

@@ -1,7 +1,9 @@
 //! A turn's way to its model: opening it, and waiting out its failures where the user can see and stop that.
 
 use super::ending::{Flow, unless_cancelled};
+use super::places::{Place, Places};
 use super::side_jobs::SideJobs;
+use crate::server::budgets::Purse;
 use crate::server::store::{Result, TurnLog};
 use crate::transcript::Status;
 use models::{Endpoint, ErrorKind, ModelError, Models};
@@ -28,6 +30,8 @@ pub struct Retries {
 pub struct ModelLink {
     pub models: Arc<Models>,
     pub side_jobs: Arc<SideJobs>,
+    pub places: Arc<Places>,
+    pub purse: Purse,
     pub turn: TurnLog,
     /// For a sub-agent, the turn that waits for it and pays for it.
     pub parent: Option<TurnLog>,
@@ -36,6 +40,14 @@ pub struct ModelLink {
 }
 
 impl ModelLink {
+    pub async fn take_place(&self, status: &Status) -> Flow<Place> {
+        let user = self.turn.log.user();
+        if self.places.are_taken(user) {
+            self.say_waiting("Waiting in line, as many turns are at work…".to_owned(), None).await?;
+        }
+        self.unless_cancelled(self.places.take(user, status.unattended)).await
+    }
+
     pub async fn open(&self, status: &Status) -> Flow<Endpoint> {
         Ok(self.open_by_id(status.model_in_use(|id| self.models.has(id))).await?.with_effort(status.effort))
     }

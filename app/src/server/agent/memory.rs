@@ -1,6 +1,6 @@
 //! agentic_memory: noting what lasts after a turn, and recalling it before another.
 
-use super::side_jobs::{SideJobs, complete};
+use super::side_jobs::SideJobs;
 use crate::server::plugins::Plugins;
 use crate::server::store::{Log, Result, Store, TurnLog};
 use models::Models;
@@ -52,7 +52,7 @@ impl Memories {
             let known = self.store.relevant_memories(&turn.log, &keywords(&said)).await.ok()?;
             let known: String = known.iter().map(|memory| format!("- {}\n", memory.text)).collect();
             let request = format!("{INSTRUCTION}\n\n<known>\n{known}</known>\n\n<exchange>\n{said}</exchange>");
-            let (answer, usage) = complete(models, &turn.log, request).await?;
+            let (answer, usage) = side_jobs.complete(models, &turn.log, request).await?;
             Some((answer, usage, said.len()))
         };
         if let Some((answer, usage, text_length)) = side_jobs.when_idle(ask).await {

@@ -19,6 +19,7 @@ mod instructions;
 mod link;
 pub mod memory;
 mod notices;
+mod places;
 mod recovery;
 mod runner;
 mod setting;
@@ -28,6 +29,7 @@ mod situation;
 mod skills;
 mod slash;
 mod step;
+mod takeover;
 mod title;
 mod turn;
 mod written_calls;
@@ -44,6 +46,7 @@ use super::review::Reviewer;
 use super::store::Store;
 use super::tasks::Tasks;
 use models::Models;
+use places::Places;
 use runner::Cancels;
 use side_jobs::SideJobs;
 use std::path::PathBuf;
@@ -63,6 +66,7 @@ pub struct Parts {
     pub tasks: Tasks,
     pub clock: Clock,
     pub max_steps: u32,
+    pub limits: super::config::Limits,
     /// Holds the time at which a turn was last known to run: a long command can be silent for an hour.
     pub alive_file: PathBuf,
     /// Holds the owner's prompt files.
@@ -76,11 +80,14 @@ pub struct Agent {
     parts: Parts,
     cancels: Cancels,
     side_jobs: Arc<SideJobs>,
+    places: Arc<Places>,
 }
 
 impl Agent {
     pub fn new(parts: Parts) -> Arc<Self> {
-        let side_jobs = Arc::new(SideJobs::new(parts.clock.clone()));
-        Arc::new(Self { parts, cancels: Cancels::default(), side_jobs })
+        let side_jobs = Arc::new(SideJobs::new(parts.store.clone(), parts.clock.clone()));
+        let count = |limit: Option<std::num::NonZeroU32>| limit.map(|own| own.get() as usize);
+        let places = Arc::new(Places::new(count(parts.limits.turns_per_user), count(parts.limits.turns)));
+        Arc::new(Self { parts, cancels: Cancels::default(), side_jobs, places })
     }
 }

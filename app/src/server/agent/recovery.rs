@@ -30,12 +30,17 @@ impl Agent {
 
     /// A conversation that cannot be recovered holds up neither the others nor the start.
     pub async fn recover(self: &Arc<Self>) -> Result<()> {
-        let alive = std::fs::read_to_string(&self.parts.alive_file).unwrap_or_default();
-        let alive_at = alive.parse().unwrap_or(0);
+        let alive_at = self.alive_at();
+
         let checkouts = self.parts.checkouts.with_files();
         for checkout in &checkouts {
             checkout.journal().recover_tips().await;
         }
+        if let Some(cluster) = self.parts.store.cluster.clone() {
+            self.parts.tasks.spawn(self.clone().keep_taking_over(cluster));
+            return self.take_over_what_is_left().await;
+        }
+        self.parts.store.settle_abandoned_reservations().await?;
         for (id, mark) in checkouts.iter().flat_map(|checkout| checkout.jobs().left_running()).collect::<Vec<_>>() {
             let closed = match self.parts.store.log(&id).await? {
                 Some(log) => close_processes(&log).await,
@@ -49,11 +54,11 @@ impl Agent {
         let (children, parents): (Vec<Log>, Vec<Log>) =
             at_work.into_iter().partition(|log| log.conversation().parent.is_some());
         for log in parents {
-            if self.recover_one(&log, alive_at).await.is_ok() {
+            if self.recover_one(&log, alive_at, false).await.is_ok() {
                 continue;
             }
             self.parts.store.release_reserve().await;
-            if let Err(error) = self.recover_one(&log, alive_at).await {
+            if let Err(error) = self.recover_one(&log, alive_at, false).await {
                 tracing::error!(
                     "The conversation {} was not recovered, and is tried again at the next start. {error}",
                     log.id()
@@ -67,7 +72,7 @@ impl Agent {
     }
 
     /// A sub-agent goes on when its parent's call is made again, and so ends if its parent's turn has.
-    async fn end_if_orphaned(&self, child: &Log) -> Result<()> {
+    pub(super) async fn end_if_orphaned(&self, child: &Log) -> Result<()> {
         let Some(parent) = &child.conversation().parent else { return Ok(()) };
         let Some(parent) = self.parts.store.log(parent).await? else { return Ok(()) };
         if parent.status().await?.active_turn_id.is_none() {
@@ -80,7 +85,11 @@ impl Agent {
         Ok(())
     }
 
-    async fn recover_one(self: &Arc<Self>, log: &Log, alive_at: Millis) -> Result<()> {
+    pub(super) fn alive_at(&self) -> Millis {
+        std::fs::read_to_string(&self.parts.alive_file).unwrap_or_default().parse().unwrap_or(0)
+    }
+
+    pub(super) async fn recover_one(self: &Arc<Self>, log: &Log, alive_at: Millis, handed_over: bool) -> Result<()> {
         let (_, last_event_at) = log.last_event().await?;
         let silence = self.parts.clock.now() - last_event_at.max(alive_at);
         let is_recent = silence < RESUME_WITHIN && !log.conversation().deleted;
@@ -90,8 +99,12 @@ impl Agent {
         let journal = checkout.journal();
         let has_copies = before.active_turn_id.clone().is_some_and(|turn_id| journal.has_spool(&log.of_turn(turn_id)));
         let _ = if has_copies { journal.settle(log).await } else { own_up_to_lost_changes(log, &before).await };
-        let restart =
-            Restart { is_recent, is_server: self.parts.is_server, resumable: resumable_calls(log, &before).await? };
+        let restart = Restart {
+            is_recent,
+            handed_over,
+            is_server: self.parts.is_server,
+            resumable: resumable_calls(log, &before).await?,
+        };
         log.transact(move |status| after_restart(status, &restart)).await?;
         match (log.status().await?.active_turn_id, before.active_turn_id) {
             (Some(turn_id), _) if self.parts.is_server => self.run_turn(log.of_turn(turn_id), Start::Resumed),
@@ -133,8 +146,10 @@ async fn resumable_calls(log: &Log, status: &Status) -> Result<Vec<CallId>> {
     Ok(resumable)
 }
 
+#[derive(Clone)]
 struct Restart {
     is_recent: bool,
+    handed_over: bool,
     is_server: bool,
     /// The open calls that can be made again.
     resumable: Vec<CallId>,
@@ -148,7 +163,7 @@ fn after_restart(status: &Status, restart: &Restart) -> Vec<Draft> {
         !status.pending_questions.is_empty() || status.open_calls.iter().any(|call| is_asked(&call.call_id));
     // Nobody is left to read what an API client asked for.
     let is_recent = restart.is_recent && !status.unattended;
-    if !is_waiting && (!is_recent || status.resumes >= MAX_RESUMES) {
+    if !is_waiting && (!is_recent || (status.resumes >= MAX_RESUMES && !restart.handed_over)) {
         let cause = if is_recent {
             "The server kept stopping during this turn"
         } else {
@@ -167,7 +182,7 @@ fn after_restart(status: &Status, restart: &Restart) -> Vec<Draft> {
     }
     bodies.extend(lost.map(ending::abandoned));
     if !is_waiting && restart.is_server {
-        bodies.push(EventBody::TurnResumed {});
+        bodies.push(EventBody::TurnResumed { handed_over: restart.handed_over });
     }
     bodies.into_iter().map(|body| Draft::of_turn(turn_id, body)).collect()
 }
@@ -183,7 +198,7 @@ mod tests {
 
     #[track_caller]
     fn check(fields: Value, is_recent: bool, expected: &[&str]) {
-        let restart = Restart { is_recent, is_server: true, resumable: vec!["again".into()] };
+        let restart = Restart { is_recent, handed_over: false, is_server: true, resumable: vec!["again".into()] };
         assert_eq!(outline(&after_restart(&running(fields), &restart)), expected);
     }
 

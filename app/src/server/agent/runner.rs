@@ -13,6 +13,7 @@ use super::setting::Briefing;
 use super::step::ModelStep;
 use super::turn::{Start, Turn};
 use super::{Agent, title};
+use crate::server::budgets::Purse;
 use crate::server::files::Files;
 use crate::server::plugins::Hook;
 use crate::server::store::{Draft, Log, StoreError, TurnLog};
@@ -50,7 +51,7 @@ impl Agent {
         self: &Arc<Self>,
         log: &Log,
         unless_turn: Option<TurnId>,
-        decide: impl FnOnce(&Status) -> Result<Vec<Draft>> + Send + 'static,
+        decide: impl FnOnce(&Status) -> Result<Vec<Draft>> + Clone + Send + 'static,
     ) -> Result<()> {
         let agent = self.clone();
         let log = log.clone();
@@ -104,7 +105,7 @@ impl Agent {
         let files = self.files(&log.log);
         let hooks = self.hooks(&log);
         let gate = Gate { policies: parts.policies.clone(), plugins: parts.plugins.clone(), hooks: hooks.clone() };
-        let calls = CallRunner { gate, hooks: hooks.clone() };
+        let calls = CallRunner { gate, hooks: hooks.clone(), places: self.places.clone() };
 
         let bench = Workbench {
             turn: log.clone(),
@@ -154,8 +155,17 @@ impl Agent {
         let parts = &self.parts;
         let files = self.files(&turn.log);
         let side_jobs = self.side_jobs.clone();
-        let link =
-            ModelLink { models: parts.models.clone(), side_jobs, turn, parent, cancel, clock: parts.clock.clone() };
+        let purse = Purse { store: parts.store.clone(), user: turn.log.user() };
+        let link = ModelLink {
+            models: parts.models.clone(),
+            places: self.places.clone(),
+            purse,
+            side_jobs,
+            turn,
+            parent,
+            cancel,
+            clock: parts.clock.clone(),
+        };
         ModelStep::new(link, files, parts.policies.clone(), parts.tasks.clone())
     }
 
@@ -186,7 +196,7 @@ impl Agent {
             let attempt = ending.clone();
             let error = match turn.log.transact(move |status| closing(&turn_id, attempt, status)).await {
                 Ok(events) => return events,
-                Err(StoreError::ConversationNotFound) => return Vec::new(),
+                Err(StoreError::ConversationNotFound | StoreError::Moved) => return Vec::new(),
                 Err(error) => error,
             };
             self.parts.store.release_reserve().await;

@@ -1,6 +1,7 @@
 //! Titles and memories, which give way to turns for a while: a local model serves one request at a time.
 
-use crate::server::store::Log;
+use crate::server::budgets::Purse;
+use crate::server::store::{Log, Store};
 use models::Models;
 use protocol::Spending;
 use std::sync::Arc;
@@ -15,6 +16,7 @@ const PATIENCE: Duration = Duration::from_secs(120);
 const MAX_WAITING: usize = 1000;
 
 pub struct SideJobs {
+    store: Store,
     clock: Clock,
     /// How many turns are waiting on a model.
     model_users: watch::Sender<usize>,
@@ -32,8 +34,8 @@ impl Drop for ModelInUse<'_> {
 }
 
 impl SideJobs {
-    pub fn new(clock: Clock) -> Self {
-        Self { clock, model_users: watch::Sender::default(), queue: Arc::default() }
+    pub fn new(store: Store, clock: Clock) -> Self {
+        Self { store, clock, model_users: watch::Sender::default(), queue: Arc::default() }
     }
 
     pub fn use_model(&self) -> ModelInUse<'_> {
@@ -64,11 +66,11 @@ impl SideJobs {
         }
         job().await
     }
-}
 
-/// The answer of the side model, or else the conversation's, to one message. A failure is passed over.
-pub async fn complete(models: &Models, log: &Log, request: String) -> Option<(String, Option<Spending>)> {
-    let status = log.status().await.ok()?;
-    let endpoint = models.open_for_side_job(status.model_in_use(|id| models.has(id))).await.ok()?;
-    endpoint.complete(request).await.ok()
+    /// The answer of the side model, or else the conversation's, to one message. A failure is passed over.
+    pub async fn complete(&self, models: &Models, log: &Log, request: String) -> Option<(String, Option<Spending>)> {
+        let status = log.status().await.ok()?;
+        let endpoint = models.open_for_side_job(status.model_in_use(|id| models.has(id))).await.ok()?;
+        Purse { store: self.store.clone(), user: log.user() }.complete(&endpoint, request).await.ok()?.ok()
+    }
 }

@@ -9,6 +9,7 @@ use super::link::{ModelLink, Retries};
 use super::notices::{MAX_CALLS, calls_left_out, small_window, tools_left_out, truncation};
 use super::setting::Setting;
 use crate::citations;
+use crate::server::budgets::Reservation;
 use crate::server::citations::{Checker, unchecked_citations};
 use crate::server::files::Files;
 use crate::server::pacer::Pacer;
@@ -71,6 +72,7 @@ impl ModelStep {
     }
 
     pub async fn ask(&self, status: &Status, setting: &Setting, history: &mut History) -> Flow<Step> {
+        let _place = self.link.take_place(status).await?;
         let _in_use = self.link.side_jobs.use_model();
         let turn = &self.link.turn;
         let mut retries = Retries::default();
@@ -84,8 +86,7 @@ impl ModelStep {
             // A person may take longer over an approval than a short cache lasts.
             let may_wait = !status.unattended && self.link.parent.is_none();
             let error = match self.request(&endpoint, setting, history, may_wait, &mut message_id).await? {
-                Streamed::Whole { mut reply, text } => {
-                    reply.usage = endpoint.priced(reply.usage, may_wait).await;
+                Streamed::Whole { reply, text } => {
                     if has_left_out_images {
                         turn.append([EventBody::ContextCompacted(Compaction::Images)]).await?;
                     }
@@ -116,6 +117,7 @@ impl ModelStep {
 
     /// The whole of a turn that only compacts. The cut is stored with its ending.
     pub async fn compact(&self, status: &Status, history: &History, focus: &str) -> Flow<Ending> {
+        let _place = self.link.take_place(status).await?;
         let _in_use = self.link.side_jobs.use_model();
         let outcome = if history.replies().next().is_some() {
             let endpoint = self.link.open(status).await?;
@@ -161,18 +163,35 @@ impl ModelStep {
             cache_key: Some(self.link.turn.log.id().as_str()),
             may_wait,
         };
-        let stream = match self.link.unless_cancelled(endpoint.stream(&prompt)).await? {
+        let reserving = self.link.purse.reserve(endpoint, endpoint.demand(&prompt));
+        let mut reservation = self.link.unless_cancelled(reserving).await??;
+        let stream = match self.link.unless_cancelled(reservation.endpoint.stream(&prompt)).await? {
             Ok(stream) => stream,
-            Err(error) => return Ok(Streamed::Failed { error, is_partly_stored: false }),
+            Err(error) => {
+                reservation.settle(Some(Usage::default())).await?;
+                return Ok(Streamed::Failed { error, is_partly_stored: false });
+            }
         };
         // Now, since some servers tell a model's window only once it is loaded.
         let probed = endpoint.clone();
         self.tasks.spawn(async move { probed.probe().await });
-        self.store_stream(stream, message_id).await
+        let mut streamed = self.store_stream(stream, message_id, &mut reservation).await?;
+        let mut usage = None;
+        if let Streamed::Whole { reply, .. } = &mut streamed {
+            reply.usage = endpoint.priced(reply.usage, may_wait).await;
+            usage = reply.usage;
+        }
+        reservation.settle(usage).await?;
+        Ok(streamed)
     }
 
     /// The message gets a new id if the text so far turns out to be reasoning.
-    async fn store_stream(&self, mut stream: ReplyStream, message_id: &mut MessageId) -> Flow<Streamed> {
+    async fn store_stream(
+        &self,
+        mut stream: ReplyStream,
+        message_id: &mut MessageId,
+        reservation: &mut Reservation,
+    ) -> Flow<Streamed> {
         enum Pause {
             Due,
             Cancelled,
@@ -199,6 +218,7 @@ impl ModelStep {
                 text.clear();
             }
             stored_bytes += pieces.text.len() + pieces.reasoning.len();
+            reservation.note_reply(stored_bytes);
             text += &pieces.text;
             self.link.turn.append(deltas(std::mem::take(&mut pieces), message_id)).await?;
             match pause {

@@ -1,6 +1,6 @@
 //! A conversation's title: its first words at once, then the model's when it has nothing else to do.
 
-use super::side_jobs::{SideJobs, complete};
+use super::side_jobs::SideJobs;
 use crate::server::store::{Draft, Log, TurnLog};
 use crate::transcript::Status;
 use models::Models;
@@ -40,7 +40,7 @@ pub async fn improve(turn: &TurnLog, models: &Models, side_jobs: &SideJobs) {
             return None;
         }
         let request = format!("{INSTRUCTION}\n\n{}", clip(&first_message(log).await?, 1500));
-        complete(models, log, request).await
+        side_jobs.complete(models, log, request).await
     };
     let Some((answer, usage)) = side_jobs.when_idle(ask).await else { return };
     let title = tidy(answer.trim_start_matches(['#', '*', ' ']).trim_start_matches("Title:"));

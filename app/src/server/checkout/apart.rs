@@ -3,10 +3,11 @@
 use super::command::use_proxy;
 use super::journal::{spawn_heard, unshare};
 use super::{Checkout, host_access};
+use crate::server::store::Log;
 use approvals::{Client, Policy};
 use gateway::{Gatekeeper, Reach};
 use process::Supervised;
-use protocol::{ConversationId, Verdict};
+use protocol::{AuditKind, Verdict};
 use sandbox::{Sentry, Start};
 use std::io;
 use std::process::Stdio;
@@ -30,26 +31,30 @@ pub struct Outcome {
 struct ByTheRules {
     policy: Arc<Policy>,
     script: String,
+    log: Log,
 }
 
 impl Gatekeeper for ByTheRules {
     async fn admit(&self, host: &str, port: u16, reach: Reach) -> Result<(), String> {
         let access = host_access(Client::Command(self.script.clone()), host, port, reach);
-        match self.policy.judge_host(&access).verdict() {
-            Verdict::Allow => Ok(()),
+        let judgement = self.policy.judge_host(&access);
+        match judgement.verdict() {
+            Verdict::Allow if matches!(access.kind, approvals::HostKind::Resolved) => Ok(()),
+            Verdict::Allow => {
+                let noted = self.log.audit(AuditKind::Host, &access.target(), &judgement.why()).await;
+                noted.map_err(|error| error.to_string())
+            }
             _ => Err(format!("No rule allows {host}. Add Host({host}) to the project's allow rules.")),
         }
     }
 }
 
 impl Checkout {
-    /// `conversation` names the /tmp and the localhost that it gets.
-    pub async fn run_apart(
-        self: &Arc<Self>,
-        script: &str,
-        policy: Arc<Policy>,
-        conversation: &ConversationId,
-    ) -> io::Result<Outcome> {
+    /// It gets the /tmp and the localhost of the log's conversation.
+    pub async fn run_apart(self: &Arc<Self>, script: &str, policy: Arc<Policy>, log: &Log) -> io::Result<Outcome> {
+        let conversation = log.id();
+        log.audit(AuditKind::Command, script, "The project's settings").await.map_err(io::Error::other)?;
+        log.confirm_lease().await.map_err(io::Error::other)?;
         if !self.has_sandbox().await {
             return Err(io::Error::other("there is no sandbox to run it in"));
         }
@@ -69,7 +74,7 @@ impl Checkout {
         if let Some(localhost) = &localhost {
             let listener = localhost.listen().await?;
             use_proxy(&mut command, listener.local_addr()?.port());
-            let keeper = ByTheRules { policy: policy.clone(), script: script.to_owned() };
+            let keeper = ByTheRules { policy: policy.clone(), script: script.to_owned(), log: log.clone() };
             _proxy = Some(AbortOnDropHandle::new(tokio::spawn(gateway::serve(listener, Arc::new(keeper)))));
         }
         let (reader, writer) = io::pipe()?;

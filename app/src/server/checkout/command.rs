@@ -1,9 +1,10 @@
 //! Starting a command in a checkout: confined by its sandbox, and recorded by its journal.
 
 use super::journal::{Confinement, Guard};
+use super::questions::Doorman;
 use super::running::Running;
 use super::{Checkout, LivePolicy, Questions};
-use crate::server::data_dir::TOKEN_VARIABLE;
+
 use crate::server::store::TurnLog;
 use approvals::{Client, ShellAccess};
 
@@ -79,10 +80,11 @@ impl Checkout {
         let start = Start { script: &script, localhost: localhost.as_deref(), is_heard, is_job: order.is_job };
         let mut command = self.command(&start, layout.as_deref())?;
         let mut proxy = None;
-        if let Some(localhost) = localhost.as_ref().filter(|_| !access.network) {
+        if let Some(localhost) = localhost.as_ref().filter(|_| layout.as_ref().is_some_and(|layout| !layout.network)) {
             let listener = localhost.listen().await?;
             use_proxy(&mut command, listener.local_addr()?.port());
-            proxy = Some(AbortOnDropHandle::new(tokio::spawn(gateway::serve(listener, Arc::new(questions.clone())))));
+            let keeper = Doorman { questions: questions.clone(), has_network: access.network };
+            proxy = Some(AbortOnDropHandle::new(tokio::spawn(gateway::serve(listener, Arc::new(keeper)))));
         }
         // One pipe for both streams keeps them in order.
         let (reader, writer) = io::pipe()?;
@@ -108,7 +110,8 @@ impl Checkout {
         let order = order.clone();
         blocking(move || {
             let mut layout = checkout.sandbox.layout(order.policy.known(), order.turn.log.id(), &order.revealed)?;
-            layout.network = order.access.network;
+            // With the host's network it could reach the database, so there it gets a proxy that lets all else pass.
+            layout.network = order.access.network && checkout.settings.seat.is_none();
             layout.is_read_only = order.policy.known().is_planning();
             checkout.sandbox.furnish(&mut layout, is_heard)?;
             Ok(Arc::new(layout))
@@ -119,7 +122,7 @@ impl Checkout {
     /// Why commands' writes cannot be heard, so that the workspace has to be compared instead. Tried once.
     pub async fn missing_journal(&self) -> Option<String> {
         let probe = async || {
-            if !self.wants_journal {
+            if !self.settings.journal {
                 return Some("sandbox.journal is false".to_owned());
             }
             let trial = async {
@@ -146,8 +149,17 @@ impl Checkout {
         self.sandbox.localhost(&ConversationId::from("probe"), &layout).await.err()
     }
 
+    /// For the script's first line, so that its line numbers stay. Where the host refuses one, the command runs without.
+    fn limits_in_bash(&self) -> String {
+        let limits = self.settings.limits;
+        let memory = limits.command_memory_mb.map(|megabytes| format!("-d {}", u64::from(megabytes.get()) * 1024));
+        let processes = limits.command_processes.map(|count| format!("-u {count}"));
+        memory.into_iter().chain(processes).map(|limit| format!("ulimit {limit} 2>/dev/null; ")).collect()
+    }
+
     /// A supervised command that starts in the checkout's root, unconfined if there is no layout.
     pub(super) fn command(&self, start: &Start, layout: Option<&Layout>) -> io::Result<Command> {
+        let start = &Start { script: &(self.limits_in_bash() + start.script), ..*start };
         let mut command = match layout {
             Some(layout) => self.sandbox.command(layout, start)?,
             None => {
@@ -156,10 +168,12 @@ impl Checkout {
                 command
             }
         };
-        command.env_clear().envs(environment::for_command(std::env::vars_os(), &self.pass_env));
+        command.env_clear().envs(environment::for_command(std::env::vars_os(), &self.settings.pass_env));
         // These go even where they are named. CDPATH would send a `cd` somewhere else than was judged.
-        command.env_remove(TOKEN_VARIABLE).env_remove("CDPATH");
-        for name in self.models.key_variables() {
+        command.env_remove("CDPATH");
+        for name in
+            self.settings.models.key_variables().chain(self.settings.withheld.iter().map(|own| (*own).to_owned()))
+        {
             command.env_remove(name);
         }
         command.envs(layout.map(Layout::variables).unwrap_or_default());

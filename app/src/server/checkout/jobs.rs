@@ -146,6 +146,20 @@ impl Jobs {
         futures::future::join_all(jobs.map(|(id, _)| self.stop(conversation, id, outcome))).await;
     }
 
+    /// Those of every conversation, which are each told of it.
+    pub async fn stop_everything(&self, outcome: &str) {
+        let jobs: Vec<Arc<LiveJob>> = self.running.lock().values().cloned().collect();
+        jobs.iter().for_each(|job| job.tell_to_stop(outcome, true));
+        futures::future::join_all(jobs.iter().map(|job| job.ended.cancelled())).await;
+    }
+
+    /// For once the end of another server's jobs is stored.
+    pub fn forget_marks(&self, conversation: &ConversationId) {
+        for (_, mark) in self.left_running().into_iter().filter(|(own, _)| own == conversation) {
+            let _ = std::fs::remove_file(mark);
+        }
+    }
+
     /// The conversations that had jobs when the server last stopped, each with the mark to remove once that is stored.
     pub fn left_running(&self) -> Vec<(ConversationId, PathBuf)> {
         let marks = self.folder.join(MARKS).read_dir().into_iter().flatten().flatten().map(|entry| entry.path());

@@ -22,7 +22,8 @@ pub use running::{Objection, Progress, Running};
 
 pub use search::{Query, SearchError, SharedIndex};
 
-use super::data_dir::ALIVE_FILE;
+use super::config::{Config, Limits};
+use super::data_dir::{ALIVE_FILE, Seat};
 use super::store::Log;
 use super::tasks::Tasks;
 use approvals::Containment;
@@ -36,7 +37,7 @@ use sandbox::Sandbox;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use support::Clock;
+use support::{Clock, SharedLock};
 use tokio::net::TcpStream;
 use tokio::sync::OnceCell;
 use workspace::Workspace;
@@ -52,11 +53,43 @@ pub struct SandboxSettings {
     pub clock: Clock,
     /// They say which variables hold keys.
     pub models: Arc<Models>,
+    /// The server's own variables.
+    pub withheld: Vec<&'static str>,
+    pub limits: Limits,
+    /// Set where the store is a database on the network, and so other servers may share the data folder.
+    pub seat: Option<Seat>,
+}
+
+impl SandboxSettings {
+    pub fn new(config: &Config, models: Arc<Models>, tasks: Tasks, clock: Clock, seat: Seat) -> Self {
+        Self {
+            enabled: config.sandbox_enabled,
+            journal: config.journal,
+            pass_env: config.pass_env.clone(),
+            writable: config.writable.clone(),
+            withheld: config.own_variables(),
+            limits: config.limits,
+            seat: config.database.as_ref().map(|_| seat),
+            tasks,
+            clock,
+            models,
+        }
+    }
+
+    /// This server's own part of a folder.
+    pub fn own_part(&self, folder: &Path) -> PathBuf {
+        self.seat.unwrap_or_default().within(folder)
+    }
+
+    pub fn lock_at(&self, file: PathBuf) -> SharedLock {
+        SharedLock::new(self.seat.map(|_| file))
+    }
 }
 
 /// What the owner has set for a project, which all of its checkouts share.
 #[derive(Default)]
 pub struct Customs {
+    pub project: protocol::ProjectId,
     pub settings: RwLock<ProjectSettings>,
     /// The deny rules of its own codumentor.yaml.
     pub own_deny: Vec<String>,
@@ -68,28 +101,28 @@ pub struct Checkout {
     workspace: Arc<Workspace>,
     journal: Journal,
     jobs: Jobs,
-    wants_journal: bool,
+    folder: PathBuf,
+
     missing_journal: OnceCell<Option<String>>,
     sandbox: Sandbox,
     helper: Helper,
-    pass_env: Vec<String>,
-    models: Arc<Models>,
+    settings: SandboxSettings,
 }
 
 impl Checkout {
     /// `folder` is this checkout's own, for the journal's copies and commands' temporary files.
     pub fn open(workspace: Workspace, folder: &Path, settings: SandboxSettings, helper: Helper) -> Self {
         let workspace = Arc::new(workspace);
+        let own = settings.own_part(folder);
         Self {
             customs: Arc::default(),
-            index: SharedIndex::new(folder),
-            journal: Journal::new(workspace.clone(), folder),
-            jobs: Jobs::new(folder, settings.tasks, settings.clock),
-            wants_journal: settings.journal,
+            index: SharedIndex::new(&own),
+            journal: Journal::new(workspace.clone(), folder, &settings),
+            jobs: Jobs::new(folder, settings.tasks.clone(), settings.clock.clone()),
             missing_journal: OnceCell::new(),
-            sandbox: Sandbox::new(settings.enabled, settings.writable, workspace.clone(), folder, helper.clone()),
-            pass_env: settings.pass_env,
-            models: settings.models,
+            sandbox: Sandbox::new(settings.enabled, settings.writable.clone(), workspace.clone(), &own, helper.clone()),
+            folder: folder.to_owned(),
+            settings,
             workspace,
             helper,
         }
@@ -105,6 +138,10 @@ impl Checkout {
 
     pub fn workspace(&self) -> &Arc<Workspace> {
         &self.workspace
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
     pub fn journal(&self) -> &Journal {

@@ -7,7 +7,7 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, Shared, join_all};
 use gateway::{Gatekeeper, Reach};
 use parking_lot::Mutex;
-use protocol::{CallId, Decision, EventBody, PermissionRequest, PermissionType, RequestId, Verdict};
+use protocol::{AuditKind, CallId, Decision, EventBody, PermissionRequest, PermissionType, RequestId, Verdict};
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,8 +17,8 @@ use tokio_util::sync::CancellationToken;
 
 const MAX_QUESTIONS: usize = 30;
 
-/// The error says why not.
-type Leave = Result<(), String>;
+/// Either says why.
+type Leave = Result<String, String>;
 type Judge = Arc<dyn Fn(&Policy) -> Judgement + Send + Sync>;
 
 #[derive(Clone)]
@@ -39,6 +39,8 @@ struct State {
     /// By their targets. An answer holds for as long as the command runs.
     asked: HashMap<String, Shared<BoxFuture<'static, Leave>>>,
     refusals: BTreeSet<String>,
+    /// Those that are in the audit log.
+    hosts: BTreeSet<String>,
     open: usize,
     open_since: Option<Instant>,
     waited: Duration,
@@ -84,12 +86,21 @@ impl Questions {
         self.decide(PermissionType::ShellCommand, self.0.client.words(), Arc::new(judge)).await.is_ok()
     }
 
+    /// Once for each, and before it is reached.
+    async fn note_host(&self, target: String, why: &str) -> Result<(), String> {
+        if !self.0.state.lock().hosts.contains(&target) {
+            self.0.turn.log.audit(AuditKind::Host, &target, why).await.map_err(|error| error.to_string())?;
+            self.0.state.lock().hosts.insert(target);
+        }
+        Ok(())
+    }
+
     async fn decide(&self, kind: PermissionType, target: String, judge: Judge) -> Leave {
         let policy = self.0.policy.lock().await.current().await;
         let own_judge = judge.clone();
         let judgement = blocking(move || own_judge(&policy)).await;
         let leave = match judgement.verdict() {
-            Verdict::Allow => Ok(()),
+            Verdict::Allow => Ok(judgement.why()),
             Verdict::Deny => Err(judgement.why()),
             Verdict::Ask if self.0.is_unattended => {
                 let rule = judgement.similar().pop().map(|rule| format!(". The allow rule `{rule}` would let it"));
@@ -173,7 +184,7 @@ impl Asking {
                     {
                         let note = note.map(|note| format!(". The user says: {note}")).unwrap_or_default();
                         let refusal = format!("{subject}. {why}{note}");
-                        return Ok(if decision == Decision::Deny { Err(refusal) } else { Ok(()) });
+                        return Ok(if decision == Decision::Deny { Err(refusal) } else { Ok(why) });
                     }
                 }
                 () = self.ended.cancelled(), if !has_ended => {
@@ -206,10 +217,30 @@ impl Asking {
 }
 
 impl Gatekeeper for Questions {
-    async fn admit(&self, host: &str, port: u16, reach: Reach) -> Leave {
+    async fn admit(&self, host: &str, port: u16, reach: Reach) -> Result<(), String> {
+        let is_second_look = reach == Reach::Resolved;
         let access = host_access(self.0.client.clone(), host, port, reach);
         let target = access.target();
-        self.decide(PermissionType::NetworkHost, target, Arc::new(move |policy| policy.judge_host(&access))).await
+        let judge = Arc::new(move |policy: &Policy| policy.judge_host(&access));
+        let why = self.decide(PermissionType::NetworkHost, target.clone(), judge).await?;
+        if is_second_look { Ok(()) } else { self.note_host(target, &why).await }
+    }
+}
+
+/// Keeps the gate of a command's proxy.
+pub(super) struct Doorman {
+    pub questions: Questions,
+    /// The command has been granted the whole network.
+    pub has_network: bool,
+}
+
+impl Gatekeeper for Doorman {
+    async fn admit(&self, host: &str, port: u16, reach: Reach) -> Result<(), String> {
+        match reach {
+            _ if !self.has_network => self.questions.admit(host, port, reach).await,
+            Reach::Resolved | Reach::Local(Some(_)) => Ok(()),
+            _ => self.questions.note_host(format!("{host}:{port}"), "The command has the network").await,
+        }
     }
 }
 

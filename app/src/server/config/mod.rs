@@ -1,22 +1,33 @@
 //! codumentor.yaml: the user's own, which is trusted, and the workspace's, which is not.
 
 mod mcp;
+mod oidc;
 mod text;
 mod untrusted;
 
 pub(crate) use mcp::{JSON_FILE_NAME as MCP_FILE_NAME, McpConfig, McpEntries, entries_in_file};
+pub use oidc::Oidc;
 pub(crate) use text::{parse_yaml, read_text};
 
+use super::data_dir::TOKEN_VARIABLE;
+use super::store::DatabaseUrl;
 use anyhow::{Context, anyhow, ensure};
 use etcetera::BaseStrategy;
 use models::ModelConfig;
 use sandbox::environment;
 use serde::Deserialize;
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use support::expand_home;
 use untrusted::Untrusted;
 use workspace::CONFIG_FILE_NAME;
+
+const DATABASE_VARIABLE: &str = "CODUMENTOR_DATABASE_URL";
+/// The driver reads these where the address leaves something out.
+const POSTGRES_VARIABLES: [&str; 7] =
+    ["PGHOST", "PGHOSTADDR", "PGPORT", "PGUSER", "PGPASSWORD", "PGPASSFILE", "PGDATABASE"];
+const DEFAULT_DRAIN_SECONDS: u16 = 30;
 
 pub struct Config {
     pub workspace: PathBuf,
@@ -46,6 +57,28 @@ pub struct Config {
     pub(super) mcp_servers: McpEntries,
     /// How long a call waits for a page that holds the local folder.
     pub folder_wait: std::time::Duration,
+    /// Without it, the store is a SQLite file in the data folder.
+    pub database: Option<DatabaseUrl>,
+    /// How long what runs may take to end, before a server hands its turns to the others.
+    pub drain: std::time::Duration,
+    pub oidc: Option<Oidc>,
+    pub limits: Limits,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Limits {
+    pub turns: Option<NonZeroU32>,
+    pub turns_per_user: Option<NonZeroU32>,
+    pub command_memory_mb: Option<NonZeroU32>,
+    pub command_processes: Option<NonZeroU32>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Store {
+    url: Option<String>,
+    drain_s: Option<u16>,
 }
 
 // Every section is optional, since YAML reads one with its keys commented out as null.
@@ -60,6 +93,9 @@ struct File {
     sandbox: Option<Sandbox>,
     agent: Option<Agent>,
     preview: Option<Preview>,
+    store: Option<Store>,
+    oidc: Option<Oidc>,
+    limits: Option<Limits>,
     #[serde(rename = "mcpServers", alias = "servers")]
     mcp_servers: Option<BTreeMap<String, serde_json::Value>>,
     /// It comes along with VS Code's servers.
@@ -105,7 +141,7 @@ struct Preview {
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Agent {
-    max_steps: Option<std::num::NonZeroU32>,
+    max_steps: Option<NonZeroU32>,
     folder_wait_s: Option<u16>,
     side_model: Option<String>,
 }
@@ -151,7 +187,17 @@ impl Config {
         for dir in plugin_dirs.iter().filter(|dir| !dir.is_dir()) {
             tracing::warn!("plugins.dirs names {}, which is no folder", dir.display());
         }
+        let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
+        let store = trusted.store.unwrap_or_default();
+        let mut oidc = trusted.oidc;
+        if let Some(oidc) = &mut oidc {
+            oidc.client_secret = variable(oidc::SECRET_VARIABLE).or(oidc.client_secret.take());
+        }
         Ok(Self {
+            database: variable(DATABASE_VARIABLE).or(store.url).as_deref().map(DatabaseUrl::parse).transpose()?,
+            drain: std::time::Duration::from_secs(store.drain_s.unwrap_or(DEFAULT_DRAIN_SECONDS).into()),
+            limits: trusted.limits.unwrap_or_default(),
+            oidc,
             models: first.into_iter().chain(named).collect(),
             deny,
             workspace_deny,
@@ -171,6 +217,12 @@ impl Config {
             folder,
             file,
         })
+    }
+
+    /// The variables that no command, hook or MCP server gets.
+    pub(super) fn own_variables(&self) -> Vec<&'static str> {
+        let of_postgres = POSTGRES_VARIABLES.into_iter().filter(|_| self.database.is_some());
+        [TOKEN_VARIABLE, DATABASE_VARIABLE, oidc::SECRET_VARIABLE].into_iter().chain(of_postgres).collect()
     }
 
     /// Where the config's MCP servers run. In the workspace, `npx` and the like would run what a clone brought.
@@ -199,6 +251,9 @@ impl File {
         let named = file.models.iter().flatten().map(|(id, model)| (format!("models.{id}"), model));
         for (key, model) in file.model.iter().map(|model| ("model".to_owned(), model)).chain(named) {
             model.check().map_err(|reason| anyhow!("{path}: {key}: {reason}"))?;
+        }
+        if let Some(oidc) = &file.oidc {
+            oidc.check().map_err(|reason| anyhow!("{path}: {reason}"))?;
         }
         let passed = file.sandbox.as_ref().and_then(|sandbox| sandbox.pass_env.as_ref());
         // The entry is not quoted back, as it may be a whole assignment with its secret.

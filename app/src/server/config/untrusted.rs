@@ -37,9 +37,8 @@ impl Untrusted {
                         self.take_setting(&format!("{section}.{key}"), value);
                     }
                 }
-                ("model" | "models" | "plugins" | "sandbox" | "agent" | "mcpServers" | "servers", _) => {
-                    ignored.push(section)
-                }
+                ("model" | "models" | "plugins" | "sandbox" | "agent" | "mcpServers" | "servers", _)
+                | ("store" | "oidc" | "limits", _) => ignored.push(section),
                 (_, value) => self.take_setting(&section, value),
             }
         }

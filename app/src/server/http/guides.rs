@@ -6,7 +6,7 @@ use crate::error::{ApiError, Result};
 use crate::server::guides::{self, SaveError};
 use crate::transcript::{AnswerState, Item};
 use axum::Json;
-use protocol::{Guide, GuideList, GuideSummary, Role, SaveGuideParams};
+use protocol::{Guide, GuideList, GuideSummary, SaveGuideParams};
 use serde::Deserialize;
 use support::blocking;
 
@@ -50,7 +50,7 @@ pub async fn save(
     Own(log): Own,
     Body(params): Body<SaveGuideParams>,
 ) -> Result<Json<GuideSummary>> {
-    if user.role == Role::Reader {
+    if !user.may_change(&log.conversation().project) {
         return Err(ApiError::new(403, "forbidden", "A reader cannot change files. Ask the owner to save it."));
     }
     let items = log.turn_items(&params.turn_id).await?;
@@ -73,6 +73,7 @@ pub async fn save(
         let _held = held;
         guides::save(checkout.workspace(), &policy, &question, &answer.text, &citations)
     };
+    log.audit(protocol::AuditKind::Write, "Save a guide", "").await?;
     let saved = blocking(save).await?;
     site.app.reviewer.save(&log).await?;
     log.announce_files();

@@ -62,7 +62,7 @@ async fn revert(
     direction: Direction,
     params: UndoParams,
 ) -> Result<Json<UndoOutcome>> {
-    if user.role == Role::Reader {
+    if !user.may_change(&turn.log.conversation().project) {
         return Err(ApiError::new(403, "forbidden", "A reader cannot change the workspace. Ask the owner."));
     }
     let policy = site.viewing_policy(user, &turn.log).await?;

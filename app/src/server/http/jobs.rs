@@ -7,7 +7,7 @@ use crate::error::{ApiError, Result};
 use crate::server::store::Log;
 use axum::Json;
 use axum::http::HeaderMap;
-use protocol::{Empty, JobList, JobOutput, Port, Role};
+use protocol::{Empty, JobList, JobOutput, Port};
 use serde::Deserialize;
 
 async fn known_id(log: &Log, id: &str) -> Result<u32> {
@@ -31,7 +31,7 @@ pub async fn list(
         ports: Vec::new(),
         no_preview: missing.map(|cause| format!("Commands cannot share a private localhost here: {cause}")),
     };
-    if user.id == log.user() && user.role != Role::Reader {
+    if user.id == log.user() && user.may_change(&log.conversation().project) {
         let port = |port: u16| Port { port, url: site.previews.url(log.id(), port, &headers) };
         list.ports = checkout.ports(log.id()).into_iter().map(port).collect();
     }

@@ -12,16 +12,16 @@ use axum::response::{IntoResponse, Redirect, Response};
 use protocol::BasePath;
 use serde::Deserialize;
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub struct Credentials {
-    token: Option<String>,
-    name: Option<String>,
-    password: Option<String>,
-    redirect: Option<String>,
+    pub token: Option<String>,
+    pub name: Option<String>,
+    pub password: Option<String>,
+    pub redirect: Option<String>,
 }
 
 /// Only a path on this site. Browsers read `//host` and `/\host` as another, and skip tabs and line breaks.
-fn destination(base: &BasePath, redirect: Option<&str>) -> String {
+pub fn destination(base: &BasePath, redirect: Option<&str>) -> String {
     let is_path = |path: &&str| {
         path.starts_with('/') && !path.contains("//") && path.chars().all(|c| c.is_ascii_graphic() && c != '\\')
     };
@@ -37,7 +37,8 @@ pub async fn page(site: Shared, headers: HeaderMap, Query(credentials): Query<Cr
         // A password has no place in an address.
         return sign_in(&site, &headers, Credentials { name: None, ..credentials }).await;
     }
-    if site.caller(&headers).await?.is_some() {
+    // The form has to show even while the identity provider cannot vouch for the session.
+    if site.caller(&headers).await.is_ok_and(|user| user.is_some()) {
         return Ok(Redirect::to(&destination(&base_path(&headers)?, credentials.redirect.as_deref())).into_response());
     }
     show_form(&site, &headers, Credentials { name: None, ..credentials }, None).await
@@ -68,12 +69,23 @@ async fn sign_in(site: &Site, headers: &HeaderMap, credentials: Credentials) -> 
     Ok(([(header::SET_COOKIE, cookie)], Redirect::to(&destination)).into_response())
 }
 
-async fn show_form(site: &Site, headers: &HeaderMap, typed: Credentials, error: Option<ApiError>) -> Result<Response> {
+pub async fn show_form(
+    site: &Site,
+    headers: &HeaderMap,
+    typed: Credentials,
+    error: Option<ApiError>,
+) -> Result<Response> {
     let status = error.as_ref().and_then(|error| StatusCode::from_u16(error.status).ok());
     let form = LoginForm {
         base: base_path(headers)?,
         redirect: typed.redirect.unwrap_or_default(),
+        tried_token: typed.token.is_some(),
         name: typed.name,
+        provider: site
+            .app
+            .sso
+            .as_ref()
+            .map(|sso| sso.config.name.clone().unwrap_or_else(|| "single sign-on".to_owned())),
         error: error.map(|error| error.message),
         has_passwords: site.app.store.has_passwords().await?,
     };

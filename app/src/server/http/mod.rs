@@ -9,7 +9,9 @@ mod conversations;
 mod description;
 mod drain;
 mod events;
+mod exports;
 mod extensions;
+mod forwarding;
 mod functions;
 mod guides;
 mod history;
@@ -18,6 +20,7 @@ mod login;
 mod mcp;
 mod metrics;
 mod openai;
+mod outage;
 mod pages;
 mod permissions;
 mod preview;
@@ -25,6 +28,7 @@ mod projects;
 mod review;
 mod routes;
 pub(crate) mod site;
+mod sso;
 mod usage;
 
 pub use description::description;
@@ -62,13 +66,18 @@ pub fn router(app: Arc<App>, assets: Assets, owner_token: &str, surfaces: Surfac
         api = api.merge(routes::openai());
     }
     let signed_in = middleware::from_fn_with_state(site.clone(), access::require_user);
-    let mut ui = Router::from(routes::ui()).merge(functions::routes()).route_layer(signed_in.clone());
+    let mut ui = Router::from(routes::ui()).merge(functions::routes());
+    ui = ui
+        .route_layer(middleware::from_fn_with_state(site.clone(), forwarding::to_home))
+        .route_layer(signed_in.clone());
     if !surfaces.web_ui {
         ui = ui.route_layer(middleware::from_fn_with_state(site.clone(), access::require_door_key));
     }
     let api = api.route_layer(signed_in).merge(ui);
     let router = if surfaces.web_ui {
         api.route("/login", get(login::page).post(login::submit))
+            .route("/login/sso", get(sso::depart))
+            .route("/login/sso/callback", get(sso::arrive))
             .route("/pkg/{*path}", get(assets::serve))
             .fallback(pages::page)
     } else {
@@ -78,11 +87,12 @@ pub fn router(app: Arc<App>, assets: Assets, owner_token: &str, surfaces: Surfac
         .quality(CompressionLevel::Fastest)
         .compress_when(SizeAbove::new(1000).and(NotForContentType::SSE));
     router
-        .route("/health", get(async || Json(serde_json::json!({ "status": "ok" }))))
+        .route("/health", get(outage::health))
         .method_not_allowed_fallback(async || {
             ApiError::new(405, "method_not_allowed", "This route does not take that method. docs/api.md lists them.")
         })
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        .layer(middleware::from_fn_with_state(site.clone(), outage::cut_short))
         .layer(middleware::from_fn(drain::after_refusal))
         .layer(middleware::map_response(harden))
         .layer(middleware::map_response_with_state(site.clone(), metrics::count))

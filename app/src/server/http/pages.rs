@@ -58,7 +58,7 @@ async fn boot(site: &Site, user: User, base: BasePath, route: &Route) -> Result<
     Ok(Boot {
         instance: site.instance.clone(),
         build: site.assets.build.to_owned(),
-        projects: site.app.checkouts.describe(false),
+        projects: site.app.checkouts.describe(&User { role: user.role.min(protocol::Role::Member), ..user.clone() }),
         now: site.app.host.clock.now(),
         conversations: site.conversations(&user, false, None, route.conversation_id()).await?,
         permissions: site.permissions(&user, store.rules(user.id).await?).await?,

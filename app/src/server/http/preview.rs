@@ -10,7 +10,7 @@ use axum::extract::Request;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
-use protocol::{Role, User};
+use protocol::User;
 use std::sync::Arc;
 
 /// The first works in a window of its own, and the second in the page's frame, which is on another site.
@@ -20,6 +20,12 @@ const COOKIES: [(&str, &str); 2] =
 pub async fn divert(site: Shared, request: Request, next: Next) -> Response {
     let host = header_text(request.headers(), "host").filter(|host| site.previews.is_host(host));
     let Some(host) = host.map(str::to_owned) else { return next.run(request).await };
+    let label = host.split(['-', '.']).nth(1).unwrap_or_default();
+    let request = match super::forwarding::to_preview(&site, label, request).await {
+        Ok(Ok(response)) => return response,
+        Ok(Err(own)) => own,
+        Err(error) => return error.into_response(),
+    };
     serve(&site, &host, request).await.unwrap_or_else(|refusal| refusal.into_response())
 }
 
@@ -31,7 +37,7 @@ fn cookies(headers: &HeaderMap) -> impl Iterator<Item = &str> {
 async fn admitted(site: &Site, pass: &Pass) -> Option<(User, Log)> {
     let user = site.caller(&pass.credentials).await.ok()??;
     let log = site.readable(&pass.conversation, &user).await.ok()?;
-    (log.user() == user.id && user.role != Role::Reader).then_some((user, log))
+    (log.user() == user.id && user.may_change(&log.conversation().project)).then_some((user, log))
 }
 
 async fn serve(site: &Arc<Site>, host: &str, mut request: Request) -> Result<Response, (StatusCode, String)> {

@@ -5,6 +5,7 @@ use super::site::Shared;
 use super::site::extract::{Body, Caller, Last, Own, Owner, Query};
 use crate::error::{ApiError, Result};
 use crate::server::review::as_message;
+use crate::server::store::Log;
 use axum::Json;
 use protocol::*;
 use serde::Deserialize;
@@ -17,8 +18,8 @@ pub struct Scope {
     only_new: bool,
 }
 
-fn may_change(user: &User) -> Result<()> {
-    if user.role == Role::Reader {
+fn may_change(user: &User, log: &Log) -> Result<()> {
+    if !user.may_change(&log.conversation().project) {
         return Err(ApiError::new(403, "forbidden", "A reader cannot run or change anything. Ask the owner."));
     }
     Ok(())
@@ -88,7 +89,8 @@ pub async fn revert(
     Own(log): Own,
     Body(params): Body<RevertParams>,
 ) -> Result<Json<Reverted>> {
-    may_change(&user)?;
+    may_change(&user, &log)?;
+    log.audit(AuditKind::Write, &format!("Revert {}", params.file.path), "").await?;
     Ok(Json(site.app.reviewer.revert(&log, params).await?))
 }
 
@@ -103,7 +105,8 @@ pub async fn restore(
     Own(log): Own,
     Body(reverted): Body<Reverted>,
 ) -> Result<Json<Reverted>> {
-    may_change(&user)?;
+    may_change(&user, &log)?;
+    log.audit(AuditKind::Write, &format!("Take back the revert of {}", reverted.path), "").await?;
     Ok(Json(site.app.reviewer.restore(&log, reverted).await?))
 }
 
@@ -155,7 +158,7 @@ pub async fn send_comments(site: Shared, Own(log): Own) -> Result<Json<TurnRespo
     responses((status = OK, body = Empty))
 )]
 pub async fn check(site: Shared, Caller(user): Caller, Own(log): Own) -> Result<Json<Empty>> {
-    may_change(&user)?;
+    may_change(&user, &log)?;
     site.app.reviewer.start_checks(&log).await?;
     done()
 }
@@ -171,7 +174,7 @@ pub async fn land(
     Own(log): Own,
     Body(params): Body<LandParams>,
 ) -> Result<Json<Landed>> {
-    may_change(&user)?;
+    may_change(&user, &log)?;
     Ok(Json(Landed { commit: site.app.reviewer.land(&log, params).await? }))
 }
 
@@ -186,6 +189,6 @@ pub async fn pull_request(
     Own(log): Own,
     Body(params): Body<LandParams>,
 ) -> Result<Json<PullRequest>> {
-    may_change(&user)?;
+    may_change(&user, &log)?;
     Ok(Json(PullRequest { url: site.app.reviewer.open_pull_request(&log, params).await? }))
 }

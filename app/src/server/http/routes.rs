@@ -2,8 +2,8 @@
 
 use super::site::Site;
 use super::{
-    accounts, attachments, code, conversations, events, extensions, guides, history, jobs, mcp, metrics, openai,
-    permissions, projects, review, usage,
+    accounts, attachments, code, conversations, events, exports, extensions, guides, history, jobs, mcp, metrics,
+    openai, permissions, projects, review, usage,
 };
 use std::sync::Arc;
 use utoipa_axum::router::OpenApiRouter;
@@ -30,6 +30,8 @@ pub fn ui() -> Routes {
         .routes(routes!(history::erase))
         .routes(routes!(history::share))
         .routes(routes!(usage::by_turn))
+        .routes(routes!(exports::usage))
+        .routes(routes!(exports::audit))
         .routes(routes!(projects::configure, projects::remove))
         .routes(routes!(projects::discard_branch))
         .routes(routes!(guides::list, guides::save))

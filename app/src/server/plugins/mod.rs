@@ -11,7 +11,7 @@ pub use hooks::Outcome;
 pub use manifest::Hook;
 
 use super::config::{Config, MCP_FILE_NAME, McpConfig, McpEntries};
-use super::data_dir::TOKEN_VARIABLE;
+
 use super::store::{Store, StoreError};
 use super::tasks::Tasks;
 use built_in::BUILT_IN;
@@ -51,13 +51,17 @@ pub struct Launcher {
     pub config_folder: PathBuf,
     /// The folder for the tokens of MCP servers.
     pub sign_ins: PathBuf,
+    /// The server's own variables.
+    pub withheld: Vec<&'static str>,
 }
 
 impl Launcher {
-    /// The owner chose the program, so it gets the server's environment, less the token and the models' keys.
+    /// The owner chose the program, so it gets the server's environment, less its secrets and the models' keys.
     fn command(&self, program: &str) -> tokio::process::Command {
         let mut command = self.helper.supervised(program, Leftovers::Ignore);
-        command.env_remove(TOKEN_VARIABLE);
+        for name in &self.withheld {
+            command.env_remove(name);
+        }
         for name in self.models.key_variables() {
             command.env_remove(name);
         }

@@ -41,7 +41,7 @@ pub fn is_withheld(checkout: &Checkout, policy: &Policy, real: &Path) -> bool {
 impl Branch {
     pub(super) fn open(project: Arc<Project>, record: BranchRecord) -> Arc<Self> {
         let worktree = project.worktree_in(project.ground.data.join("branches").join(record.conversation.as_str()));
-        set_aside_planted(&worktree.folder, &project.ground.data);
+        set_aside_planted(&project.ground.sandbox.own_part(&worktree.folder), &project.ground.data);
         let used_at = project.ground.sandbox.clock.now().into();
         Arc::new(Self {
             project,
@@ -57,6 +57,11 @@ impl Branch {
 
     pub fn record(&self) -> BranchRecord {
         self.record.lock().clone()
+    }
+
+    /// Whether this server is its conversation's home.
+    pub(super) fn is_own(&self) -> bool {
+        self.project.ground.store.is_home_of(&self.record.lock().conversation)
     }
 
     pub fn has_begun(&self) -> bool {
@@ -277,7 +282,9 @@ impl Branch {
         }
         *self.checkout.lock() = None;
         let shelve = |branch: &Self, _: &Mirror| {
-            support::remove_tree(&branch.worktree.folder.join("sandbox"));
+            for name in ["sandbox", "seats"] {
+                support::remove_tree(&branch.worktree.folder.join(name));
+            }
             branch.project.sharing(None, |shared| branch.worktree.shelve(shared))
         };
         self.alone(held, shelve).await.map(drop)

@@ -4,6 +4,7 @@ mod adding;
 mod branch;
 mod error;
 mod project;
+mod refreshing;
 mod settings;
 mod standing;
 mod sweeping;
@@ -35,6 +36,8 @@ struct Registry {
     cloning: Mutex<BTreeMap<ProjectId, String>>,
     /// Held while a project is added or changed.
     changing: tokio::sync::Mutex<()>,
+    /// Held while branches are read again, so that an older record never takes the place of a newer one.
+    reading: tokio::sync::Mutex<()>,
 }
 
 impl Checkouts {
@@ -54,6 +57,7 @@ impl Checkouts {
             branches: branches.into(),
             cloning: Mutex::default(),
             changing: tokio::sync::Mutex::default(),
+            reading: tokio::sync::Mutex::default(),
         })))
     }
 
@@ -68,6 +72,20 @@ impl Checkouts {
     /// `None` stands for the first.
     pub fn project(&self, id: Option<&ProjectId>) -> Result<Arc<Project>> {
         self.projects().into_iter().find(|project| id.is_none_or(|id| project.id == *id)).ok_or(ProjectError::NotFound)
+    }
+
+    pub fn known_to(&self, user: &User) -> Vec<Arc<Project>> {
+        self.projects().into_iter().filter(|project| user.may_know(&project.id)).collect()
+    }
+
+    /// `None` stands for the user's first. One that they may not know of is as absent as one that never was.
+    pub async fn project_for(&self, user: &User, id: Option<&ProjectId>) -> Result<Arc<Project>> {
+        if let Some(id) = id.filter(|id| user.may_know(id)) {
+            self.learn_of(id).await?;
+        }
+        let found = self.known_to(user).into_iter().find(|project| id.is_none_or(|id| project.id == *id));
+        let has_none = || ProjectError::Denied("You are in no project yet. Ask the owner for one.".to_owned());
+        found.ok_or_else(|| if id.is_some() { ProjectError::NotFound } else { has_none() })
     }
 
     /// A project is not removed while a conversation belongs to it.
@@ -159,6 +177,7 @@ impl Checkouts {
     }
 
     async fn add_branch(&self, project: &Arc<Project>, record: BranchRecord) -> Result<()> {
+        let _one_at_a_time = self.0.reading.lock().await;
         self.store().add_branch(&record).await?;
         self.0.branches.write().insert(record.conversation.clone(), Branch::open(project.clone(), record));
         Ok(())

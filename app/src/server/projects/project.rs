@@ -10,7 +10,7 @@ use process::Helper;
 use protocol::{ProjectId, ProjectSettings};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use support::blocking;
+use support::{SharedLock, blocking};
 use tokio::sync::OnceCell;
 use workspace::Workspace;
 
@@ -39,8 +39,8 @@ pub struct Project {
     copying: Mutex<()>,
     /// Held while the project's own folder is snapshot.
     pub snapshotting: tokio::sync::Mutex<()>,
-    /// The queue of landings, which is fair.
-    pub landing: tokio::sync::Mutex<()>,
+    /// The queue of landings.
+    pub landing: SharedLock,
 }
 
 impl Ground {
@@ -58,12 +58,12 @@ impl Project {
         let folder = ground.folder_of(&stored.id);
         let (root, own_deny, state) = match &stored.root {
             Some(root) => {
-                set_aside_planted(&folder, &ground.data);
+                set_aside_planted(&ground.sandbox.own_part(&folder), &ground.data);
                 (root.clone(), deny_rules_in(root), folder.clone())
             }
             None => (ground.workspace.clone(), ground.workspace_deny.clone(), ground.data.clone()),
         };
-        let customs = Arc::new(Customs { settings: stored.settings.into(), own_deny });
+        let customs = Arc::new(Customs { project: stored.id.clone(), settings: stored.settings.into(), own_deny });
         let workspace = Workspace::new(root, ground.private.clone()).protecting(&ground.plugin_dirs);
         Arc::new(Self {
             id: stored.id,
@@ -73,7 +73,7 @@ impl Project {
             mirror: OnceCell::new(),
             copying: Mutex::default(),
             snapshotting: tokio::sync::Mutex::default(),
-            landing: tokio::sync::Mutex::default(),
+            landing: ground.sandbox.lock_at(folder.join("landing.lock")),
             folder,
             ground,
         })
@@ -108,15 +108,30 @@ impl Project {
             let mirror = Mirror::at(project.mirror_path());
             mirror.prepare(project.origin()).map(|()| mirror)
         };
-        Ok(self.mirror.get_or_try_init(|| blocking(prepare)).await?.clone())
+        let prepare_alone = || async {
+            let _alone = self.ground.sandbox.lock_at(self.folder.join("mirror.lock")).lock().await;
+            blocking(prepare).await
+        };
+        Ok(self.mirror.get_or_try_init(prepare_alone).await?.clone())
     }
 
     pub(super) fn mirror_path(&self) -> PathBuf {
         self.folder.join("mirror.git")
     }
 
+    /// This server's part of its folder.
+    pub(super) fn own_folder(&self) -> PathBuf {
+        self.ground.sandbox.own_part(&self.folder)
+    }
+
+    pub(super) fn take_settings(&self, stored: StoredProject) {
+        let mut token = self.token.lock();
+        *self.in_place.customs.settings.write() = stored.settings;
+        *token = stored.token;
+    }
+
     pub(super) fn copies(&self) -> PathBuf {
-        self.folder.join("shared")
+        self.own_folder().join("shared")
     }
 
     /// Runs `work` with the ignored folders of `source`, or else with the project's own.
@@ -128,7 +143,9 @@ impl Project {
 
     /// The project's own folder, as the mirror sees it.
     pub async fn own_worktree(self: &Arc<Self>) -> Result<Worktree> {
-        Ok(Worktree { mirror: self.mirror().await?, root: self.root().to_owned(), folder: self.folder.clone() })
+        let folder = self.own_folder();
+        std::fs::create_dir_all(&folder)?;
+        Ok(Worktree { mirror: self.mirror().await?, root: self.root().to_owned(), folder })
     }
 
     /// One whose files and all else are in `folder`.
@@ -138,7 +155,7 @@ impl Project {
 
     /// A folder for one run of the checks. Those that a crash has left go at the next start.
     pub fn new_trial(&self) -> Worktree {
-        self.worktree_in(self.folder.join("trials").join(support::random_text(10)))
+        self.worktree_in(self.own_folder().join("trials").join(support::random_text(10)))
     }
 
     /// Its commands see it at the project's own path.

@@ -2,7 +2,7 @@
 
 use super::{Checkouts, Project, ProjectError, Result};
 use crate::server::store::StoredProject;
-use protocol::{CheckoutKind, ProjectId, ProjectList, ProjectParams, ProjectSettings};
+use protocol::{CheckoutKind, ProjectId, ProjectList, ProjectParams, ProjectSettings, Role, User};
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -65,15 +65,17 @@ fn suggested_checks(root: &Path) -> BTreeMap<String, String> {
 
 impl Project {
     /// Others than the owner learn only what they need to work in it.
-    pub fn describe(&self, is_for_owner: bool) -> protocol::Project {
+    pub fn describe(&self, user: &User) -> protocol::Project {
         let settings = self.settings();
         let name = self.in_place.workspace().name();
-        if !is_for_owner {
+        if user.role != Role::Owner {
             let settings = ProjectSettings { checkout: settings.checkout, ..ProjectSettings::default() };
-            return protocol::Project { id: self.id.clone(), name, settings, ..protocol::Project::default() };
+            let is_read_only = !user.may_change(&self.id);
+            return protocol::Project { id: self.id.clone(), name, settings, is_read_only, ..Default::default() };
         }
         protocol::Project {
             id: self.id.clone(),
+            is_read_only: false,
             path: self.root().to_string_lossy().into_owned(),
             has_token: self.token().is_some(),
             suggested_checks: suggested_checks(self.root()),
@@ -84,10 +86,10 @@ impl Project {
 }
 
 impl Checkouts {
-    pub fn describe(&self, is_for_owner: bool) -> ProjectList {
+    pub fn describe(&self, user: &User) -> ProjectList {
         ProjectList {
-            projects: self.projects().iter().map(|project| project.describe(is_for_owner)).collect(),
-            cloning: self.0.cloning.lock().values().filter(|_| is_for_owner).cloned().collect(),
+            projects: self.known_to(user).iter().map(|project| project.describe(user)).collect(),
+            cloning: self.0.cloning.lock().values().filter(|_| user.role == Role::Owner).cloned().collect(),
         }
     }
 
@@ -118,11 +120,7 @@ impl Checkouts {
         let root = (!project.is_first).then(|| project.root().to_owned());
         let stored = StoredProject { id: id.clone(), root, settings, token };
         self.store().save_project(&stored).await?;
-        {
-            let mut token = project.token.lock();
-            *project.in_place.customs.settings.write() = stored.settings;
-            *token = stored.token;
-        }
+        project.take_settings(stored);
         self.store().announce_projects();
         Ok(())
     }

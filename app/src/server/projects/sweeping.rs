@@ -13,10 +13,11 @@ impl Checkouts {
         let clock = self.0.ground.sandbox.clock.clone();
         loop {
             clock.sleep(SWEEP_EVERY).await;
+            let _ = self.store().drop_old_audit_entries().await;
             for project in self.projects() {
                 project.in_place.index.close_if_idle();
             }
-            for branch in self.branches() {
+            for branch in self.branches().into_iter().filter(|branch| branch.is_own()) {
                 if let Err(error) = branch.shelve_if_idle(clock.now()).await {
                     tracing::warn!("The branch {} could not be shelved. {error}", branch.record().name);
                 }
@@ -28,10 +29,11 @@ impl Checkouts {
     pub async fn remove_leftovers(&self) {
         for project in self.projects().into_iter().filter(|project| project.folder.exists()) {
             let is_shared = self.branches().iter().any(|own| own.project.id == project.id && own.is_on_disk());
-            let discarded = project.folder.join("discarded");
+            let discarded = project.own_folder().join("discarded");
             let _ = std::fs::create_dir_all(&discarded);
-            for folder in
-                [Some(project.folder.join("trials")), (!is_shared).then(|| project.copies())].into_iter().flatten()
+            for folder in [Some(project.own_folder().join("trials")), (!is_shared).then(|| project.copies())]
+                .into_iter()
+                .flatten()
             {
                 let _ = std::fs::rename(folder, discarded.join(support::random_text(10)));
             }

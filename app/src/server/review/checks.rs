@@ -124,7 +124,7 @@ impl Reviewer {
         if script.is_empty() {
             return Ok(None);
         }
-        let outcome = checkout.run_apart(&script, self.policy(checkout, log).await?, log.id()).await?;
+        let outcome = checkout.run_apart(&script, self.policy(checkout, log).await?, log).await?;
         Ok((!outcome.passed).then(|| format!("The project's set-up command failed: {script}\n{}", outcome.output)))
     }
 }
@@ -149,7 +149,7 @@ impl Run {
                 let checkout = ready.as_ref().map_err(String::clone)?;
                 let policy = self.reviewer.policy(checkout, &self.log).await.map_err(|error| error.to_string())?;
                 checkout
-                    .run_apart(command, policy, self.log.id())
+                    .run_apart(command, policy, &self.log)
                     .await
                     .map_err(|error| format!("It did not start: {error}."))
             };

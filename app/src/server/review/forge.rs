@@ -51,6 +51,8 @@ impl Reviewer {
             ))
         };
         let url = format!("{}.git", forge.url);
+        let detail = format!("Push {} to {} for a pull request", work.commit, forge.url);
+        log.audit(protocol::AuditKind::Landing, &detail, "").await?;
         let name = record.name.clone();
         let message = work.message.clone();
         let push = move || work.branch.worktree.mirror.push(&url, &format!("Basic {login}"), &work.commit, &name);

@@ -5,7 +5,7 @@ use super::checks::Subject;
 use crate::server::projects::{Branch, ProjectError, Result, Standing, is_withheld};
 use crate::server::store::{Log, StoreError};
 use approvals::Policy;
-use protocol::{LandParams, ReviewedFile, limits};
+use protocol::{AuditKind, LandParams, ReviewedFile, limits};
 use std::sync::Arc;
 use std::time::Duration;
 use support::{blocking, clip};
@@ -122,6 +122,8 @@ impl Reviewer {
             let (tip, merged) = blocking(move || own.merged()).await?;
             if merged != tip {
                 self.check_merge(log, &work, &tip, &merged).await?;
+                log.audit(AuditKind::Landing, &format!("Move {target} from {tip} to {merged}"), "").await?;
+                log.confirm_lease().await?;
                 let own = work.clone();
                 let commit = merged.clone();
                 if !blocking(move || own.advance(&tip, &commit)).await? {
@@ -172,7 +174,7 @@ impl Reviewer {
             let checkout = work.branch.checkout();
             // If the agent has committed meanwhile this fails, and its commit is saved as more work to land.
             let script = format!("test \"$(git rev-parse HEAD)\" = {head} && git reset -q {}", work.commit);
-            checkout.run_apart(&script, self.policy(&checkout, log).await?, log.id()).await?;
+            checkout.run_apart(&script, self.policy(&checkout, log).await?, log).await?;
         }
         self.save(log).await.map(drop)
     }

@@ -1,9 +1,11 @@
 //! Finding, listing and deleting conversations.
 
-use super::{Audience, Log, Result, Store, StoreError, from_word};
+use super::database::{Lock, query, query_as, query_scalar};
+use super::{Audience, Log, Result, Store, StoreError, from_word, to_json};
 use crate::transcript::FOLD_VERSION;
 use protocol::{
-    Activity, CallId, ConversationId, ConversationList, ConversationSummary, Millis, ProjectId, Topic, UserId,
+    Activity, AuditKind, CallId, ConversationId, ConversationList, ConversationSummary, Millis, ProjectAccess,
+    ProjectId, Topic, User, UserId,
 };
 use support::digest;
 
@@ -77,19 +79,12 @@ impl Store {
         project: ProjectId,
     ) -> Result<(Log, ConversationSummary)> {
         let at = self.clock.now();
-        let query = "INSERT INTO conversations (id, user, created_at, updated_at, fold_version, project)
-            VALUES (?1, ?2, ?3, ?3, ?4, ?5)";
-        let query = sqlx::query(query).bind(id.as_str()).bind(user.0).bind(at).bind(FOLD_VERSION);
-        let inserted = query.bind(project.as_str()).execute(&self.writer).await?;
-        let log = self.log_of((
-            inserted.last_insert_rowid(),
-            id.to_string(),
-            user.0,
-            false,
-            false,
-            None,
-            project.to_string(),
-        ));
+        let sql = "INSERT INTO conversations (id, user, created_at, updated_at, fold_version, project)
+            VALUES (?1, ?2, ?3, ?3, ?4, ?5) ON CONFLICT DO NOTHING";
+        let statement = query(sql).bind(id.as_str()).bind(user.0).bind(at).bind(FOLD_VERSION);
+        let statements = Vec::from_iter([statement.bind(project.to_string())].into_iter().chain(self.first_lease(&id)));
+        self.writer.together(Lock::None, &statements).await?;
+        let log = self.log(&id).await?.ok_or(StoreError::ConversationNotFound)?;
         let summary = ConversationSummary {
             id: log.id().clone(),
             title: String::new(),
@@ -105,30 +100,32 @@ impl Store {
     }
 
     pub async fn log(&self, id: &ConversationId) -> Result<Option<Log>> {
-        let query = rows_where!("own.id = ?");
-        let row = sqlx::query_as(query).bind(id.as_str()).fetch_optional(&self.readers).await?;
+        let sql = rows_where!("own.id = ?");
+        let row = query_as(sql).bind(id.as_str()).fetch_optional(&self.readers).await?;
         Ok(row.map(|row| self.log_of(row)))
     }
 
     /// Those in which a turn runs or waits.
     pub async fn logs_at_work(&self) -> Result<Vec<Log>> {
-        let query = rows_where!("own.activity != 'idle'");
-        let rows = sqlx::query_as(query).fetch_all(&self.readers).await?;
+        let sql = rows_where!("own.activity != 'idle'");
+        let rows = query_as(sql).fetch_all(&self.readers).await?;
         Ok(rows.into_iter().map(|row| self.log_of(row)).collect())
     }
 
     /// A page of a user's live or deleted conversations, newest first.
-    pub async fn conversations(&self, user: UserId, deleted: bool, cursor: Option<&str>) -> Result<ConversationList> {
+    pub async fn conversations(&self, user: &User, deleted: bool, cursor: Option<&str>) -> Result<ConversationList> {
         let (before_at, before_key) = match cursor {
             Some(cursor) => parse_cursor(cursor).ok_or(StoreError::BadCursor)?,
             None => (i64::MAX, i64::MAX),
         };
-        let query = summaries_where!(
-            "user = ? AND parent IS NULL AND (deleted_at IS NOT NULL) = ? AND (updated_at, key) < (?, ?)
-            ORDER BY updated_at DESC, key DESC LIMIT ?"
+        let sql = summaries_where!(
+            "user = ?1 AND parent IS NULL AND (deleted_at IS NOT NULL) = ?2 AND (updated_at, key) < (?3, ?4)
+                AND (?5 IS NULL OR project IN (SELECT value FROM json_each(?5)))
+            ORDER BY updated_at DESC, key DESC LIMIT ?6"
         );
-        let query = sqlx::query_as(query).bind(user.0).bind(deleted).bind(before_at).bind(before_key);
-        let rows: Vec<SummaryRow> = query.bind(PAGE as i64 + 1).fetch_all(&self.readers).await?;
+        let statement = query_as(sql).bind(user.id.0).bind(deleted).bind(before_at).bind(before_key);
+        let statement = statement.bind(known_projects(user)?);
+        let rows: Vec<SummaryRow> = statement.bind(PAGE as i64 + 1).fetch_all(&self.readers).await?;
         let has_more = rows.len() > PAGE;
         let mut list = ConversationList::default();
         for row in rows.into_iter().take(PAGE) {
@@ -142,39 +139,34 @@ impl Store {
 
     /// `None` unless it is the user's own, and not deleted.
     pub async fn summary(&self, user: UserId, id: &ConversationId) -> Result<Option<ConversationSummary>> {
-        let query = summaries_where!("id = ? AND user = ? AND deleted_at IS NULL AND parent IS NULL");
-        Ok(sqlx::query_as(query).bind(id.as_str()).bind(user.0).fetch_optional(&self.readers).await?.map(summary_of))
+        let sql = summaries_where!("id = ? AND user = ? AND deleted_at IS NULL AND parent IS NULL");
+        Ok(query_as(sql).bind(id.as_str()).bind(user.0).fetch_optional(&self.readers).await?.map(summary_of))
     }
 
     /// The newest of the user's conversations whose titles have each of the words, in any case.
-    pub(super) async fn titled(&self, user: UserId, words: &[&str], most: usize) -> Result<Vec<ConversationSummary>> {
-        let query = summaries_where!(
-            "user = ? AND deleted_at IS NULL AND parent IS NULL AND title GLOB ?
-            ORDER BY updated_at DESC LIMIT 1000"
+    pub(super) async fn titled(&self, user: &User, words: &[&str], most: usize) -> Result<Vec<ConversationSummary>> {
+        let sql = summaries_where!(
+            "user = ? AND deleted_at IS NULL AND parent IS NULL AND instr(lower(title), ?) > 0
+            ORDER BY updated_at DESC"
         );
-        // SQLite knows the cases of ASCII alone, so each letter is given in both.
-        let either_case = |c: char| match c {
-            _ if c.is_alphabetic() => format!("[{c}{}{}]", c.to_lowercase(), c.to_uppercase()),
-            '*' | '?' | '[' => format!("[{c}]"),
-            _ => c.to_string(),
-        };
-        let longest = words.iter().max_by_key(|word| word.len()).copied().unwrap_or_default();
-        let pattern = format!("*{}*", longest.chars().map(either_case).collect::<String>());
-        let rows: Vec<SummaryRow> = sqlx::query_as(query).bind(user.0).bind(pattern).fetch_all(&self.readers).await?;
+        // The databases agree on the cases of ASCII alone, so they look only for the longest run of that.
+        let runs = words.iter().flat_map(|word| word.split(|sign: char| !sign.is_ascii()));
+        let run = runs.max_by_key(|run| run.len()).unwrap_or_default().to_lowercase();
+        let rows: Vec<SummaryRow> = query_as(sql).bind(user.id.0).bind(run).fetch_all(&self.readers).await?;
         let fits = |summary: &ConversationSummary| {
             let title = summary.title.to_lowercase();
-            words.iter().all(|word| title.contains(&word.to_lowercase()))
+            user.may_know(&summary.project) && words.iter().all(|word| title.contains(&word.to_lowercase()))
         };
         Ok(rows.into_iter().map(summary_of).filter(fits).take(most).collect())
     }
 
     /// Only one request gets it: a second with the same history is a branch.
     pub async fn take_thread(&self, user: UserId, thread: &str) -> Result<Option<Log>> {
-        let query = "UPDATE conversations SET thread = NULL
-            WHERE key = (SELECT key FROM conversations
-                WHERE thread = ? AND user = ? AND deleted_at IS NULL AND activity = 'idle')
+        let sql = "UPDATE conversations SET thread = NULL
+            WHERE thread = ?1 AND key = (SELECT key FROM conversations
+                WHERE thread = ?1 AND user = ?2 AND deleted_at IS NULL AND activity = 'idle' LIMIT 1)
             RETURNING key, id, user, FALSE, shared, NULL, project";
-        let mut rows = sqlx::query_as(query).bind(thread).bind(user.0).fetch_all(&self.writer).await?;
+        let mut rows = query_as(sql).bind(thread).bind(user.0).fetch_all(&self.writer).await?;
         Ok(rows.pop().map(|row| self.log_of(row)))
     }
 
@@ -184,6 +176,12 @@ impl Store {
             Conversation { id: id.into(), user: UserId(user), deleted, shared, parent, project: project.into() };
         Log { store: self.clone(), key: Key(key), conversation }
     }
+}
+
+/// As a JSON list. `None` stands for all.
+pub(super) fn known_projects(user: &User) -> Result<Option<String>> {
+    let ProjectAccess::Only(roles) = &user.projects else { return Ok(None) };
+    to_json(&roles.keys().collect::<Vec<_>>()).map(Some)
 }
 
 fn parse_cursor(cursor: &str) -> Option<(Millis, i64)> {
@@ -196,40 +194,41 @@ impl Log {
     /// which goes on after a crash finds it again.
     pub async fn child(&self, call_id: &CallId) -> Result<Log> {
         let id = &digest(format!("{} {call_id}", self.id()))[..20];
-        let query = "INSERT OR IGNORE INTO conversations (id, user, created_at, updated_at, fold_version, parent)
-            VALUES (?1, ?2, ?3, ?3, ?4, ?5)";
-        let query = sqlx::query(query).bind(id).bind(self.user().0).bind(self.store.clock.now()).bind(FOLD_VERSION);
-        query.bind(self.key.0).execute(&self.store.writer).await?;
+        let sql = "INSERT INTO conversations (id, user, created_at, updated_at, fold_version, parent)
+            VALUES (?1, ?2, ?3, ?3, ?4, ?5) ON CONFLICT DO NOTHING";
+        let statement = query(sql).bind(id).bind(self.user().0).bind(self.store.clock.now()).bind(FOLD_VERSION);
+        statement.bind(self.key.0).execute(&self.store.writer).await?;
         self.store.log(&id.into()).await?.ok_or(StoreError::ConversationNotFound)
     }
 
     pub async fn set_shared(&self, shared: bool) -> Result<()> {
-        let query = sqlx::query("UPDATE conversations SET shared = ? WHERE key = ?");
-        query.bind(shared).bind(self.key.0).execute(&self.store.writer).await?;
+        let statement = query("UPDATE conversations SET shared = ? WHERE key = ?");
+        let entry = self.entry(AuditKind::Access, if shared { "Share the conversation" } else { "Stop sharing it" });
+        self.store.writer.together(Lock::None, &[statement.bind(shared).bind(self.key.0), entry]).await?;
         self.store.announce(Topic::Conversations, Audience::Only(self.user()));
-        self.store.access_changed.send_replace(());
+        self.store.announce_access();
         Ok(())
     }
 
     pub async fn set_thread(&self, thread: &str) -> Result<()> {
-        let query = sqlx::query("UPDATE conversations SET thread = ? WHERE key = ?");
-        query.bind(thread).bind(self.key.0).execute(&self.store.writer).await?;
+        let statement = query("UPDATE conversations SET thread = ? WHERE key = ?");
+        statement.bind(thread).bind(self.key.0).execute(&self.store.writer).await?;
         Ok(())
     }
 
     /// As it is now, and not when this was opened.
     pub async fn is_deleted(&self) -> Result<bool> {
-        let query = sqlx::query_scalar("SELECT deleted_at IS NOT NULL FROM conversations WHERE key = ?");
-        Ok(query.bind(self.key.0).fetch_optional(&self.store.readers).await?.unwrap_or(true))
+        let statement = query_scalar("SELECT deleted_at IS NOT NULL FROM conversations WHERE key = ?");
+        Ok(statement.bind(self.key.0).fetch_optional(&self.store.readers).await?.unwrap_or(true))
     }
 
     pub async fn set_deleted(&self, deleted: bool) -> Result<()> {
         let deleted_at = deleted.then(|| self.store.clock.now());
-        let query = sqlx::query("UPDATE conversations SET deleted_at = ? WHERE key = ?");
-        query.bind(deleted_at).bind(self.key.0).execute(&self.store.writer).await?;
+        let statement = query("UPDATE conversations SET deleted_at = ? WHERE key = ?");
+        statement.bind(deleted_at).bind(self.key.0).execute(&self.store.writer).await?;
         self.store.announce(Topic::Conversations, Audience::Only(self.user()));
         self.store.announce(Topic::Memories, Audience::Only(self.user()));
-        self.store.access_changed.send_replace(());
+        self.store.announce_access();
         Ok(())
     }
 }

@@ -2,6 +2,8 @@
 
 use super::attachments::MAX_PER_CONVERSATION;
 use super::search::MAX_QUERY_CHARS;
+use super::users::MAX_TOKENS;
+use sqlx::postgres::PgDatabaseError;
 use std::fmt::Display;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -34,6 +36,12 @@ pub enum StoreError {
     /// that has not helped.
     #[error("The conversation could not be rebuilt from its log. Run codumentor doctor.")]
     StaleFold,
+    #[error("A user has at most {MAX_TOKENS} API tokens. Revoke one first.")]
+    TooManyTokens,
+    #[error("The database cannot be reached. Turns wait for it. Try again in a moment.")]
+    Away,
+    #[error("Another server is taking this over, and it may not have been done. Try again in a moment.")]
+    Moved,
     /// Its cause has been logged, as that may name paths or queries.
     #[error("The server hit an unexpected error. Its log has the cause; try again.")]
     Internal,
@@ -50,8 +58,22 @@ impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
         const SQLITE_IOERR: u32 = 10;
         const SQLITE_FULL: u32 = 13;
-        let code = error.as_database_error().and_then(|error| error.code()?.parse::<u32>().ok());
-        if matches!(code.map(|code| code & 0xff), Some(SQLITE_IOERR | SQLITE_FULL)) {
+        const POSTGRES_FULL: &str = "53100";
+        // The starts of PostgreSQL's codes for a lost connection, a transaction that was ended, and a standby.
+        const PASSING: [&str; 6] = ["08", "57P", "53300", "40", "25P03", "25006"];
+        let cause = error.as_database_error();
+        let of_postgres = cause.and_then(|own| own.try_downcast_ref::<PgDatabaseError>()).map(|own| own.code());
+        let is_cut_off = matches!(error, sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolTimedOut);
+        // Nobody is left to hear of it.
+        if matches!(error, sqlx::Error::PoolClosed) {
+            return Self::Moved;
+        }
+        if is_cut_off || of_postgres.is_some_and(|code| PASSING.iter().any(|start| code.starts_with(start))) {
+            return Self::Away;
+        }
+        let of_sqlite = cause.filter(|_| of_postgres.is_none()).and_then(|own| own.code()?.parse::<u32>().ok());
+        let is_sqlite_full = matches!(of_sqlite.map(|code| code & 0xff), Some(SQLITE_IOERR | SQLITE_FULL));
+        if is_sqlite_full || of_postgres == Some(POSTGRES_FULL) {
             tracing::error!("{error}");
             return Self::DiskFull;
         }

@@ -2,12 +2,13 @@
 //! version, or one that cannot be read, is made again from the events.
 
 use super::conversations::Key;
+use super::database::{Connection, query, query_as, query_scalar};
 use super::events::events_after;
+use super::values::Raw;
 use super::{Result, StoreError, search, to_json, to_word};
 use crate::transcript::{FOLD_VERSION, Item, Items, Status};
 use protocol::{Event, ItemId};
 use serde::de::DeserializeOwned;
-use sqlx::SqliteConnection;
 use std::collections::BTreeSet;
 
 /// The status as of the newest event, and the deltas that the stored items do not hold yet.
@@ -19,12 +20,12 @@ pub(super) struct Folded {
 }
 
 impl Folded {
-    pub async fn load(connection: &mut SqliteConnection, conversation: Key) -> Result<Self> {
-        let query = "SELECT fold_version, status, folded_seq,
-                (SELECT coalesce(max(seq), 0) FROM events WHERE conversation = key)
+    pub async fn load(connection: &mut Connection, conversation: Key) -> Result<Self> {
+        let sql = "SELECT fold_version, status, folded_seq,
+                coalesce((SELECT seq FROM events WHERE conversation = key ORDER BY seq DESC LIMIT 1), 0)
             FROM conversations WHERE key = ?";
-        let row: Option<(i64, Vec<u8>, i64, i64)> =
-            sqlx::query_as(query).bind(conversation.0).fetch_optional(&mut *connection).await?;
+        let row: Option<(i64, Raw, i64, i64)> =
+            query_as(sql).bind(conversation.0).fetch_optional(&mut *connection).await?;
         let (version, status, folded_seq, newest_seq) = row.ok_or(StoreError::ConversationNotFound)?;
         if version != FOLD_VERSION {
             return Err(StoreError::StaleFold);
@@ -41,12 +42,7 @@ impl Folded {
         Ok(folded)
     }
 
-    pub async fn save_with(
-        mut self,
-        connection: &mut SqliteConnection,
-        conversation: Key,
-        added: &[Event],
-    ) -> Result<()> {
+    pub async fn save_with(mut self, connection: &mut Connection, conversation: Key, added: &[Event]) -> Result<()> {
         let events = || self.unfolded.iter().chain(added);
         let mut touched = Vec::new();
         for id in events().filter_map(Item::id_for).collect::<BTreeSet<_>>() {
@@ -72,10 +68,10 @@ impl Folded {
         }
     }
 
-    async fn save_status(&self, connection: &mut SqliteConnection, conversation: Key) -> Result<()> {
-        let query = "UPDATE conversations SET title = ?, activity = ?, folded_seq = ?, status = ?, fold_version = ?
+    async fn save_status(&self, connection: &mut Connection, conversation: Key) -> Result<()> {
+        let sql = "UPDATE conversations SET title = ?, activity = ?, folded_seq = ?, status = ?, fold_version = ?
             WHERE key = ?";
-        let saved = sqlx::query(query)
+        let saved = query(sql)
             .bind(&self.status.title)
             .bind(to_word(&self.status.activity())?)
             .bind(self.last_seq)
@@ -84,12 +80,12 @@ impl Folded {
             .bind(conversation.0)
             .execute(connection)
             .await?;
-        if saved.rows_affected() == 0 { Err(StoreError::ConversationNotFound) } else { Ok(()) }
+        if saved == 0 { Err(StoreError::ConversationNotFound) } else { Ok(()) }
     }
 }
 
 /// Folds the whole log, and stores that in place of what was there.
-pub(super) async fn refold(connection: &mut SqliteConnection, conversation: Key) -> Result<Folded> {
+pub(super) async fn refold(connection: &mut Connection, conversation: Key) -> Result<Folded> {
     let mut folded = Folded::default();
     let mut items = Items::<Item>::new(Vec::new());
     loop {
@@ -103,10 +99,9 @@ pub(super) async fn refold(connection: &mut SqliteConnection, conversation: Key)
     folded.save_status(connection, conversation).await?;
 
     // An item that stays keeps its key, by which a search tells the newest.
-    let kept: Vec<(i64, &ItemId)> = items.cells().iter().map(|item| (item.seq, &item.id)).collect();
-    let prune = "DELETE FROM items WHERE conversation = ?
-        AND (seq, id) NOT IN (SELECT value ->> 0, value ->> 1 FROM json_each(?))";
-    sqlx::query(prune).bind(conversation.0).bind(to_json(&kept)?).execute(&mut *connection).await?;
+    let kept: Vec<String> = items.cells().iter().map(|item| format!("{} {}", item.seq, item.id)).collect();
+    let prune = "DELETE FROM items WHERE conversation = ? AND seq || ' ' || id NOT IN (SELECT value FROM json_each(?))";
+    query(prune).bind(conversation.0).bind(to_json(&kept)?).execute(&mut *connection).await?;
     for item in items.cells() {
         let key = save_item(connection, conversation, item).await?;
         if let Some(text) = item.said() {
@@ -117,19 +112,19 @@ pub(super) async fn refold(connection: &mut SqliteConnection, conversation: Key)
 }
 
 /// Gives the item's key.
-async fn save_item(connection: &mut SqliteConnection, conversation: Key, item: &Item) -> Result<i64> {
-    let query = "INSERT INTO items (conversation, seq, id, item) VALUES (?, ?, ?, ?)
+async fn save_item(connection: &mut Connection, conversation: Key, item: &Item) -> Result<i64> {
+    let sql = "INSERT INTO items (conversation, seq, id, item) VALUES (?, ?, ?, ?)
         ON CONFLICT (conversation, seq) DO UPDATE SET item = excluded.item RETURNING key";
-    let query = sqlx::query_scalar(query).bind(conversation.0).bind(item.seq).bind(item.id.as_str());
-    Ok(query.bind(to_json(item)?).fetch_one(connection).await?)
+    let statement = query_scalar(sql).bind(conversation.0).bind(item.seq).bind(item.id.as_str());
+    statement.bind(to_json(item)?).fetch_one(connection).await
 }
 
-pub(super) async fn item(connection: &mut SqliteConnection, conversation: Key, id: &ItemId) -> Result<Option<Item>> {
-    let query = sqlx::query_scalar::<_, Vec<u8>>("SELECT item FROM items WHERE conversation = ? AND id = ?");
-    let row = query.bind(conversation.0).bind(id.as_str()).fetch_optional(connection).await?;
-    row.as_deref().map(from_cache).transpose()
+pub(super) async fn item(connection: &mut Connection, conversation: Key, id: &ItemId) -> Result<Option<Item>> {
+    let statement = query_scalar::<Raw>("SELECT item FROM items WHERE conversation = ? AND id = ?");
+    let row = statement.bind(conversation.0).bind(id.as_str()).fetch_optional(connection).await?;
+    row.as_ref().map(from_cache).transpose()
 }
 
-pub(super) fn from_cache<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
+pub(super) fn from_cache<T: DeserializeOwned>(Raw(json): &Raw) -> Result<T> {
     serde_json::from_slice(json).map_err(|_| StoreError::StaleFold)
 }

@@ -1,5 +1,6 @@
 //! Bringing in what another workspace's store holds.
 
+use super::database::{Pool, query_scalar};
 use super::writer::Change;
 use super::{Audience, Store, schema};
 use protocol::{ProjectId, RuleSettings, Topic, UserId};
@@ -43,14 +44,17 @@ const COPY: &str = "
 impl Store {
     /// From the store in `folder`, which stays as it is. Gives its owner's rules.
     pub async fn import(&self, folder: &Path, project: &ProjectId) -> anyhow::Result<RuleSettings> {
+        let Pool::Sqlite(writer) = &self.writer else {
+            anyhow::bail!("That works on SQLite alone. Bring it in before the store is copied to PostgreSQL.");
+        };
         let scratch = tempfile::tempdir_in(self.reserve.parent().unwrap_or(folder))?;
         let copy = scratch.path().join(schema::FILE_NAME);
-        schema::backup(folder, &copy).await?;
-        let upgraded = Self::open(scratch.path(), self.clock.clone()).await?;
+        schema::backup(folder, None, &copy).await?;
+        let upgraded = Self::open(scratch.path(), None, self.clock.clone()).await?;
         let rules = upgraded.rules(UserId::OWNER).await?;
         upgraded.close().await;
 
-        let mut connection = self.writer.acquire().await?;
+        let mut connection = writer.acquire().await?;
         // The next one starts without the other store attached, however this ends.
         connection.close_on_drop();
         sqlx::query("ATTACH ? AS other").bind(copy.to_string_lossy()).execute(&mut *connection).await?;
@@ -59,8 +63,8 @@ impl Store {
         writing.commit().await?;
         drop(connection);
 
-        let query = sqlx::query_scalar::<_, String>("SELECT id FROM conversations WHERE fold_version = 0");
-        for id in query.fetch_all(&self.readers).await? {
+        let unfolded = query_scalar::<String>("SELECT id FROM conversations WHERE fold_version = 0");
+        for id in unfolded.fetch_all(&self.readers).await? {
             if let Some(log) = self.log(&id.into()).await? {
                 log.submit(Change::Refold).await?;
             }

@@ -1,14 +1,16 @@
 //! One conversation's events, and appending to them.
 
 use super::conversations::Key;
-use super::writer::{Append, Change};
+use super::writer::{Append, Change, Decide};
 use super::{Conversation, Result, Store, StoreError};
 use crate::transcript::Status;
+use parking_lot::Mutex;
 use protocol::{ConversationId, Event, EventBody, TurnId, UserId};
+use std::sync::Arc;
 use tokio::sync::oneshot;
 
 /// An event before it has its `seq`.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Draft {
     pub turn_id: Option<TurnId>,
     pub body: EventBody,
@@ -51,28 +53,30 @@ impl Log {
     }
 
     /// Appends what `decide` makes of the conversation's status, with nothing in between.
-    pub async fn transact(&self, decide: impl FnOnce(&Status) -> Vec<Draft> + Send + 'static) -> Result<Vec<Event>> {
-        self.submit(Change::Decided { unless_turn: None, decide: Box::new(decide) }).await
+    pub async fn transact(
+        &self,
+        decide: impl FnOnce(&Status) -> Vec<Draft> + Clone + Send + 'static,
+    ) -> Result<Vec<Event>> {
+        self.submit(Change::Decided { unless_turn: None, decide: repeatable(decide) }).await
     }
 
     /// As [`Self::transact`], but `decide` may refuse. It is not asked if `unless_turn` was ever queued or started.
     pub async fn try_transact<Refusal: From<StoreError> + Send + 'static>(
         &self,
         unless_turn: Option<TurnId>,
-        decide: impl FnOnce(&Status) -> Result<Vec<Draft>, Refusal> + Send + 'static,
+        decide: impl FnOnce(&Status) -> Result<Vec<Draft>, Refusal> + Clone + Send + 'static,
     ) -> Result<Vec<Event>, Refusal> {
-        let (refuse, mut refused) = oneshot::channel();
-        let decide = Box::new(move |status: &Status| {
+        let refused = Arc::new(Mutex::new(None));
+        let latest = refused.clone();
+        let decide = repeatable(move |status: &Status| {
+            *latest.lock() = None;
             decide(status).unwrap_or_else(|refusal| {
-                let _ = refuse.send(refusal);
+                *latest.lock() = Some(refusal);
                 Vec::new()
             })
         });
         let events = self.submit(Change::Decided { unless_turn, decide }).await?;
-        match refused.try_recv() {
-            Ok(refusal) => Err(refusal),
-            Err(_) => Ok(events),
-        }
+        refused.lock().take().map_or(Ok(events), Err)
     }
 
     pub async fn append(&self, drafts: Vec<Draft>) -> Result<()> {
@@ -102,6 +106,10 @@ impl Log {
     }
 }
 
+fn repeatable(decide: impl FnOnce(&Status) -> Vec<Draft> + Clone + Send + 'static) -> Decide {
+    Mutex::new(Box::new(move |status| decide.clone()(status)))
+}
+
 /// A log as one turn writes to it.
 #[derive(Clone)]
 pub struct TurnLog {
@@ -116,7 +124,10 @@ impl TurnLog {
     }
 
     /// Appends what `decide` makes of the conversation's status, with nothing in between.
-    pub async fn transact(&self, decide: impl FnOnce(&Status) -> Vec<EventBody> + Send + 'static) -> Result<()> {
+    pub async fn transact(
+        &self,
+        decide: impl FnOnce(&Status) -> Vec<EventBody> + Clone + Send + 'static,
+    ) -> Result<()> {
         let id = self.id.clone();
         let drafts = move |status: &Status| decide(status).into_iter().map(|body| Draft::of_turn(&id, body)).collect();
         self.log.transact(drafts).await?;

@@ -1,5 +1,6 @@
 //! A conversation's results of checks, its comments on lines, and the files that it has changed.
 
+use super::database::{query, query_as, query_scalar};
 use super::{Audience, Log, Result, from_json, to_json};
 use protocol::{CommentId, CommentParams, FileChange, FileVersion, Topic};
 use serde::{Deserialize, Serialize};
@@ -35,22 +36,24 @@ impl Log {
     }
 
     pub async fn check_results(&self) -> Result<BTreeMap<String, CheckResult>> {
-        let query = sqlx::query_as("SELECT name, result FROM check_results WHERE conversation = ?");
-        let rows: Vec<(String, String)> = query.bind(self.key.0).fetch_all(&self.store.readers).await?;
+        let statement = query_as("SELECT name, result FROM check_results WHERE conversation = ?");
+        let rows: Vec<(String, String)> = statement.bind(self.key.0).fetch_all(&self.store.readers).await?;
         rows.into_iter().map(|(name, result)| Ok((name, from_json(&result)?))).collect()
     }
 
     pub async fn save_check_result(&self, name: &str, result: &CheckResult) -> Result<()> {
-        let query = sqlx::query("INSERT OR REPLACE INTO check_results VALUES (?, ?, ?)").bind(self.key.0).bind(name);
-        query.bind(to_json(result)?).execute(&self.store.writer).await?;
+        let sql = "INSERT INTO check_results VALUES (?, ?, ?)
+            ON CONFLICT (conversation, name) DO UPDATE SET result = excluded.result";
+        let statement = query(sql).bind(self.key.0).bind(name);
+        statement.bind(to_json(result)?).execute(&self.store.writer).await?;
         Ok(())
     }
 
     pub async fn comments(&self) -> Result<Vec<StoredComment>> {
-        let query =
+        let sql =
             "SELECT id, path, line, text, digest FROM review_comments WHERE conversation = ? ORDER BY path, line, id";
         let rows: Vec<(i64, String, i64, String, String)> =
-            sqlx::query_as(query).bind(self.key.0).fetch_all(&self.store.readers).await?;
+            query_as(sql).bind(self.key.0).fetch_all(&self.store.readers).await?;
         let mut comments = Vec::new();
         for (id, path, line, text, digest) in rows {
             comments.push(StoredComment {
@@ -64,30 +67,30 @@ impl Log {
 
     /// The same comment is kept once, however often it is sent.
     pub async fn add_comment(&self, said: &CommentParams, digest: &str) -> Result<()> {
-        let query = "INSERT INTO review_comments (conversation, path, line, text, digest) SELECT ?1, ?2, ?3, ?4, ?5
+        let sql = "INSERT INTO review_comments (conversation, path, line, text, digest) SELECT ?1, ?2, ?3, ?4, ?5
             EXCEPT SELECT conversation, path, line, text, digest FROM review_comments WHERE conversation = ?1";
-        let query = sqlx::query(query).bind(self.key.0).bind(&said.path).bind(said.line as i64).bind(&said.text);
-        query.bind(digest).execute(&self.store.writer).await?;
+        let statement = query(sql).bind(self.key.0).bind(&said.path).bind(said.line as i64).bind(&said.text);
+        statement.bind(digest).execute(&self.store.writer).await?;
         self.announce_review();
         Ok(())
     }
 
     pub async fn remove_comments(&self, ids: &[CommentId]) -> Result<()> {
-        let query = "DELETE FROM review_comments WHERE conversation = ? AND id IN (SELECT value FROM json_each(?))";
-        sqlx::query(query).bind(self.key.0).bind(to_json(&ids)?).execute(&self.store.writer).await?;
+        let sql = "DELETE FROM review_comments WHERE conversation = ?
+            AND id IN (SELECT CAST(value AS BIGINT) FROM json_each(?))";
+        query(sql).bind(self.key.0).bind(to_json(&ids)?).execute(&self.store.writer).await?;
         self.announce_review();
         Ok(())
     }
 
     /// Each path that a turn has changed, as it was before the first such change. With `only`, just that path.
     pub async fn first_versions(&self, only: Option<&str>) -> Result<BTreeMap<String, Option<FileVersion>>> {
-        let query = "SELECT file.value
+        let sql = "SELECT file.value
             FROM events INDEXED BY events_changing, json_each(iif(json_valid(data), data, '{}'), '$.files') AS file
             WHERE conversation = ?1 AND events.type IN ('files.changed', 'turn.undone')
                 AND events.type = 'files.changed' AND (?2 IS NULL OR file.value ->> 'path' = ?2)
-            ORDER BY seq";
-        let rows: Vec<String> =
-            sqlx::query_scalar(query).bind(self.key.0).bind(only).fetch_all(&self.store.readers).await?;
+            ORDER BY seq, file.key";
+        let rows: Vec<String> = query_scalar(sql).bind(self.key.0).bind(only).fetch_all(&self.store.readers).await?;
         let mut first = BTreeMap::new();
         for change in rows.iter().filter_map(|row| serde_json::from_str::<FileChange>(row).ok()) {
             first.entry(change.path).or_insert(change.before);

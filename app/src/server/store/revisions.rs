@@ -1,6 +1,7 @@
 //! Counting changes to what pages show, so that each knows when to fetch it again.
 
 use super::Store;
+use super::notices::Notice;
 use protocol::{Decision, EventBody, Topic, UserId};
 use std::collections::HashMap;
 use tokio::sync::watch;
@@ -36,6 +37,13 @@ impl Counts {
 impl Store {
     /// Call it once the change can be read.
     pub fn announce(&self, topic: Topic, audience: Audience) {
+        self.announce_here(topic, audience);
+        let user = if let Audience::Only(user) = audience { Some(user) } else { None };
+        self.tell_others(Notice::Topic(topic as usize, user));
+    }
+
+    /// To this server's pages alone.
+    pub fn announce_here(&self, topic: Topic, audience: Audience) {
         self.counts.send_modify(|counts| *counts.changes.entry((topic, audience)).or_default() += 1);
     }
 
@@ -50,7 +58,7 @@ impl Store {
             body,
             Granted { .. } | GrantRevoked { .. } | PermissionResolved { decision: Decision::AllowConversation, .. }
         ) {
-            self.rules_changed.send_replace(());
+            self.announce_rules();
         }
         match body {
             FilesChanged(_) | TurnUndone { .. } => self.announce(Topic::Files, Audience::Everyone),

@@ -1,5 +1,6 @@
 //! From a row of the log to an event. A row that cannot be read keeps its place, and says nothing.
 
+use super::values::Raw;
 use protocol::{Envelope, Event, EventBody, Millis, TurnId, limits};
 use serde_json::Value;
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use std::sync::Arc;
 const MAX_NESTING: usize = 100;
 
 /// `seq, type, turn_id, at, data`. The data comes as bytes, so that damaged text fails no query.
-pub(super) type Row = (i64, String, Option<String>, Millis, Vec<u8>);
+pub(super) type Row = (i64, String, Option<String>, Millis, Raw);
 
 /// An event as it is sent, shared by all its readers.
 #[derive(Clone)]
@@ -26,7 +27,7 @@ impl StoredEvent {
     }
 
     /// One of an unknown type goes out as it was stored, since its reader may know it.
-    pub(super) fn of_row((seq, event_type, turn_id, at, data): Row) -> Self {
+    pub(super) fn of_row((seq, event_type, turn_id, at, Raw(data)): Row) -> Self {
         let text = str::from_utf8(&data).ok().filter(|_| readable(&data).is_some());
         Self::new(seq, &event_type, turn_id.as_deref(), at, text.unwrap_or("{}"))
     }
@@ -36,7 +37,7 @@ impl StoredEvent {
     }
 }
 
-pub(super) fn event_of((seq, event_type, turn_id, at, data): Row) -> Event {
+pub(super) fn event_of((seq, event_type, turn_id, at, Raw(data)): Row) -> Event {
     let body = match readable(&data) {
         Some(data) => Envelope { r#type: event_type, data }.into_body(),
         None => EventBody::Unknown { event_type },

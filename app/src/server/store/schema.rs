@@ -1,6 +1,6 @@
 //! Opening and copying the database file.
 
-use super::migrations;
+use super::{DatabaseUrl, migrations};
 use anyhow::{anyhow, ensure};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection, SqlitePool};
@@ -8,7 +8,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::Duration;
 
-pub(super) const FILE_NAME: &str = "codumentor.db";
+pub const FILE_NAME: &str = "codumentor.db";
 
 pub(super) fn options(path: &Path) -> SqliteConnectOptions {
     let options = SqliteConnectOptions::new().filename(path).busy_timeout(Duration::from_secs(30));
@@ -76,20 +76,26 @@ async fn version(path: &Path) -> sqlx::Result<usize> {
     Ok(version as usize)
 }
 
-/// Writes a consistent copy of the store in `folder`, whether or not a server is using it.
-pub async fn backup(folder: &Path, target: &Path) -> anyhow::Result<()> {
+/// Writes a consistent copy of the store, whether or not a server is using it.
+pub async fn backup(folder: &Path, url: Option<&DatabaseUrl>, target: &Path) -> anyhow::Result<()> {
     let source = folder.join(FILE_NAME);
-    ensure!(source.exists(), "There is no store at {}; pass the server's --workspace or --data-dir.", source.display());
+    let remedy = "pass the server's --workspace or --data-dir";
+    ensure!(url.is_some() || source.exists(), "There is no store at {}; {remedy}.", source.display());
     ensure!(!target.exists(), "{} already exists; choose a new name for the backup.", target.display());
-    let copy = async {
-        let target = std::path::absolute(target)?;
-        let partial = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
-        let mut connection = options(&source).read_only(true).connect().await?;
-        sqlx::query("VACUUM INTO ?").bind(partial.path().to_string_lossy()).execute(&mut connection).await?;
-        connection.close().await?;
-        partial.as_file().sync_all()?;
-        partial.persist_noclobber(target)?;
-        anyhow::Ok(())
+    let copied = match url {
+        Some(url) => super::transfer::back_up(url, target).await,
+        None => copy_file(&source, target).await,
     };
-    copy.await.map_err(|error| anyhow!("The backup failed ({error}); check that its folder exists and has room."))
+    copied.map_err(|error| anyhow!("The backup failed ({error}); check that its folder exists and has room."))
+}
+
+pub(super) async fn copy_file(source: &Path, target: &Path) -> anyhow::Result<()> {
+    let target = std::path::absolute(target)?;
+    let partial = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
+    let mut connection = options(source).read_only(true).connect().await?;
+    sqlx::query("VACUUM INTO ?").bind(partial.path().to_string_lossy()).execute(&mut connection).await?;
+    connection.close().await?;
+    partial.as_file().sync_all()?;
+    partial.persist_noclobber(target)?;
+    Ok(())
 }

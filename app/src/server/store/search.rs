@@ -3,10 +3,12 @@
 //! Text is split here and not by SQLite, which would drop punctuation, and take a Chinese sentence
 //! for one word. A trigram index would do too, at several times the size, and for no shorter query.
 
-use super::{Result, Store, StoreError};
+use super::conversations::known_projects;
+use super::database::{Connection, query, query_as};
+use super::values::Raw;
+use super::{Result, Store, StoreError, to_json};
 use crate::transcript::Item;
-use protocol::{SearchHit, SearchResponse, UserId};
-use sqlx::SqliteConnection;
+use protocol::{SearchHit, SearchResponse, User};
 use unicode_normalization::UnicodeNormalization;
 
 pub(super) const MAX_QUERY_CHARS: usize = 500;
@@ -49,11 +51,16 @@ fn tokens(text: &str, splits_humps: bool) -> String {
     tokens
 }
 
-pub(super) async fn index(connection: &mut SqliteConnection, key: i64, text: &str) -> Result<()> {
+pub(super) async fn index(connection: &mut Connection, key: i64, text: &str) -> Result<()> {
     let has_hump = |word: &&str| word.char_indices().any(|(at, _)| is_hump(word, at));
     let whole: Vec<&str> = text.split(|c: char| !c.is_alphanumeric()).filter(has_hump).collect();
-    let query = sqlx::query("INSERT OR REPLACE INTO said (rowid, words, whole_names) VALUES (?, ?, ?)");
-    query.bind(key).bind(tokens(text, true)).bind(whole.join(" ")).execute(connection).await?;
+    if connection.is_postgres() {
+        let sql = "INSERT INTO said VALUES (?, ?) ON CONFLICT (rowid) DO UPDATE SET words = excluded.words";
+        let words = plain(&format!("{} {}", tokens(text, true), whole.join(" "))) + " ";
+        return query(sql).bind(key).bind(words).execute(connection).await.map(drop);
+    }
+    let statement = query("INSERT OR REPLACE INTO said (rowid, words, whole_names) VALUES (?, ?, ?)");
+    statement.bind(key).bind(tokens(text, true)).bind(whole.join(" ")).execute(connection).await?;
     Ok(())
 }
 
@@ -64,11 +71,28 @@ fn terms(query: &str) -> Vec<&str> {
     terms.filter(|term| !term.trim().is_empty()).collect()
 }
 
+/// For PostgreSQL, which searches the text itself: without case and accents, and with a space before each token.
+fn plain(tokens: &str) -> String {
+    let words = tokens.split_whitespace().map(|word| format!(" {}", word.chars().map(fold).collect::<String>()));
+    words.collect()
+}
+
+/// The index knows neither case nor accents.
+fn fold(sign: char) -> char {
+    let base = if is_unspaced(sign) { sign } else { sign.nfd().next().unwrap_or(sign) };
+    base.to_lowercase().next().unwrap_or(base)
+}
+
+/// One or two letters start too many words to mean any.
+fn may_be_a_start(tokens: &str) -> bool {
+    tokens.rsplit(' ').next().is_some_and(|last| last.len() > 2)
+}
+
+/// For SQLite's index.
 fn expression(term: &str) -> String {
     let split = tokens(term, true);
     let whole = tokens(term, false);
-    // One or two letters start too many words to mean any.
-    let prefix = if split.rsplit(' ').next().is_some_and(|last| last.len() > 2) { "*" } else { "" };
+    let prefix = if may_be_a_start(&split) { "*" } else { "" };
     if split == whole {
         format!("\"{split}\"{prefix}")
     } else {
@@ -76,12 +100,14 @@ fn expression(term: &str) -> String {
     }
 }
 
+/// The same for PostgreSQL.
+fn pattern(term: &str) -> String {
+    let split = tokens(term, true);
+    let end = if may_be_a_start(&split) { "" } else { " " };
+    format!("({}|{}){end}", regex::escape(&plain(&split)), regex::escape(&plain(&tokens(term, false))))
+}
+
 fn snippet(text: &str, term: &str) -> Vec<String> {
-    // The index knows neither case nor accents.
-    let fold = |sign: char| {
-        let base = if is_unspaced(sign) { sign } else { sign.nfd().next().unwrap_or(sign) };
-        base.to_lowercase().next().unwrap_or(base)
-    };
     let folded: String = text.chars().map(fold).collect();
     let found = folded.find(&term.chars().map(fold).collect::<String>());
     let offset = |signs: usize| text.char_indices().nth(signs).map_or(text.len(), |(at, _)| at);
@@ -94,24 +120,39 @@ fn snippet(text: &str, term: &str) -> Vec<String> {
     vec![before, text[start..end].to_owned(), text[end..to].to_owned()]
 }
 
+/// The query for the items whose words meet a condition. In SQLite, a cross join fixes the order of the tables.
+macro_rules! said_where {
+    ($condition:literal) => {
+        concat!(
+            "SELECT conversations.id, title, item FROM said CROSS JOIN items CROSS JOIN conversations WHERE ",
+            $condition,
+            " AND items.key = said.rowid AND conversations.key = conversation AND user = ?2 AND deleted_at IS NULL
+                AND parent IS NULL AND (?3 IS NULL OR project IN (SELECT value FROM json_each(?3)))
+            ORDER BY said.rowid DESC LIMIT ?4"
+        )
+    };
+}
+
 impl Store {
     /// Newest first.
-    pub async fn search(&self, user: UserId, query: &str) -> Result<SearchResponse> {
-        if query.chars().count() > MAX_QUERY_CHARS {
+    pub async fn search(&self, user: &User, typed: &str) -> Result<SearchResponse> {
+        if typed.chars().count() > MAX_QUERY_CHARS {
             return Err(StoreError::QueryTooLong);
         }
-        let terms = terms(query);
+        let terms = terms(typed);
         let Some(first) = terms.first() else { return Ok(SearchResponse::default()) };
-        let sql = "SELECT conversations.id, title, item FROM said
-            CROSS JOIN items ON items.key = said.rowid CROSS JOIN conversations ON conversations.key = conversation
-            WHERE said MATCH ? AND user = ? AND deleted_at IS NULL AND parent IS NULL
-            ORDER BY said.rowid DESC LIMIT ?";
-        let wanted = terms.iter().map(|term| expression(term)).collect::<Vec<_>>().join(" AND ");
-        let rows: Vec<(String, String, Vec<u8>)> =
-            sqlx::query_as(sql).bind(wanted).bind(user.0).bind(HITS as i64 + 1).fetch_all(&self.readers).await?;
+        let found = if self.readers.is_postgres() {
+            let patterns: Vec<String> = terms.iter().map(|term| pattern(term)).collect();
+            query_as(said_where!("words ~ ALL (ARRAY(SELECT value FROM json_each(?1)))")).bind(to_json(&patterns)?)
+        } else {
+            let expressions: Vec<String> = terms.iter().map(|term| expression(term)).collect();
+            query_as(said_where!("said MATCH ?1")).bind(expressions.join(" AND "))
+        };
+        let found = found.bind(user.id.0).bind(known_projects(user)?).bind(HITS as i64 + 1);
+        let rows: Vec<(String, String, Raw)> = found.fetch_all(&self.readers).await?;
         let has_more = rows.len() > HITS;
         let mut hits = Vec::new();
-        for (conversation_id, title, item) in rows.into_iter().take(HITS) {
+        for (conversation_id, title, Raw(item)) in rows.into_iter().take(HITS) {
             // Its conversation may not have been opened, and so folded again, since an upgrade.
             let Ok(item) = serde_json::from_slice::<Item>(&item) else { continue };
             hits.push(SearchHit {

@@ -1,14 +1,14 @@
 //! Reading a conversation's status and items.
 
 use super::conversations::Key;
+use super::database::{Connection, patiently, query_scalar};
 use super::events::turn_seq;
 use super::fold::{self, Folded, from_cache};
+use super::values::Raw;
 use super::writer::Change;
 use super::{Log, Result, StoreError};
 use crate::transcript::{Item, ItemBody, Items, Snapshot, Status, ToolCall, Window};
-use futures::TryStreamExt;
 use protocol::{CallId, ItemId, TurnId};
-use sqlx::SqliteConnection;
 
 const PAGE_ITEMS: usize = 50;
 /// A page ends early once it is this large, so that a few huge answers do not slow every load.
@@ -43,16 +43,16 @@ impl Log {
     }
 
     pub async fn all_items(&self) -> Result<Vec<Item>> {
-        let query = "SELECT item FROM items WHERE conversation = ? AND seq BETWEEN ? AND ? ORDER BY seq";
-        self.refolding(|| self.items(query, 0, i64::MAX)).await
+        let sql = "SELECT item FROM items WHERE conversation = ? AND seq BETWEEN ? AND ? ORDER BY seq";
+        self.refolding(|| self.items(sql, 0, i64::MAX)).await
     }
 
     /// A turn's items but for its calls.
     pub async fn turn_items(&self, turn_id: &TurnId) -> Result<Vec<Item>> {
         let (start, end) = self.turn_span(turn_id).await?;
-        let query = "SELECT item FROM items
+        let sql = "SELECT item FROM items
             WHERE conversation = ? AND seq BETWEEN ? AND ? AND id NOT LIKE 'call-%' ORDER BY seq";
-        self.refolding(|| self.items(query, start.seq, end)).await
+        self.refolding(|| self.items(sql, start.seq, end)).await
     }
 
     pub async fn snapshot(&self, window: Window) -> Result<Snapshot> {
@@ -61,27 +61,27 @@ impl Log {
 
     /// Reads from the fold, which is first made again if it turns out to be stale.
     async fn refolding<T, Read: Future<Output = Result<T>>>(&self, read: impl Fn() -> Read) -> Result<T> {
-        match read().await {
+        match patiently(&read).await {
             Err(StoreError::StaleFold) => {}
             outcome => return outcome,
         }
         self.submit(Change::Refold).await?;
-        read().await
+        patiently(&read).await
     }
 
     async fn folded(&self) -> Result<Folded> {
-        Folded::load(&mut *self.store.readers.acquire().await?, self.key).await
+        Folded::load(&mut self.store.readers.acquire().await?, self.key).await
     }
 
-    async fn items(&self, query: &'static str, first_seq: i64, last_seq: i64) -> Result<Vec<Item>> {
+    async fn items(&self, sql: &'static str, first_seq: i64, last_seq: i64) -> Result<Vec<Item>> {
         self.folded().await?;
-        let query = sqlx::query_scalar::<_, Vec<u8>>(query).bind(self.key.0).bind(first_seq).bind(last_seq);
-        let rows = query.fetch_all(&self.store.readers).await?;
-        rows.iter().map(|row| from_cache(row)).collect()
+        let statement = query_scalar::<Raw>(sql).bind(self.key.0).bind(first_seq).bind(last_seq);
+        let rows = statement.fetch_all(&self.store.readers).await?;
+        rows.iter().map(from_cache).collect()
     }
 
     async fn read_snapshot(&self, window: &Window) -> Result<Snapshot> {
-        let mut reading = self.store.readers.begin().await?;
+        let mut reading = self.store.readers.begin_reading().await?;
         let folded = Folded::load(&mut reading, self.key).await?;
         let after = match window {
             Window::After(seq) => Some(*seq),
@@ -115,38 +115,30 @@ impl Log {
     }
 }
 
-async fn page_after(connection: &mut SqliteConnection, key: Key, seq: i64) -> Result<Page> {
-    let query = "SELECT item FROM items WHERE conversation = ? AND seq > ? ORDER BY seq LIMIT 51";
-    let (items, has_newer) = first_items(connection, query, key, seq).await?;
-    let older = sqlx::query_scalar("SELECT EXISTS (SELECT 1 FROM items WHERE conversation = ? AND seq <= ?)");
+async fn page_after(connection: &mut Connection, key: Key, seq: i64) -> Result<Page> {
+    let sql = "SELECT item FROM items WHERE conversation = ? AND seq > ? ORDER BY seq LIMIT 51";
+    let (items, has_newer) = first_items(connection, sql, key, seq).await?;
+    let older = query_scalar("SELECT EXISTS (SELECT 1 FROM items WHERE conversation = ? AND seq <= ?)");
     let has_older = older.bind(key.0).bind(seq).fetch_one(connection).await?;
     Ok(Page { items, has_older, has_newer })
 }
 
-async fn page_before(connection: &mut SqliteConnection, key: Key, seq: Option<i64>) -> Result<Page> {
-    let query = "SELECT item FROM items WHERE conversation = ? AND seq < ? ORDER BY seq DESC LIMIT 51";
-    let (mut items, has_older) = first_items(connection, query, key, seq.unwrap_or(i64::MAX)).await?;
+async fn page_before(connection: &mut Connection, key: Key, seq: Option<i64>) -> Result<Page> {
+    let sql = "SELECT item FROM items WHERE conversation = ? AND seq < ? ORDER BY seq DESC LIMIT 51";
+    let (mut items, has_older) = first_items(connection, sql, key, seq.unwrap_or(i64::MAX)).await?;
     items.reverse();
     Ok(Page { items, has_older, has_newer: seq.is_some() })
 }
 
 /// As many of a query's items as fill a page, and whether there are more.
-async fn first_items(
-    connection: &mut SqliteConnection,
-    query: &'static str,
-    key: Key,
-    seq: i64,
-) -> Result<(Vec<Item>, bool)> {
-    let mut rows = sqlx::query_scalar::<_, Vec<u8>>(query).bind(key.0).bind(seq).fetch(connection);
-    let mut items = Vec::new();
-    let mut bytes = 0;
-    while let Some(row) = rows.try_next().await? {
-        // Two at least: an answer, and what it answers.
-        if items.len() == PAGE_ITEMS || (bytes > PAGE_BYTES && items.len() > 1) {
-            return Ok((items, true));
-        }
-        bytes += row.len();
-        items.push(from_cache(&row)?);
-    }
-    Ok((items, false))
+async fn first_items(connection: &mut Connection, sql: &'static str, key: Key, seq: i64) -> Result<(Vec<Item>, bool)> {
+    // Two at least: an answer, and what it answers.
+    let is_past_page = |rows: &[Raw]| {
+        let page = &rows[..rows.len().saturating_sub(1)];
+        page.len() == PAGE_ITEMS || (page.len() > 1 && page.iter().map(|row| row.0.len()).sum::<usize>() > PAGE_BYTES)
+    };
+    let mut rows = query_scalar(sql).bind(key.0).bind(seq).fetch_until(connection, is_past_page).await?;
+    let has_more = is_past_page(&rows);
+    rows.truncate(rows.len() - usize::from(has_more));
+    Ok((rows.iter().map(from_cache).collect::<Result<_>>()?, has_more))
 }

@@ -13,6 +13,17 @@ const LIVE_BACKLOG: usize = 32;
 pub(super) struct Topics(Mutex<HashMap<Key, broadcast::Sender<StoredEvent>>>);
 
 impl Topics {
+    pub fn is_followed(&self, conversation: Key) -> bool {
+        self.0.lock().contains_key(&conversation)
+    }
+
+    /// An event that follows on from none has each reader look in the store.
+    pub fn have_all_look(&self) {
+        for topic in self.0.lock().values() {
+            let _ = topic.send(StoredEvent { seq: i64::MAX, json: "".into() });
+        }
+    }
+
     pub fn publish(&self, conversation: Key, events: Vec<StoredEvent>) {
         let topic = self.0.lock().get(&conversation).cloned();
         if let Some(topic) = topic {

@@ -8,7 +8,8 @@ use leptos::prelude::*;
 use web_sys::NotificationPermission;
 
 #[component]
-pub fn GeneralSettings() -> impl IntoView {
+pub fn GeneralSettings(account: RwSignal<protocol::Account>) -> impl IntoView {
+    let has_password = Memo::new(move |_| account.read().has_password);
     let facts = Facts::get();
     let error = RwSignal::new(None);
     let permission = RwSignal::new(browser::notification_permission());
@@ -60,6 +61,8 @@ pub fn GeneralSettings() -> impl IntoView {
             <h3>"Notifications"<span class="hint">"When a turn ends or waits, and you are elsewhere."</span></h3>
             <p>{notifications}</p>
         </section>
+        {move || has_password.get().then(super::account::password)}
+        {(facts.role != protocol::Role::Owner).then(|| super::account::tokens(account))}
         <section>
             <h3>"Signed in as " {facts.user_name.get_value()}</h3>
             {button("", "Sign out", sign_out)}

@@ -4,7 +4,7 @@ use crate::api;
 use crate::browser::{network::servers_value, on_enter};
 use crate::error::Result;
 use crate::ui::each::Each;
-use crate::ui::state::{Facts, News, Notices, report};
+use crate::ui::state::{Facts, News, Notices, Projects, report};
 use crate::ui::widgets::{button, confirmed, problem};
 use leptos::prelude::*;
 use protocol::*;
@@ -29,7 +29,7 @@ impl Admin {
     }
 }
 
-fn field(label: &'static str, kind: &'static str, value: RwSignal<String>) -> AnyView {
+pub(super) fn field(label: &'static str, kind: &'static str, value: RwSignal<String>) -> AnyView {
     let autocomplete = if kind == "password" { "new-password" } else { "off" };
     view! {
         <label class="field">
@@ -64,7 +64,12 @@ pub fn UserSettings() -> impl IntoView {
     let password = RwSignal::new(String::new());
     let role = StoredValue::new(Role::Member);
     let add = move || {
-        let user = NewUser { name: name.get_untracked(), password: password.get_untracked(), role: role.get_value() };
+        let user = NewUser {
+            name: name.get_untracked(),
+            password: password.get_untracked(),
+            role: role.get_value(),
+            projects: ProjectAccess::All,
+        };
         admin.change(async move {
             api::accounts::add_user(user).await?;
             name.set(String::new());
@@ -106,7 +111,7 @@ fn UserRow(user: User, admin: Admin) -> impl IntoView {
     let name = StoredValue::new(user.name.clone());
     let save = move || {
         let name = name.get_value();
-        let params = UserParams { role: None, password: Some(password.get_untracked()) };
+        let params = UserParams { password: Some(password.get_untracked()), ..UserParams::default() };
         admin.change(async move {
             api::accounts::change_user(&name, &params).await?;
             password.set(String::new());
@@ -117,7 +122,7 @@ fn UserRow(user: User, admin: Admin) -> impl IntoView {
     };
     let set_role = move |event| {
         let name = name.get_value();
-        let params = UserParams { role: Some(chosen_role(&event)), password: None };
+        let params = UserParams { role: Some(chosen_role(&event)), ..UserParams::default() };
         admin.change(async move { api::accounts::change_user(&name, &params).await });
     };
     let remove = move || {
@@ -130,42 +135,103 @@ fn UserRow(user: User, admin: Admin) -> impl IntoView {
     };
     let role_label = format!("Role of {}", user.name);
     let is_owner = user.role == Role::Owner;
-    let controls = (!is_owner).then(|| {
+    let projects = Projects::get();
+    let shows_projects = RwSignal::new(false);
+    let is_local = !user.is_external;
+    let access = move || {
+        let accounts = admin.accounts.read();
+        accounts.users.iter().find(|own| own.id == user.id).map(|own| access_in_words(own, projects))
+    };
+    let local_controls = (!is_owner && is_local).then(|| {
+        let toggle = move || button("quiet", "Projects", move || shows_projects.update(|shows| *shows = !*shows));
         view! {
+            {move || projects.are_several().then(toggle)}
             <select aria-label=role_label prop:value=servers_value(role) on:change=set_role>
                 {roles(user.role)}
             </select>
-            {confirmed(
-                "Remove",
-                "Their sessions end, and their conversations are deleted for good.",
-                remove,
-            )}
         }
     });
+    let warning = "Their sessions end, and their conversations are deleted for good.";
+    let password_control = move || match is_changing.get() {
+        true => view! { {field("New password", "password", password)} {button("", "Save", save)} }.into_any(),
+        false => button("quiet", "Set password", move || is_changing.set(true)),
+    };
     view! {
         <li on:keydown=on_enter(save)>
-            <div>
-                <strong>{user.name}</strong>
-            </div>
-            {move || match is_changing.get() {
-                true => {
-                    view! {
-                        {field("New password", "password", password)}
-                        {button("", "Save", save)}
-                    }
-                        .into_any()
-                }
-                false => button("quiet", "Set password", move || is_changing.set(true)),
-            }}
-            {controls}
+            <div><strong>{user.name}</strong> " " <span class="hint">{access}</span></div>
+            {is_local.then_some(password_control)}
+            {local_controls}
+            {(!is_owner).then(|| confirmed("Remove", warning, remove))}
+            {move || shows_projects.get().then(|| project_roles(user.id, admin, projects))}
         </li>
+    }
+}
+
+pub(super) fn new_secret(secret: RwSignal<Option<String>>) -> AnyView {
+    let notices = Notices::get();
+    let shown = move |secret: String| {
+        view! {
+            <p class="secret" role="status">
+                "Copy it now: it is not shown again. "
+                <code>{secret.clone()}</code>
+                {button("quiet", "Copy", move || notices.copy(secret.clone(), "Token copied."))}
+            </p>
+        }
+    };
+    (move || secret.get().map(shown)).into_any()
+}
+
+/// The user's role in each project.
+fn project_roles(id: UserId, admin: Admin, projects: Projects) -> AnyView {
+    let user = Memo::new(move |_| admin.accounts.read().users.iter().find(|own| own.id == id).cloned());
+    let save = move |projects: ProjectAccess| {
+        let name = user.get_untracked().map(|own| own.name).unwrap_or_default();
+        let params = UserParams { projects: Some(projects), ..UserParams::default() };
+        admin.change(async move { api::accounts::change_user(&name, &params).await });
+    };
+    let picker = move |Project { id, name, .. }: Project| {
+        let own = id.clone();
+        let role = move || user.read().as_ref().and_then(|user| user.role_in(&own)).map_or("", Role::word);
+        let choose = move |event: web_sys::Event| {
+            let Some(user) = user.get_untracked() else { return };
+            let chosen = (!event_target_value(&event).is_empty()).then(|| chosen_role(&event));
+            let role_in = |other: &ProjectId| if *other == id { chosen } else { user.role_in(other) };
+            let all = projects.list.get_untracked().projects.into_iter();
+            save(ProjectAccess::Only(all.filter_map(|own| role_in(&own.id).map(|role| (own.id, role))).collect()));
+        };
+        view! {
+            <label class="field">
+                <span>{name}</span>
+                <select prop:value=servers_value(role) on:change=choose>
+                    {roles(Role::Member)} <option value="">"No access"</option>
+                </select>
+            </label>
+        }
+    };
+    let widen = move || {
+        let is_limited = user.read().as_ref().is_some_and(|own| !own.projects.is_all());
+        is_limited.then(|| button("quiet", "All projects, later ones too", move || save(ProjectAccess::All)))
+    };
+    let pickers = move || projects.list.get().projects.into_iter().map(picker).collect_view();
+    view! { <div class="user-projects">{pickers} {widen}</div> }.into_any()
+}
+
+fn access_in_words(user: &User, projects: Projects) -> String {
+    let source = if user.is_external { "By single sign-on. " } else { "" };
+    match &user.projects {
+        ProjectAccess::All if user.is_external => format!("{source}A {} of all projects", user.role.word()),
+        ProjectAccess::All => String::new(),
+        ProjectAccess::Only(roles) if roles.is_empty() => format!("{source}In no project"),
+        ProjectAccess::Only(roles) => {
+            let each = roles.iter().map(|(id, role)| format!("{}: {}", projects.name_of(id), role.word()));
+            format!("{source}{}", each.collect::<Vec<_>>().join(", "))
+        }
     }
 }
 
 #[component]
 fn Tokens(admin: Admin) -> impl IntoView {
     let facts = Facts::get();
-    let notices = Notices::get();
     let label = RwSignal::new(String::new());
     let secret = RwSignal::new(None::<String>);
     let user = StoredValue::new(facts.user_name.get_value());
@@ -195,22 +261,13 @@ fn Tokens(admin: Admin) -> impl IntoView {
             </li>
         }
     };
-    let shown = move |secret: String| {
-        view! {
-            <p class="secret" role="status">
-                "Copy it now: it is not shown again. "
-                <code>{secret.clone()}</code>
-                {button("quiet", "Copy", move || notices.copy(secret.clone(), "Token copied."))}
-            </p>
-        }
-    };
     view! {
         <section aria-label="API tokens">
             <h3>"API tokens"<span class="hint">"A program with one acts as its user, under their rules."</span></h3>
             <ul class="rows">
                 <Each each=move || admin.accounts.get().tokens key=|token| token.id.clone() children=row />
             </ul>
-            {move || secret.get().map(shown)}
+            {new_secret(secret)}
             <div class="buttons fields" on:keydown=on_enter(create)>
                 {field("Label", "text", label)}
                 <label class="field">

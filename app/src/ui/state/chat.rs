@@ -39,6 +39,7 @@ pub enum Connection {
 pub struct Chat {
     pub address: Address,
     pub conversations: Conversations,
+    /// With the user's role in this conversation's project.
     pub facts: Facts,
     pub news: News,
     pub notices: Notices,
@@ -86,6 +87,10 @@ fn items_of(items: Vec<Item>, has_newer: bool) -> Items<Cell> {
 impl Chat {
     pub fn new(snapshot: Snapshot) -> Self {
         let address = Address::get();
+        let mut facts = Facts::get();
+        if super::Projects::get().is_read_only(&snapshot.project) {
+            facts.role = protocol::Role::Reader;
+        }
         Self {
             id: StoredValue::new(snapshot.id),
             project: StoredValue::new(snapshot.project),
@@ -111,7 +116,7 @@ impl Chat {
             is_forking: StoredValue::new(false),
             is_sending: RwSignal::new(false),
             conversations: Conversations::get(),
-            facts: Facts::get(),
+            facts,
             news: News::get(),
             notices: Notices::get(),
             address,

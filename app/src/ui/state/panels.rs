@@ -9,6 +9,8 @@ pub enum Tab {
     Memory,
     Projects,
     Users,
+    Usage,
+    Audit,
     General,
 }
 

@@ -17,10 +17,19 @@ impl Projects {
 
     pub async fn refresh(self) -> Result<()> {
         let fresh = api::projects::list().await?;
+        // The role decides what is drawn all over the page. Drafts are in storage.
+        let is_known = |id: &ProjectId| self.list.read_untracked().projects.iter().any(|own| own.id == *id);
+        if fresh.projects.iter().any(|own| is_known(&own.id) && own.is_read_only != self.is_read_only(&own.id)) {
+            crate::browser::reload();
+        }
         if fresh != *self.list.read_untracked() {
             self.list.set(fresh);
         }
         Ok(())
+    }
+
+    pub fn is_read_only(self, id: &ProjectId) -> bool {
+        self.list.read_untracked().projects.iter().any(|own| own.id == *id && own.is_read_only)
     }
 
     pub fn are_several(self) -> bool {

@@ -1,5 +1,6 @@
 //! A server in a scratch folder, with its own workspace, data and config.
 
+use super::database::TestDatabase;
 use super::{Chat, Client, ScriptedModel, Value, json};
 use app::server::config::Config;
 use app::server::data_dir::DataDir;
@@ -25,6 +26,7 @@ pub struct TestApp {
     pub model: ScriptedModel,
     pub clock: Clock,
     running: Mutex<Option<Arc<App>>>,
+    database: Option<TestDatabase>,
     root: PathBuf,
     _folder: TempDir,
 }
@@ -42,12 +44,17 @@ impl TestApp {
         config["model"]["provider"] = "openai-compatible".into();
         config["model"]["base_url"] = model.url.clone().into();
         config["model"]["name"] = "scripted".into();
+        let database = TestDatabase::create().await;
+        if let Some(database) = &database {
+            config["store"]["url"] = database.url.clone().into();
+        }
         fs::create_dir(root.join("workspace")).unwrap();
         fs::create_dir(root.join("config")).unwrap();
         // JSON is YAML too.
         fs::write(root.join("config/codumentor.yaml"), format!("{config:#}")).unwrap();
         let api = Client::new(OWNER_TOKEN);
-        let app = Self { api, model, clock: Clock::default(), running: Mutex::default(), root, _folder: folder };
+        let app =
+            Self { api, model, clock: Clock::default(), running: Mutex::default(), database, root, _folder: folder };
         app.start_again().await;
         app
     }
@@ -62,7 +69,7 @@ impl TestApp {
         let config = Config::load_from(&self.root.join("workspace"), self.root.join("config"), None).unwrap();
         let data = DataDir::locate(&config.workspace, Some(&self.data_path(""))).unwrap();
         data.create().unwrap();
-        let host = Host { clock: self.clock.clone(), helper: helper() };
+        let host = Host { clock: self.clock.clone(), helper: helper(), address: String::new() };
         let app = App::start(&config, data, host).await.unwrap();
         let surfaces = Surfaces { web_ui: true, openai_api: config.enable_openai_api };
         let router: Router = http::router(app.clone(), Assets::new(&[], "test"), OWNER_TOKEN, surfaces);
@@ -100,6 +107,10 @@ impl TestApp {
         self.api.post("/ui/users", json!({ "name": name, "role": role, "password": PASSWORD })).await;
         let token = self.api.post("/ui/tokens", json!({ "user": name })).await;
         self.api.with_token(token["secret"].as_str())
+    }
+
+    pub fn is_on_postgres(&self) -> bool {
+        self.database.is_some()
     }
 
     pub async fn auto_approve(&self) {
@@ -146,6 +157,9 @@ impl TestApp {
 
     /// Changes the store behind the app's back, as damage or another release would.
     pub async fn tamper(&self, statement: &str) {
+        if let Some(database) = &self.database {
+            return assert!(database.run(statement).await > 0, "{statement} changed nothing");
+        }
         let url = format!("sqlite://{}", self.data_path("codumentor.db").display());
         let mut store = SqliteConnection::connect(&url).await.unwrap();
         let changed = sqlx::raw_sql(AssertSqlSafe(statement)).execute(&mut store).await.unwrap().rows_affected();

@@ -3,6 +3,7 @@
 mod app;
 mod chat;
 mod client;
+mod database;
 mod matching;
 mod model;
 mod steps;

@@ -147,7 +147,7 @@ impl Wire for Anthropic {
 fn max_tokens(endpoint: &Endpoint, facts: &Facts) -> u64 {
     let own = facts.max_output_tokens.unwrap_or(DEFAULT_OUTPUT_TOKENS).min(MAX_OUTPUT_TOKENS);
     let limits = [facts.lessons.max_output_tokens, endpoint.window_by(facts).map(|window| window.div_ceil(2))];
-    endpoint.max_output_tokens.unwrap_or_else(|| limits.into_iter().flatten().fold(own, u64::min))
+    endpoint.reply_limit(facts).unwrap_or_else(|| limits.into_iter().flatten().fold(own, u64::min))
 }
 
 fn thinking(endpoint: &Endpoint, prompt: &Prompt<'_>, facts: &Facts) -> Option<Value> {

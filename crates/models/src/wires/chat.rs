@@ -70,7 +70,7 @@ impl Wire for Chat {
             body["tools"] = prompt.tools.iter().map(tool).collect();
         }
         let is_openai = endpoint.base_url.contains("api.openai.com");
-        if let Some(cap) = endpoint.max_output_tokens {
+        if let Some(cap) = endpoint.reply_limit(facts) {
             body[if is_openai || has(Quirk::MaxCompletionTokens) { "max_completion_tokens" } else { "max_tokens" }] =
                 cap.into();
         }

@@ -80,7 +80,7 @@ impl Wire for Responses {
         if let Some(effort) = endpoint.effort_word(prompt, facts) {
             body["reasoning"]["effort"] = effort.into();
         }
-        if let Some(cap) = endpoint.max_output_tokens {
+        if let Some(cap) = endpoint.reply_limit(facts) {
             body["max_output_tokens"] = cap.into();
         }
         body

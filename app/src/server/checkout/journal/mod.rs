@@ -28,7 +28,7 @@ use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
-use support::blocking;
+use support::{SharedGuard, SharedLock, blocking};
 use tokio::process::Command;
 use tokio::sync::OwnedMutexGuard;
 use workspace::{Origin, Workspace, WorkspacePath};
@@ -42,7 +42,7 @@ pub struct Journal {
     spools: PathBuf,
     mirroring: tokio::sync::Mutex<Mirroring>,
     /// Held from checking a file to replacing it.
-    writing: Arc<tokio::sync::Mutex<()>>,
+    writing: SharedLock,
     /// Each is held while its conversation's changes are settled or undone.
     settling: Mutex<HashMap<ConversationId, Weak<tokio::sync::Mutex<()>>>>,
 }
@@ -66,12 +66,12 @@ enum Method {
 }
 
 impl Journal {
-    pub(super) fn new(workspace: Arc<Workspace>, folder: &Path) -> Self {
+    pub(super) fn new(workspace: Arc<Workspace>, folder: &Path, settings: &super::SandboxSettings) -> Self {
         Mirror::remove_former(folder);
         Self {
             spools: folder.join("journal"),
-            mirroring: Mirroring::new(workspace.clone(), folder.to_owned()).into(),
-            writing: Arc::default(),
+            mirroring: Mirroring::new(workspace.clone(), settings.own_part(folder)).into(),
+            writing: settings.lock_at(folder.join("writing.lock")),
             settling: Mutex::default(),
             workspace,
         }
@@ -145,8 +145,8 @@ impl Journal {
     }
 
     /// Keeps other conversations from writing, so that a file which has been checked stays as it is.
-    pub async fn hold_writes(&self) -> OwnedMutexGuard<()> {
-        self.writing.clone().lock_owned().await
+    pub async fn hold_writes(&self) -> SharedGuard {
+        self.writing.lock().await
     }
 
     /// Records what `write` does to one file. `held` is let go of as soon as that is done.
@@ -154,7 +154,7 @@ impl Journal {
         &self,
         turn: &TurnLog,
         path: &WorkspacePath,
-        held: Option<OwnedMutexGuard<()>>,
+        held: Option<SharedGuard>,
         write: impl Future<Output = Result<(), String>>,
     ) -> Result<(), String> {
         let mut recording = Recording::new(usize::MAX);

@@ -3,6 +3,7 @@
 use super::request::thread;
 use crate::error::Result;
 use crate::server::App;
+use crate::server::budgets::{BudgetError, Purse};
 use crate::server::store::TurnLog;
 use futures::stream::{self, BoxStream, StreamExt};
 use protocol::{EventBody, ImportedMessage, ToolStatus, Usage, UserId};
@@ -23,7 +24,9 @@ pub type Pieces = BoxStream<'static, Result<Piece>>;
 pub async fn of_side_job(app: &App, user: UserId, model: Option<String>, said: Vec<ImportedMessage>) -> Result<Pieces> {
     let endpoint = app.models.open_for_side_job(model.as_deref()).await?;
     let texts: Vec<String> = said.into_iter().map(|message| message.text).collect();
-    let (text, spending) = endpoint.complete(texts.join("\n\n")).await.map_err(|error| error.failure(&endpoint))?;
+    let purse = Purse { store: app.store.clone(), user };
+    let (text, spending) =
+        purse.complete(&endpoint, texts.join("\n\n")).await?.map_err(|error| error.failure(&endpoint))?;
     if let Some(spending) = &spending {
         app.store.count_spending(user, spending).await?;
     }
@@ -51,6 +54,9 @@ pub fn of_turn(
                 continue;
             }
             match event.body {
+                EventBody::TurnFailed(failure) if ["budget_spent", "no_price"].contains(&failure.code.as_str()) => {
+                    Err(BudgetError::Refused(failure))?
+                }
                 EventBody::TurnFailed(failure) if !failure.can_continue => Err(failure)?,
                 EventBody::TurnFailed(_) => break "length",
                 EventBody::TurnCompleted {} | EventBody::TurnCancelled { .. } => break "stop",

@@ -140,10 +140,15 @@ fn decode_data_url(url: &str) -> Option<Vec<u8>> {
 
 /// The conversation whose answer these messages end with, or else a new one that starts with them.
 async fn conversation_after(app: &App, user: &User, earlier: Vec<ImportedMessage>) -> Result<Log> {
-    if let Some(log) = app.store.take_thread(user.id, &thread(&earlier)).await? {
+    // The turn has to run on this server, which its client hangs on.
+    if let Some(log) = app.store.take_thread(user.id, &thread(&earlier)).await?
+        && user.may_know(&log.conversation().project)
+        && app.agent.home_of(log.id()).await?.is_none()
+    {
         return Ok(log);
     }
-    let (log, _) = app.store.create_conversation(user.id, support::new_id(), FIRST_PROJECT.into()).await?;
+    let project = app.checkouts.project_for(user, None).await?;
+    let (log, _) = app.store.create_conversation(user.id, support::new_id(), project.id.clone()).await?;
     if !earlier.is_empty() {
         log.append(vec![Draft::of_conversation(EventBody::HistoryImported { messages: earlier })]).await?;
     }

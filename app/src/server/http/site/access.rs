@@ -43,7 +43,10 @@ impl Site {
             (None, Some(secret)) => store.session_user(&secret, &self.owner_token_digest).await?,
             (None, None) => None,
         };
-        Ok(user)
+        match (user, &self.app.sso) {
+            (Some(user), Some(sso)) if user.is_external => Ok(sso.vouched(user).await?),
+            (user, _) => Ok(user.filter(|user| !user.is_external)),
+        }
     }
 }
 

@@ -48,12 +48,12 @@ impl Site {
                 vec![(project.id.clone(), self.checkout(user, Some(id)).await?)]
             }
             None => {
-                let project = checkouts.project(params.project.as_ref())?;
+                let project = checkouts.project_for(user, params.project.as_ref()).await?;
                 vec![(project.id.clone(), project.in_place.clone())]
             }
         };
         let own = places[0].0.clone();
-        let others = checkouts.projects().into_iter().filter(|project| params.all && project.id != own);
+        let others = checkouts.known_to(user).into_iter().filter(|project| params.all && project.id != own);
         places.extend(others.map(|project| (project.id.clone(), project.in_place.clone())));
         Ok(places)
     }

@@ -5,9 +5,11 @@ use crate::server::accounts::AccountError;
 use crate::server::agent::CommandError;
 use crate::server::attachments::AttachmentError;
 use crate::server::browse::BrowseError;
+use crate::server::budgets::BudgetError;
 use crate::server::checkout::UndoError;
 use crate::server::plugins::PluginError;
 use crate::server::projects::ProjectError;
+use crate::server::sso::SsoError;
 use crate::server::store::StoreError;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -50,8 +52,10 @@ impl From<StoreError> for ApiError {
             StoreError::AttachmentSent => (409, "attachment_sent"),
             StoreError::NameTaken(_) => (409, "name_taken"),
             StoreError::StaleRevision => (409, "stale_revision"),
-            StoreError::TooManyAttachments | StoreError::QueryTooLong => TOO_LARGE,
+            StoreError::TooManyAttachments | StoreError::TooManyTokens | StoreError::QueryTooLong => TOO_LARGE,
             StoreError::StaleFold | StoreError::Internal => (500, "internal"),
+            StoreError::Away => (503, "database_away"),
+            StoreError::Moved => (503, "server_changed"),
             StoreError::DiskFull => (507, "disk_full"),
         };
         answer(kind, error)
@@ -110,6 +114,9 @@ impl From<AccountError> for ApiError {
     fn from(error: AccountError) -> Self {
         let kind = match error {
             AccountError::BadName | AccountError::BadPassword | AccountError::LongLabel => INVALID,
+            AccountError::UnknownProject(_) => INVALID,
+            AccountError::WrongCurrentPassword => (403, "wrong_password"),
+            AccountError::External => (409, "external_account"),
             AccountError::WrongPassword => (401, "unauthorized"),
             AccountError::UserNotFound => (404, "user_not_found"),
             AccountError::OneOwner => (409, "one_owner"),
@@ -117,6 +124,25 @@ impl From<AccountError> for ApiError {
             AccountError::Store(cause) => return cause.into(),
         };
         answer(kind, error)
+    }
+}
+
+impl From<SsoError> for ApiError {
+    fn from(error: SsoError) -> Self {
+        match error {
+            SsoError::Unreachable(_) => answer((503, "provider_away"), error),
+            SsoError::Refused(_) => answer((403, "forbidden"), error),
+            SsoError::Store(cause) => cause.into(),
+        }
+    }
+}
+
+impl From<BudgetError> for ApiError {
+    fn from(error: BudgetError) -> Self {
+        match error {
+            BudgetError::Refused(failure) => Self::new(429, &failure.code, failure.message),
+            BudgetError::Store(cause) => cause.into(),
+        }
     }
 }
 

@@ -124,7 +124,7 @@ impl FromRequestParts<Arc<Site>> for OwnOrDeleted {
     async fn from_request_parts(parts: &mut Parts, site: &Arc<Site>) -> Result<Self> {
         let user = Caller::from_request_parts(parts, site).await?.0;
         let id = parameter(parts, |name| name == "id").await?;
-        let log = site.app.store.log(&id).await?.ok_or(StoreError::ConversationNotFound)?;
+        let log = site.log_for(&id, &user).await?;
         let conversation = log.conversation();
         if conversation.user == user.id && conversation.parent.is_some() {
             return Err(ApiError::new(403, "read_only", "This is a sub-agent's conversation. Use its parent."));

@@ -7,6 +7,7 @@ mod error;
 pub mod extract;
 pub mod previews;
 pub mod privacy;
+mod records;
 mod session;
 mod streams;
 mod views;
@@ -16,7 +17,7 @@ pub use error::{file_not_found, route_not_found};
 pub use extract::memory_text;
 
 use crate::server::App;
-use crate::server::accounts::Throttle;
+
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use streams::Streams;
@@ -33,7 +34,6 @@ pub struct Site {
     pub streams: Streams,
     pub previews: previews::Previews,
     owner_token_digest: String,
-    throttle: Throttle,
 }
 
 impl Site {
@@ -44,7 +44,7 @@ impl Site {
             streams: Streams::default(),
             previews: previews::Previews::new(app.preview_url.as_deref()),
             owner_token_digest: support::digest(owner_token),
-            throttle: Throttle::new(app.host.clock.clone()),
+
             app,
             assets,
         }

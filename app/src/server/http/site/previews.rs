@@ -1,6 +1,7 @@
 //! The addresses of previews, and the passes that open them. Each port of each conversation is an origin of its own.
 
 use super::access::header_text;
+use crate::server::store::preview_label;
 use axum::http::{HeaderMap, header};
 use parking_lot::Mutex;
 use protocol::ConversationId;
@@ -47,7 +48,7 @@ impl Previews {
     /// The same for the same caller, so that a frame which shows it is not loaded again.
     pub fn url(&self, conversation: &ConversationId, port: u16, headers: &HeaderMap) -> String {
         let page_host = header_text(headers, "x-forwarded-host").or(header_text(headers, "host")).unwrap_or_default();
-        let label = format!("p{port}-{}", &digest(conversation.as_str())[..20]);
+        let label = format!("p{port}-{}", preview_label(conversation));
         let own_port = page_host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok());
         let origin = match &self.configured {
             Some((scheme, rest)) => format!("{scheme}://{label}.{rest}"),

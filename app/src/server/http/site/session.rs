@@ -4,16 +4,17 @@ use super::Site;
 use super::access::header_text;
 use super::extract::base_path;
 use crate::error::{ApiError, Result};
+use crate::server::accounts;
 use axum::http::{HeaderMap, HeaderValue};
-use protocol::{Millis, UserId};
+use protocol::{Millis, PasswordParams, User, UserId};
 
 const SESSION_SECONDS: Millis = 30 * 24 * 60 * 60;
 
 /// Each of these gives the value of a Set-Cookie header.
 impl Site {
     pub async fn sign_in_by_password(&self, headers: &HeaderMap, name: &str, password: String) -> Result<HeaderValue> {
-        let user = self.throttle.sign_in(&self.app.store, name, password).await?;
-        self.open_session(headers, user.id, None).await
+        let user = accounts::sign_in(&self.app.store, name, password).await?;
+        self.open_session(headers, user.id, None, "password").await
     }
 
     pub async fn sign_in_by_token(&self, headers: &HeaderMap, token: &str) -> Result<HeaderValue> {
@@ -21,23 +22,42 @@ impl Site {
             let message = "That is not the owner's token. Use the link that the server printed when it started.";
             return Err(ApiError::new(401, "unauthorized", message));
         }
-        self.open_session(headers, UserId::OWNER, Some(&self.owner_token_digest)).await
+        self.open_session(headers, UserId::OWNER, Some(&self.owner_token_digest), "the owner's link").await
+    }
+
+    /// The other sessions end, and the caller's goes on under a new secret.
+    pub async fn change_password(
+        &self,
+        headers: &HeaderMap,
+        user: &User,
+        params: PasswordParams,
+    ) -> Result<Option<HeaderValue>> {
+        accounts::change_own_password(&self.app.store, user, params).await?;
+        if self.session_secret(headers).is_none() {
+            return Ok(None);
+        }
+        self.open_session(headers, user.id, None, "a new password").await.map(Some)
     }
 
     pub async fn sign_out(&self, headers: &HeaderMap) -> Result<HeaderValue> {
         if let Some(secret) = self.session_secret(headers) {
             self.app.store.close_session(&secret).await?;
         }
-        self.cookie(headers, "", 0)
+        self.cookie(headers, &self.cookie_name(), "", 0)
     }
 
-    async fn open_session(&self, headers: &HeaderMap, user: UserId, token_digest: Option<&str>) -> Result<HeaderValue> {
-        let secret = self.app.store.open_session(user, token_digest, SESSION_SECONDS * 1000).await?;
-        self.cookie(headers, &secret, SESSION_SECONDS)
+    pub async fn open_session(
+        &self,
+        headers: &HeaderMap,
+        user: UserId,
+        token_digest: Option<&str>,
+        means: &str,
+    ) -> Result<HeaderValue> {
+        let secret = self.app.store.open_session(user, token_digest, SESSION_SECONDS * 1000, means).await?;
+        self.cookie(headers, &self.cookie_name(), &secret, SESSION_SECONDS)
     }
 
-    fn cookie(&self, headers: &HeaderMap, secret: &str, seconds: Millis) -> Result<HeaderValue> {
-        let name = self.cookie_name();
+    pub fn cookie(&self, headers: &HeaderMap, name: &str, secret: &str, seconds: Millis) -> Result<HeaderValue> {
         let path = base_path(headers)?.url("/");
         let secure = if is_https(headers) { "; Secure" } else { "" };
         let cookie = format!("{name}={secret}; Path={path}; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");

@@ -16,9 +16,17 @@ use protocol::{
 use std::sync::Arc;
 
 impl Site {
+    /// One of a project that the user may not know of is as absent as one that never was, be it their own.
+    pub(super) async fn log_for(&self, id: &ConversationId, user: &User) -> Result<Log> {
+        let log = self.app.store.log(id).await?.filter(|log| user.may_know(&log.conversation().project));
+        let log = log.ok_or(StoreError::ConversationNotFound)?;
+        self.app.checkouts.learn_of(&log.conversation().project).await?;
+        Ok(log)
+    }
+
     /// Someone else's private conversation is as absent as one that never was.
     pub async fn readable(&self, id: &ConversationId, user: &User) -> Result<Log> {
-        let log = self.app.store.log(id).await?.ok_or(StoreError::ConversationNotFound)?;
+        let log = self.log_for(id, user).await?;
         let conversation = log.conversation();
         if conversation.deleted || (conversation.user != user.id && !conversation.shared) {
             return Err(StoreError::ConversationNotFound.into());
@@ -31,6 +39,9 @@ impl Site {
         privacy::screen_items(user, log, &mut snapshot.items);
         privacy::screen_status(user, log, &mut snapshot.status);
 
+        if !self.app.store.is_home_of(log.id()) && self.app.checkouts.branch_of(log).is_none() {
+            self.app.checkouts.read_branch_again(log.id()).await?;
+        }
         snapshot.branch = self.app.checkouts.branch_of(log).map(|branch| branch.record().name);
         snapshot.read_only = user.id != log.user() || snapshot.parent.is_some();
         Ok(snapshot)
@@ -47,9 +58,9 @@ impl Site {
         cursor: Option<&str>,
         also: Option<&ConversationId>,
     ) -> Result<ConversationList> {
-        let mut list = self.app.store.conversations(user.id, deleted, cursor).await?;
+        let mut list = self.app.store.conversations(user, deleted, cursor).await?;
         if let Some(id) = also {
-            list.also = self.app.store.summary(user.id, id).await?;
+            list.also = self.app.store.summary(user.id, id).await?.filter(|own| user.may_know(&own.project));
         }
         Ok(list)
     }
@@ -63,13 +74,15 @@ impl Site {
 
     /// The user's policy outside any conversation.
     pub async fn default_policy(&self, user: &User) -> Result<Arc<Policy>> {
-        let checkout = self.app.checkouts.default_checkout();
+        let checkout = self.checkout(user, None).await?;
         Ok(self.app.policies.load(&checkout, user.id, &Status::default()).await?)
     }
 
-    /// That of a conversation which the user may read, or else the first project's own.
+    /// That of a conversation which the user may read, or else that of their first project.
     pub async fn checkout(&self, user: &User, conversation: Option<&ConversationId>) -> Result<Arc<Checkout>> {
-        let Some(id) = conversation else { return Ok(self.app.checkouts.default_checkout()) };
+        let Some(id) = conversation else {
+            return Ok(self.app.checkouts.project_for(user, None).await?.in_place.clone());
+        };
         let log = self.readable(id, user).await?;
         self.app.checkouts.wake(&log).await?;
         Ok(self.app.checkouts.of(&log))
@@ -123,7 +136,10 @@ impl Site {
 
     pub async fn permissions(&self, user: &User, rules: RuleSettings) -> Result<Permissions> {
         let checkout = self.app.checkouts.default_checkout();
-        let locked_deny = self.app.policies.binding_rules(&checkout, user.id).await?;
+        let locked_deny = match self.app.checkouts.known_to(user).first() {
+            Some(project) => self.app.policies.binding_rules(&project.in_place, user.id).await?,
+            None => Vec::new(),
+        };
         let can_sandbox = checkout.containment().await == approvals::Containment::SandboxAndJournal;
         Ok(Permissions { rules, locked_deny, can_sandbox, no_sandbox: checkout.missing_sandbox().await })
     }

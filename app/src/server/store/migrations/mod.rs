@@ -5,7 +5,7 @@ mod describe_calls;
 
 use sqlx::{AssertSqlSafe, SqlitePool};
 
-const SCRIPTS: [&str; 3] = [include_str!("1.sql"), include_str!("2.sql"), include_str!("3.sql")];
+const SCRIPTS: [&str; 4] = [include_str!("1.sql"), include_str!("2.sql"), include_str!("3.sql"), include_str!("4.sql")];
 pub const FORMAT: usize = SCRIPTS.len();
 
 pub async fn run(writer: &SqlitePool, from: usize) -> sqlx::Result<()> {

@@ -1,0 +1,60 @@
+//! The most that a request can use, for a budget to set aside.
+
+use crate::endpoint::Facts;
+use crate::{Endpoint, Prompt, cost};
+use protocol::Usage;
+
+/// Code and prose have three to four. This leaves room for what is denser.
+const BYTES_PER_TOKEN: usize = 2;
+const TOKENS_PER_IMAGE: u64 = 3000;
+/// Where the config gives no `max_output_tokens`.
+const USUAL_REPLY_TOKENS: u64 = 16_000;
+const MILLION: u64 = 1_000_000;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Demand {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    /// Of one token of input, at its dearest, and of one of output.
+    pub prices: Option<(f64, f64)>,
+}
+
+impl Endpoint {
+    pub async fn demand(&self, prompt: &Prompt<'_>) -> Demand {
+        self.learn_price().await;
+        let facts = self.facts.lock().clone();
+        let image_bytes: usize = prompt.images.values().map(String::len).sum();
+        let bytes = self.body(prompt, &facts).to_string().len().saturating_sub(image_bytes);
+        let input_tokens = (bytes / BYTES_PER_TOKEN) as u64 + prompt.images.len() as u64 * TOKENS_PER_IMAGE;
+        self.demand_of(input_tokens, &facts, prompt.may_wait)
+    }
+
+    /// For [`Self::complete`].
+    pub async fn demand_of_text(&self, text: &str) -> Demand {
+        self.learn_price().await;
+        self.demand_of((text.len() / BYTES_PER_TOKEN) as u64, &self.facts.lock().clone(), false)
+    }
+
+    fn demand_of(&self, input_tokens: u64, facts: &Facts, may_wait: bool) -> Demand {
+        let written = if self.wire.marks_cache(self, facts) { MILLION } else { 0 };
+        let dearest = Usage { input_tokens: MILLION, cache_write_tokens: written, ..Usage::default() };
+        let of_one = |of_million: f64| of_million / MILLION as f64;
+        let prices =
+            self.price.or(facts.price).map(|own| (of_one(cost::of(&dearest, &own, may_wait)), of_one(own.output)));
+        // Some servers refuse a request whose reply could not fit the window.
+        let limits = [facts.max_output_tokens, self.window_by(facts).map(|window| window / 5)];
+        let usual = limits.into_iter().flatten().fold(USUAL_REPLY_TOKENS, u64::min);
+        Demand { input_tokens, output_tokens: self.max_output_tokens.unwrap_or(usual), prices }
+    }
+
+    /// With replies of at most so many tokens.
+    pub fn capped(&self, reply_cap: Option<u64>) -> Self {
+        Self { reply_cap, ..self.clone() }
+    }
+
+    /// What a request says of its reply's length, if anything.
+    pub(super) fn reply_limit(&self, facts: &Facts) -> Option<u64> {
+        let cap = self.reply_cap.map(|cap| facts.lessons.max_output_tokens.map_or(cap, |most| most.min(cap)));
+        cap.or(self.max_output_tokens)
+    }
+}

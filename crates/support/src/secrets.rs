@@ -1,0 +1,48 @@
+//! Taking what looks like a secret out of a command, when nothing says which secrets there are.
+
+use regex::Regex;
+use std::sync::LazyLock;
+
+/// Each keeps its first group, and loses the rest.
+const PATTERNS: [&str; 8] = [
+    r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----).*",
+    r"(://[^/\s:@]*:)[^/\s]+(?<end>@)",
+    r"(?i)(\b(?:bearer|basic) +)[\w.~+/=-]{6,}",
+    concat!(
+        r#"(?i)((?:pass(?:word|wd|phrase)?|pwd|secret|token|key|credentials?|auth|cookie)["']? ?[=:] ?)"#,
+        r#"(?:"[^"]*"|'[^']*'|[^\s"'&;|]+)"#
+    ),
+    r#"(?i)(--[\w-]*(?:password|secret|token|key) +)(?:"[^"]*"|'[^']*'|[^\s;|&-][^\s;|&]*)"#,
+    r#"((?:\s(?:-u|--user) +["']?[^\s:]+:)|\b(?:mysql\w*|sshpass|login)\b[^;|&\n]* -p ?)[^\s"';|&]+"#,
+    r"(\b)(?:sk-|sk_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|npm_|pypi-|hf_|cm_|AIza|AKIA|ASIA|eyJ)[\w.+/=-]{16,}",
+    r"(\b)[A-Za-z0-9+]{48,}={0,2}",
+];
+
+pub fn without_likely_secrets(text: &str) -> String {
+    static ALL: LazyLock<[Regex; 8]> = LazyLock::new(|| PATTERNS.map(|own| Regex::new(own).expect("it is a pattern")));
+    ALL.iter().fold(text.to_owned(), |text, pattern| pattern.replace_all(&text, "${1}[secret]${end}").into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_goes_and_its_command_stays() {
+        for (before, after) in [
+            ("API_KEY=", " make"),
+            ("curl -H 'Authorization: Bearer ", "' host"),
+            ("git clone https://ada:", "@host/a"),
+            ("curl -u ada:", " host"),
+            ("tool --api-token ", " -v"),
+            ("mysql -u root -p", ""),
+            ("curl host?token=", "&page=2"),
+        ] {
+            assert_eq!(without_likely_secrets(&format!("{before}hunter22{after}")), format!("{before}[secret]{after}"));
+        }
+        assert_eq!(without_likely_secrets(&format!("echo ghp_{}", "a1".repeat(10))), "echo [secret]");
+        let plain =
+            "mkdir -p src/keys && cargo test token_is_read && git show 0123456789abcdef0123456789abcdef01234567";
+        assert_eq!(without_likely_secrets(plain), plain);
+    }
+}
