@@ -2,7 +2,8 @@
 
 use crate::Place;
 use anyhow::{anyhow, ensure};
-use app::server::data_dir::Door;
+use app::server::config::Config;
+use app::server::data_dir::{DataDir, Door};
 use app::server::http::{self, Asset, Assets, Surfaces};
 use app::server::{App, Host, set_aside_planted};
 use axum::serve::ListenerExt;
@@ -10,6 +11,7 @@ use clap::Args;
 use protocol::encode;
 use std::io::{ErrorKind, Write};
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -77,7 +79,21 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         if ending == Ending::Told {
             return Ok(());
         }
-        app = App::start(&config, data.clone(), host.clone()).await?;
+        tokio::select! {
+            started = start_again(&config, &data, &host) => app = started,
+            () = until_told(&mut signals) => return Ok(()),
+        }
+    }
+}
+
+/// The database may be away just then.
+async fn start_again(config: &Config, data: &DataDir, host: &Host) -> Arc<App> {
+    loop {
+        match App::start(config, data.clone(), host.clone()).await {
+            Ok(app) => return app,
+            Err(error) => tracing::warn!("{error}"),
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
     }
 }
 

@@ -158,12 +158,15 @@ test("a command with the network reaches a host, but not the database or its add
   const server = await launch({
     env: { CODUMENTOR_DATABASE_URL: postgres.url },
     config: { sandbox: { pass_env: ["CODUMENTOR_*"] } },
-    rules: { auto_approve: true, allow: ["Network"] },
+    
   });
   const { url } = await serve((_, response) => response.end("reached"));
   const script = `env; curl -s --noproxy '' ${url}; curl -s --noproxy '' 127.0.0.1:${postgres.port}
     (exec 3<>/dev/tcp/127.0.0.1/${postgres.port}) && echo connected`;
-  const { result } = await runCall(await server.api.chat(), shell(script, { network: true }));
+  const chat = await server.api.chat();
+  const { turnId, request } = await askingCall(chat, shell(script, { network: true }));
+  await chat.answer(request, "allow_once");
+  const [{ result }] = (await chat.finished(turnId)).tools;
   expect(result).toMatch(/reached.*is closed/s);
   expect(result).not.toMatch(/connected|database-password/);
 });

@@ -24,7 +24,8 @@ const TEMPORARY = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"];
 
 function configuration(port, mounts, { timeout, maxBody, tls, beside }) {
   const block = ([prefix, server]) => BLOCK.replaceAll("/codumentor", prefix).replace("2638", server.port);
-  return `daemon off; master_process off; pid nginx.pid; error_log stderr notice; events {}
+  return `daemon off; master_process off; pid nginx.pid; error_log stderr notice;
+    worker_rlimit_nofile 16384; events { worker_connections 8192; }
     http {
       access_log off;
       ${TEMPORARY.map((kind) => `${kind}_temp_path ${kind};`).join(" ")}

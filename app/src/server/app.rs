@@ -123,8 +123,12 @@ impl App {
         });
         let sso =
             |config| Sso { config, store: store.clone(), checkouts: checkouts.clone(), clock: host.clock.clone() };
+        let sso = config.oidc.clone().map(sso).map(Arc::new);
+        if let Some(sso) = &sso {
+            tasks.spawn(sso.clone().keep_checking());
+        }
         Ok(Arc::new(Self {
-            sso: config.oidc.clone().map(sso).map(Arc::new),
+            sso,
             door_key,
             preview_url: config.preview_url.clone(),
             data,
@@ -178,6 +182,11 @@ async fn follow_others(mut news: Receiver<News>, store: Store, checkouts: Checko
             if let News::Branch(id) = &next {
                 return checkouts.read_branch_again(id).await;
             }
+            if let News::SignIn(name) = &next {
+                // It may take long, which must not hold up other news.
+                plugins.server(name).map(|server| tokio::spawn(async move { server.connect().await })).ok();
+                return Ok(());
+            }
             if next != News::Projects {
                 plugins.load().await?;
                 store.announce_here(protocol::Topic::Plugins, super::store::Audience::Everyone);
@@ -199,6 +208,7 @@ fn ground(config: &Config, data: &DataDir, host: &Host, models: Arc<Models>, tas
     private.extend(config.file.clone());
     private.extend(data_dir::default_root());
     let sandbox = SandboxSettings::new(config, models, tasks.clone(), host.clock.clone(), data.seat);
+    let sandbox = SandboxSettings { store: Some(store.clone()), ..sandbox };
     Ground {
         store: store.clone(),
         data: data.path().to_owned(),

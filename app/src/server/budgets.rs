@@ -6,8 +6,6 @@ use models::{Demand, Endpoint, ModelError};
 use protocol::{Budget, Failure, Spending, Unit, Usage, UserId};
 use std::time::Duration;
 
-/// With room for less, a reply would only be cut off.
-const LEAST_REPLY_TOKENS: u64 = 256;
 const PAUSE_WHILE_RESERVED: Duration = Duration::from_millis(150);
 
 #[derive(Debug, thiserror::Error)]
@@ -68,7 +66,7 @@ fn judge(budgets: &[Budget], standings: &[Standing], demand: &Demand) -> Verdict
             rest => demand.output_tokens.min((rest / one_token.of(budget.unit)) as u64),
         };
         let alone = reply_within(budget.amount - charged);
-        if alone < LEAST_REPLY_TOKENS.min(demand.output_tokens) {
+        if alone < demand.least_output_tokens.min(demand.output_tokens) {
             return Verdict::Spent(*budget);
         }
         // A reply is not cut short for what others have merely reserved.
@@ -150,7 +148,7 @@ impl Purse {
         endpoint: &Endpoint,
         text: String,
     ) -> Result<Result<(String, Option<Spending>), ModelError>, BudgetError> {
-        let mut reservation = self.reserve(endpoint, endpoint.demand_of_text(&text)).await?;
+        let mut reservation = Box::pin(self.reserve(endpoint, Box::pin(endpoint.demand_of_text(&text)))).await?;
         let outcome = reservation.endpoint.complete(text).await;
         match &outcome {
             Ok((answer, spending)) => {
@@ -167,7 +165,7 @@ impl Reservation {
     /// For a reply that may end without figures.
     pub fn note_reply(&mut self, bytes: usize) {
         if let Some(held) = &mut self.held {
-            held.used.output_tokens = held.cap.min(bytes.div_ceil(3) as u64);
+            held.used.output_tokens = held.cap.min(bytes.div_ceil(3) as u64).max(held.used.output_tokens);
         }
     }
 
@@ -205,13 +203,13 @@ mod tests {
             unit in prop_oneof![Just(Unit::Money), Just(Unit::Tokens)],
         ) {
             let budget = Budget { of: Spender::Server, amount: 10_000.0, unit, period: Period::Day };
-            let demand = Demand { input_tokens, output_tokens, prices: Some((0.5, 2.0)) };
+            let demand = Demand { input_tokens, output_tokens, least_output_tokens: 256, prices: Some((0.5, 2.0)) };
             let standing = Standing { charged: charged.into(), reserved: reserved.into() };
             let with = |output_tokens| amount_of(&Demand { output_tokens, ..demand }).of(unit) + standing.charged;
             match judge(&[budget], &[standing], &demand) {
                 Verdict::Granted { cap } => prop_assert!(cap > 0 && with(cap) + standing.reserved <= budget.amount),
                 Verdict::Wait => prop_assert!(reserved > 0),
-                Verdict::Spent(_) => prop_assert!(with(LEAST_REPLY_TOKENS.min(output_tokens)) > budget.amount),
+                Verdict::Spent(_) => prop_assert!(with(demand.least_output_tokens.min(output_tokens)) > budget.amount),
             }
         }
     }

@@ -84,15 +84,15 @@ impl Policies {
         let (account, own) = tokio::join!(self.store.user(user), self.store.rules(user));
         let account = account?;
         let role = account.as_ref().and_then(|own| own.role_in(&checkout.customs.project));
-        let mut binding = account.map(|own| self.hiding_rules(checkout, &own)).unwrap_or_default();
+        let mut hiding = account.map(|own| self.hiding_rules(checkout, &own)).unwrap_or_default();
         // What they have left running may read and change nothing.
-        binding.extend(role.is_none().then(|| "Read".to_owned()));
+        hiding.extend(role.is_none().then(|| "Read".to_owned()));
         let mut owners = self.owners_rules(user).await?;
         let mut own = own?;
         let of_project = checkout.customs.settings.read().allow.clone();
         own.allow.extend(of_project.iter().cloned());
         owners.allow.extend(of_project);
-        binding.extend(self.binding(checkout, &owners));
+
         Ok(PolicyInputs {
             role: role.unwrap_or(Role::Reader),
             mode: status.mode,
@@ -100,26 +100,50 @@ impl Policies {
             containment: checkout.containment().await,
             own,
             grants: status.grants.clone(),
-            binding,
+            binding: self.binding(checkout, &owners),
+            hiding,
             owners_allow: owners.allow,
             no_sandbox: checkout.missing_sandbox().await,
             guest_attachments: None,
         })
     }
 
-    /// For the projects that the user may not know of, which may lie within this one, or among the system's folders.
+    /// For the projects that the user may not know of or change, which may lie within this one, or among the system's folders.
     fn hiding_rules(&self, checkout: &Checkout, user: &User) -> Vec<String> {
         let own_root = checkout.workspace().seen_at();
         let mut rules = Vec::new();
+        if user.projects.is_all() {
+            return rules;
+        }
+        let repository = |checkout: &Checkout| checkout.workspace().git_folders().map(|git| git.common);
+        let own = self.checkouts.project(Some(&checkout.customs.project)).ok();
+        let own_repository = own.and_then(|project| repository(&project.in_place));
         for project in self.checkouts.projects() {
-            if user.may_know(&project.id) || own_root.starts_with(project.root()) {
+            if project.id == checkout.customs.project || user.may_change(&project.id) {
+                continue;
+            }
+            // Git would give a command all of the other's files, and its history to change.
+            if own_repository.is_some() && repository(&project.in_place) == own_repository {
+                rules.push("Shell".to_owned());
+            }
+            // The sandbox shows no project at the top of the disk, and a rule on /app would match ./app too.
+            if own_root.starts_with(project.root()) || project.root().iter().count() <= 2 {
                 continue;
             }
             let within = project.root().strip_prefix(own_root).map(|rest| Path::new(".").join(rest));
             let path = globset::escape(&within.as_deref().unwrap_or(project.root()).to_string_lossy());
-            rules.extend(["Read", "Write"].map(|kind| format!("{kind}({path})")));
+            rules.push(format!("Write({path})"));
+            rules.extend((!user.may_know(&project.id)).then(|| format!("Read({path})")));
         }
         rules
+    }
+
+    /// That of the conversation's user in its project, as it is now.
+    pub async fn role_in(&self, log: &Log) -> Result<Option<Role>> {
+        if log.user() == UserId::OWNER {
+            return Ok(Some(Role::Owner));
+        }
+        Ok(self.store.user(log.user()).await?.and_then(|user| user.role_in(&log.conversation().project)))
     }
 
     /// None for the owner, to whom they are their own.

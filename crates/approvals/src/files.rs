@@ -42,6 +42,11 @@ impl Policy {
         self.denial(RuleKind::Read, path).is_some()
     }
 
+    /// Whether any command at all would reach a project that the user may not.
+    pub fn bars_commands(&self) -> bool {
+        self.deny.of_kind(RuleKind::Shell).any(|(_, words)| words.starts_with(super::HIDING))
+    }
+
     /// Whether the user's own undo may put a file back.
     pub fn may_restore(&self, path: &WorkspacePath) -> bool {
         self.write(path).verdict != Verdict::Deny
@@ -57,7 +62,7 @@ impl Policy {
             }
             _ => {}
         }
-        if let Some(denial) = self.denial_to_tell(RuleKind::Read, path) {
+        if let Some(denial) = self.denial(RuleKind::Read, path) {
             return denial;
         }
         if path.is_scratch() {
@@ -80,7 +85,7 @@ impl Policy {
         if matches!(path.origin(), Origin::Attachment(_)) {
             return Finding::new(Verdict::Deny, "An attachment cannot be changed");
         }
-        if let Some(denial) = self.denial_to_tell(RuleKind::Write, path) {
+        if let Some(denial) = self.denial(RuleKind::Write, path) {
             return denial;
         }
         if path.is_scratch() {
@@ -171,12 +176,6 @@ impl Policy {
         self.deny.rules.iter().map(|(rule, _)| rule).filter(|rule| rule.kind().judges_paths()).cloned().collect()
     }
 
-    /// Others than the owner are refused all that is outside. A rule's words would tell them what is there.
-    fn denial_to_tell(&self, kind: RuleKind, path: &WorkspacePath) -> Option<Finding> {
-        let is_refused_anyway = self.role != protocol::Role::Owner && self.is_outside(path) && !path.is_scratch();
-        self.denial(kind, path).filter(|_| !is_refused_anyway)
-    }
-
     pub(super) fn denial(&self, kind: RuleKind, path: &WorkspacePath) -> Option<Finding> {
         if self.workspace.is_private(path.real()) && !path.is_scratch() {
             return Some(Finding::new(Verdict::Deny, format!("{} is Codumentor's own data or config", path.shown())));
@@ -187,6 +186,10 @@ impl Policy {
                 .flatten()
         };
         let (_, rule) = self.deny.on_path(kind, &self.workspace, path.real()).next().or_else(by_name)?;
+        // What is outside is refused or hidden anyway, and these words would tell that a project is there.
+        if rule.starts_with(super::HIDING) && self.is_outside(path) {
+            return None;
+        }
         Some(Finding::new(Verdict::Deny, format!("{} is denied by {rule}", path.shown())))
     }
 
@@ -237,7 +240,8 @@ pub fn tracked_matches(policy: &Policy) -> Vec<TrackedMatch> {
     }
     let root = policy.workspace.root();
     for (path, _) in policy.workspace.tracked_files() {
-        for (rule, _) in policy.deny.on_path(RuleKind::Read, &policy.workspace, &root.join(&path)) {
+        let rules = policy.deny.on_path(RuleKind::Read, &policy.workspace, &root.join(&path));
+        for (rule, _) in rules.filter(|(_, words)| !words.starts_with(super::HIDING)) {
             let rule = rule.to_string();
             if matches.iter().all(|found| found.rule != rule) {
                 matches.push(TrackedMatch { rule, path: path.to_string_lossy().into_owned() });

@@ -81,6 +81,8 @@ pub enum Containment {
     SandboxAndJournal,
 }
 
+const HIDING: &str = "your access to projects, as the rule";
+
 pub struct PolicyInputs {
     pub containment: Containment,
     pub approval: Approval,
@@ -90,6 +92,8 @@ pub struct PolicyInputs {
     pub grants: Vec<String>,
     /// Deny rules that bind everyone.
     pub binding: Vec<String>,
+    /// Deny rules that keep the user out of other projects.
+    pub hiding: Vec<String>,
     /// The owner's allow rules, which say what MCP tools others may use.
     pub owners_allow: Vec<String>,
     pub no_sandbox: Option<String>,
@@ -105,7 +109,7 @@ struct RuleSet {
 }
 
 impl RuleSet {
-    fn new(lists: [(&[String], &str); 2], verdict: Verdict) -> Self {
+    fn new<const COUNT: usize>(lists: [(&[String], &str); COUNT], verdict: Verdict) -> Self {
         let labelled = lists.into_iter().flat_map(|(texts, label)| texts.iter().map(move |text| (text, label)));
         // Every list was checked when it was saved or loaded.
         let rules: Vec<_> =
@@ -219,7 +223,10 @@ impl Policy {
         let owners_rules = inputs.owners_allow.iter().filter_map(|rule| Rule::parse(rule).ok());
         let owners_tools = owners_rules.filter(|rule| rule.kind() == RuleKind::Mcp).collect();
         let allow = RuleSet::new([(&own.allow, "the rule"), (&grants, GRANT)], Verdict::Allow);
-        let deny = RuleSet::new([(&binding, "the locked rule"), (&own.deny, "the rule")], Verdict::Deny);
+        let deny = RuleSet::new(
+            [(&binding, "the locked rule"), (&own.deny, "the rule"), (&inputs.hiding, HIDING)],
+            Verdict::Deny,
+        );
         Self {
             workspace,
             role,

@@ -34,6 +34,7 @@ fn inputs(allow: &[&str], deny: &[&str], auto_approve: bool) -> PolicyInputs {
         deny: owned(deny),
     };
     PolicyInputs {
+        hiding: Vec::new(),
         containment: Containment::None,
         approval: Approval::Ask,
         role: Role::Owner,

@@ -9,12 +9,17 @@ const BYTES_PER_TOKEN: usize = 2;
 const TOKENS_PER_IMAGE: u64 = 3000;
 /// Where the config gives no `max_output_tokens`.
 const USUAL_REPLY_TOKENS: u64 = 16_000;
+const LEAST_REPLY_TOKENS: u64 = 256;
+/// A summary that was cut off would take the place of a history all the same.
+const LEAST_SUMMARY_TOKENS: u64 = 4000;
 const MILLION: u64 = 1_000_000;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Demand {
     pub input_tokens: u64,
     pub output_tokens: u64,
+    /// With room for less, it is not worth asking.
+    pub least_output_tokens: u64,
     /// Of one token of input, at its dearest, and of one of output.
     pub prices: Option<(f64, f64)>,
 }
@@ -32,7 +37,8 @@ impl Endpoint {
     /// For [`Self::complete`].
     pub async fn demand_of_text(&self, text: &str) -> Demand {
         self.learn_price().await;
-        self.demand_of((text.len() / BYTES_PER_TOKEN) as u64, &self.facts.lock().clone(), false)
+        let demand = self.demand_of((text.len() / BYTES_PER_TOKEN) as u64, &self.facts.lock().clone(), false);
+        Demand { least_output_tokens: LEAST_SUMMARY_TOKENS, ..demand }
     }
 
     fn demand_of(&self, input_tokens: u64, facts: &Facts, may_wait: bool) -> Demand {
@@ -44,7 +50,12 @@ impl Endpoint {
         // Some servers refuse a request whose reply could not fit the window.
         let limits = [facts.max_output_tokens, self.window_by(facts).map(|window| window / 5)];
         let usual = limits.into_iter().flatten().fold(USUAL_REPLY_TOKENS, u64::min);
-        Demand { input_tokens, output_tokens: self.max_output_tokens.unwrap_or(usual), prices }
+        Demand {
+            input_tokens,
+            output_tokens: self.max_output_tokens.unwrap_or(usual),
+            least_output_tokens: LEAST_REPLY_TOKENS,
+            prices,
+        }
     }
 
     /// With replies of at most so many tokens.

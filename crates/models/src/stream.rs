@@ -74,6 +74,11 @@ impl ReplyStream {
         Self { response, decoder: Decoder::new(parser), patience, heard_at: Instant::now(), bytes: 0 }
     }
 
+    /// How many have arrived.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     /// Adds what arrives next to `pieces`, and gives the reply once it has ended. Safe to cancel.
     pub async fn read(&mut self, pieces: &mut Pieces) -> Result<Option<Reply>, ModelError> {
         let chunk = timeout_at(self.heard_at + self.patience, self.response.chunk()).await;

@@ -4,13 +4,15 @@ use regex::Regex;
 use std::sync::LazyLock;
 
 /// Each keeps its first group, and loses the rest.
-const PATTERNS: [&str; 8] = [
-    r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----).*",
+const PATTERNS: [&str; 10] = [
+    r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----)[\w\s+/=\\]*",
     r"(://[^/\s:@]*:)[^/\s]+(?<end>@)",
+    r"(https?://)[^/\s:@]+(?<end>@)",
+    r"(?i)((?:_secret\w*|_token|_password|authorization: *token) +)[\w.~+/=-]{16,}",
     r"(?i)(\b(?:bearer|basic) +)[\w.~+/=-]{6,}",
     concat!(
         r#"(?i)((?:pass(?:word|wd|phrase)?|pwd|secret|token|key|credentials?|auth|cookie)["']? ?[=:] ?)"#,
-        r#"(?:"[^"]*"|'[^']*'|[^\s"'&;|]+)"#
+        r#"(?:"[^"`(]*"|'[^']*'|[^\s"'&;|$`][^\s"'&;|`]*)"#
     ),
     r#"(?i)(--[\w-]*(?:password|secret|token|key) +)(?:"[^"]*"|'[^']*'|[^\s;|&-][^\s;|&]*)"#,
     r#"((?:\s(?:-u|--user) +["']?[^\s:]+:)|\b(?:mysql\w*|sshpass|login)\b[^;|&\n]* -p ?)[^\s"';|&]+"#,
@@ -19,7 +21,7 @@ const PATTERNS: [&str; 8] = [
 ];
 
 pub fn without_likely_secrets(text: &str) -> String {
-    static ALL: LazyLock<[Regex; 8]> = LazyLock::new(|| PATTERNS.map(|own| Regex::new(own).expect("it is a pattern")));
+    static ALL: LazyLock<[Regex; 10]> = LazyLock::new(|| PATTERNS.map(|own| Regex::new(own).expect("it is a pattern")));
     ALL.iter().fold(text.to_owned(), |text, pattern| pattern.replace_all(&text, "${1}[secret]${end}").into_owned())
 }
 

@@ -53,17 +53,25 @@ impl CallRunner {
     }
 
     async fn run(&self, call: &Exchange, bench: &Arc<Workbench>, slots: &Semaphore) -> Flow<ToolCompletion> {
-        // It is held until the result is stored.
-        let mut _place = None;
-        let attempt = match unless_cancelled(&bench.cancel, self.gate.clear(call, bench)).await?? {
-            Clearance::Refused { status, result } => Attempt::NotRun(ToolCompletion::new(&call.id, status, result)),
-            Clearance::Cleared(cleared) => {
-                let _slot = slots.acquire().await;
-                if !tools::only_reads(&call.name) && !tools::resumes(&call.name) {
-                    let taking = self.places.take(bench.turn.log.user(), cleared.context.is_unattended);
-                    _place = Some(unless_cancelled(&bench.cancel, taking).await?);
+        let needs_place = !tools::only_reads(&call.name) && !tools::resumes(&call.name);
+        // The place is held until the result is stored.
+        let (attempt, _place) = loop {
+            let cleared = match unless_cancelled(&bench.cancel, self.gate.clear(call, bench)).await?? {
+                Clearance::Refused { status, result } => {
+                    break (Attempt::NotRun(ToolCompletion::new(&call.id, status, result)), None);
                 }
-                attempt(*cleared).await?
+                Clearance::Cleared(cleared) => cleared,
+            };
+            let _slot = slots.acquire().await;
+            let user = bench.turn.log.user();
+            let has_to_wait = needs_place && self.places.are_taken(user);
+            let mut place = None;
+            if needs_place {
+                let taking = self.places.take(user, cleared.context.is_unattended);
+                place = Some(unless_cancelled(&bench.cancel, taking).await?);
+            }
+            if !(has_to_wait && cleared.context.live_policy.is_outdated()) {
+                break (attempt(*cleared).await?, place);
             }
         };
         match attempt {

@@ -155,7 +155,7 @@ impl Compactor {
                 "{INSTRUCTION}, in at most {words} words.{focus}\n\n\
                  <summary>\n{so_far}\n</summary>\n\n<part>\n{chunk}\n</part>"
             );
-            match self.link.unless_cancelled(self.link.purse.complete(endpoint, request)).await?? {
+            match self.link.unless_cancelled(Box::pin(self.link.purse.complete(endpoint, request))).await?? {
                 Ok((text, usage)) => {
                     self.link.turn.append(usage.clone().map(EventBody::ModelUsed)).await?;
                     self.link.tell_parent(usage.map(EventBody::ModelUsed)).await?;

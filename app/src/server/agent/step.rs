@@ -26,6 +26,8 @@ use protocol::{CallId, Compaction, EventBody, Failure, MessageId, Spending, Usag
 use std::collections::HashMap;
 use support::new_id;
 
+/// About, since each token comes in an event of its own.
+const STREAMED_BYTES_PER_BYTE: usize = 50;
 const MAX_CUTS: u32 = 5;
 const MAX_REMINDERS: u32 = 2;
 const MAX_REPLY_BYTES: usize = 10_000_000;
@@ -73,6 +75,11 @@ impl ModelStep {
 
     pub async fn ask(&self, status: &Status, setting: &Setting, history: &mut History) -> Flow<Step> {
         let _place = self.link.take_place(status).await?;
+        if self.policies.role_in(&self.link.turn.log).await?.is_none() {
+            return Err(
+                Failure::paused("no_access", "The turn was paused, as your access to its project ended.").into()
+            );
+        }
         let _in_use = self.link.side_jobs.use_model();
         let turn = &self.link.turn;
         let mut retries = Retries::default();
@@ -81,11 +88,11 @@ impl ModelStep {
         loop {
             // Each time, so that a local server which died is started again.
             let endpoint = self.link.open(status).await?;
-            self.compactor.keep_within_window(&endpoint, history).await?;
+            Box::pin(self.compactor.keep_within_window(&endpoint, history)).await?;
             let mut message_id = new_id();
             // A person may take longer over an approval than a short cache lasts.
             let may_wait = !status.unattended && self.link.parent.is_none();
-            let error = match self.request(&endpoint, setting, history, may_wait, &mut message_id).await? {
+            let error = match Box::pin(self.request(&endpoint, setting, history, may_wait, &mut message_id)).await? {
                 Streamed::Whole { reply, text } => {
                     if has_left_out_images {
                         turn.append([EventBody::ContextCompacted(Compaction::Images)]).await?;
@@ -163,7 +170,7 @@ impl ModelStep {
             cache_key: Some(self.link.turn.log.id().as_str()),
             may_wait,
         };
-        let reserving = self.link.purse.reserve(endpoint, endpoint.demand(&prompt));
+        let reserving = Box::pin(self.link.purse.reserve(endpoint, Box::pin(endpoint.demand(&prompt))));
         let mut reservation = self.link.unless_cancelled(reserving).await??;
         let stream = match self.link.unless_cancelled(reservation.endpoint.stream(&prompt)).await? {
             Ok(stream) => stream,
@@ -203,6 +210,8 @@ impl ModelStep {
         let mut stored_bytes = 0;
         loop {
             let new_bytes = pieces.text.len() + pieces.reasoning.len();
+            // A call's arguments come in no piece.
+            reservation.note_reply(stream.bytes() / STREAMED_BYTES_PER_BYTE);
             let pause = tokio::select! {
                 biased;
                 () = self.link.cancel.cancelled() => Pause::Cancelled,

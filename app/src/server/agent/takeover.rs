@@ -39,14 +39,22 @@ impl Agent {
         let had_turn = log.status().await?.active_turn_id.is_some();
         self.recover_one(log, self.alive_at(), was_handed_over).await?;
         self.parts.checkouts.of(log).jobs().forget_marks(log.id());
-        if had_turn && log.status().await?.active_turn_id.is_none() {
+        self.settle_later(log.clone(), None);
+        // From here on it must not fail, or it would be done again beside the turn that it has started.
+        if had_turn && let Err(error) = self.end_orphans_of(log).await {
+            tracing::warn!("A sub-agent of {} was not ended. {error}", log.id());
+        }
+        Ok(())
+    }
+
+    async fn end_orphans_of(&self, log: &Log) -> Result<()> {
+        if log.status().await?.active_turn_id.is_none() {
             for child in self.parts.store.logs_at_work().await? {
                 if child.conversation().parent.as_ref() == Some(log.id()) {
                     self.end_if_orphaned(&child).await?;
                 }
             }
         }
-        self.settle_later(log.clone(), None);
         Ok(())
     }
 

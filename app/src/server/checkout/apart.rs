@@ -52,6 +52,9 @@ impl Gatekeeper for ByTheRules {
 impl Checkout {
     /// It gets the /tmp and the localhost of the log's conversation.
     pub async fn run_apart(self: &Arc<Self>, script: &str, policy: Arc<Policy>, log: &Log) -> io::Result<Outcome> {
+        if policy.bars_commands() {
+            return Err(io::Error::other("the project shares its git repository with one that you are no member of"));
+        }
         let conversation = log.id();
         log.audit(AuditKind::Command, script, "The project's settings").await.map_err(io::Error::other)?;
         log.confirm_lease().await.map_err(io::Error::other)?;

@@ -24,7 +24,7 @@ pub use search::{Query, SearchError, SharedIndex};
 
 use super::config::{Config, Limits};
 use super::data_dir::{ALIVE_FILE, Seat};
-use super::store::Log;
+use super::store::{Log, Store};
 use super::tasks::Tasks;
 use approvals::Containment;
 use jobs::Jobs;
@@ -58,6 +58,8 @@ pub struct SandboxSettings {
     pub limits: Limits,
     /// Set where the store is a database on the network, and so other servers may share the data folder.
     pub seat: Option<Seat>,
+    /// It says whether the checkout is still this server's to change. A trial has none.
+    pub store: Option<Store>,
 }
 
 impl SandboxSettings {
@@ -70,6 +72,7 @@ impl SandboxSettings {
             withheld: config.own_variables(),
             limits: config.limits,
             seat: config.database.as_ref().map(|_| seat),
+            store: None,
             tasks,
             clock,
             models,
@@ -140,8 +143,10 @@ impl Checkout {
         &self.workspace
     }
 
-    pub fn folder(&self) -> &Path {
-        &self.folder
+    /// Does for a server that has died what its next start would do. Blocks.
+    pub fn tidy_after(&self, seat: Seat, data: &Path) {
+        set_aside_planted(&seat.within(&self.folder), data);
+        journal::recover_tips_in(&seat.within(&self.folder));
     }
 
     pub fn journal(&self) -> &Journal {

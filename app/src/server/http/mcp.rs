@@ -7,7 +7,7 @@ use crate::error::Result;
 use axum::Json;
 use axum::http::HeaderMap;
 use axum::response::Redirect;
-use protocol::{Empty, SignInParams, SignInResponse};
+use protocol::{AuditKind, Empty, SignInParams, SignInResponse, UserId};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -39,7 +39,10 @@ pub async fn sign_in(
 /// Forget an MCP server's tokens
 #[utoipa::path(delete, path = "/ui/mcp/{server}/sign-in",  responses((status = OK, body = Empty)))]
 pub async fn sign_out(site: Shared, _: Owner, Last(name): Last) -> Result<Json<Empty>> {
-    site.app.plugins.server(&name)?.sign_out().await?;
+    let server = site.app.plugins.server(&name)?;
+    site.app.store.audit(Some(UserId::OWNER), AuditKind::Settings, &format!("Sign out of {name}")).await?;
+    server.sign_out().await?;
+    site.app.store.announce_sign_in(&name);
     done()
 }
 
@@ -56,6 +59,9 @@ pub async fn signed_in(
         .code
         .as_deref()
         .ok_or(answer.error_description.as_deref().or(answer.error.as_deref()).unwrap_or("nothing"));
-    site.app.plugins.server(&name)?.finish_sign_in(&answer.state, code, answer.iss.as_deref()).await;
+    let server = site.app.plugins.server(&name)?;
+    site.app.store.audit(Some(UserId::OWNER), AuditKind::Settings, &format!("Sign in to {name}")).await?;
+    server.finish_sign_in(&answer.state, code, answer.iss.as_deref()).await;
+    site.app.store.announce_sign_in(&name);
     Ok(Redirect::to(&base_path(&headers)?.url("/extensions")))
 }

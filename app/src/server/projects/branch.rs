@@ -243,6 +243,7 @@ impl Branch {
     async fn change(&self, change: impl FnOnce(&mut BranchRecord), bundle: Option<Vec<u8>>) -> Result<()> {
         let mut record = self.record();
         change(&mut record);
+        self.project.ground.store.confirm_leases().await?;
         self.project.ground.store.save_branch(&record, bundle).await?;
         *self.record.lock() = record;
         Ok(())

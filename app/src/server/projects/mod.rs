@@ -192,6 +192,10 @@ impl Checkouts {
                 "This branch has a conversation. Delete that for good instead.".to_owned(),
             ));
         }
+        let detail = format!("Discard the branch {}", branch.record().name);
+        if branch.record().unlanded {
+            self.store().audit(None, protocol::AuditKind::Write, &detail).await?;
+        }
         branch.discard().await?;
         self.0.branches.write().remove(id);
         Ok(())

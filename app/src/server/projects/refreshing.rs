@@ -1,7 +1,7 @@
 //! Among several servers: following what the others do to projects and branches, and tidying up after one that died.
 
 use super::{Branch, Checkouts, Project};
-use crate::server::checkout::set_aside_planted;
+
 use crate::server::store::{BranchRecord, Log, Result};
 use protocol::{ConversationId, ProjectId};
 use support::blocking;
@@ -44,7 +44,7 @@ impl Checkouts {
         let _one_at_a_time = self.0.reading.lock().await;
         match self.store().branch(id).await? {
             Some(record) => self.take_record(record).await?,
-            None if self.store().is_home_of(id) => {}
+
             None => drop(self.0.branches.write().remove(id)),
         }
         Ok(())
@@ -77,13 +77,11 @@ impl Checkouts {
     pub async fn tidy_vacant_seats(&self) {
         let ground = self.0.ground.clone();
         let checkouts = self.with_files();
-        for checkout in &checkouts {
-            checkout.journal().recover_tips().await;
-        }
+
         blocking(move || {
             for (seat, _held) in crate::server::data_dir::vacant_seats(&ground.data) {
                 for checkout in &checkouts {
-                    set_aside_planted(&seat.within(checkout.folder()), &ground.data);
+                    checkout.tidy_after(seat, &ground.data);
                 }
             }
         })

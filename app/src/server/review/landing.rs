@@ -122,6 +122,10 @@ impl Reviewer {
             let (tip, merged) = blocking(move || own.merged()).await?;
             if merged != tip {
                 self.check_merge(log, &work, &tip, &merged).await?;
+                // The queue and the checks may have taken hours.
+                if self.policies.role_in(log).await? <= Some(protocol::Role::Reader) {
+                    return Err(ProjectError::Denied("Nothing landed, as you are no longer a member.".to_owned()));
+                }
                 log.audit(AuditKind::Landing, &format!("Move {target} from {tip} to {merged}"), "").await?;
                 log.confirm_lease().await?;
                 let own = work.clone();

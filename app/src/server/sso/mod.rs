@@ -50,7 +50,11 @@ impl Sso {
     }
 
     pub async fn arrive(&self, code: String, departure: Departure) -> Result<User> {
-        let testimony = Provider::discover(&self.config).await?.redeem(code, departure).await?;
+        let testimony = Provider::discover(&self.config).await?.redeem(code, departure).await;
+        if let Err(SsoError::Refused(cause)) = &testimony {
+            self.store.audit(None, AuditKind::SignIn, &format!("Refuse a sign-in: {cause}")).await?;
+        }
+        let testimony = testimony?;
         let Testimony { subject, name, refresh_token, .. } = &testimony;
         let issuer = &self.config.issuer;
         let Some((role, projects)) = self.access(&testimony) else {
@@ -106,6 +110,30 @@ impl Sso {
         Err(SsoError::Unreachable("it has not confirmed your access".to_owned()))
     }
 
+    /// Asks about those whose turns or jobs go on while they send no request. Runs for as long as the server does.
+    pub async fn keep_checking(self: Arc<Self>) {
+        loop {
+            self.clock.sleep(Duration::from_millis(self.config.recheck_millis() as u64 / 4)).await;
+            if let Err(error) = self.check_those_at_work().await {
+                tracing::warn!("{error}");
+            }
+        }
+    }
+
+    async fn check_those_at_work(self: &Arc<Self>) -> Result<()> {
+        let mut logs = self.store.logs_at_work().await?;
+        for (id, _) in self.checkouts.with_files().iter().flat_map(|own| own.jobs().left_running()).collect::<Vec<_>>()
+        {
+            logs.extend(self.store.log(&id).await?);
+        }
+        for id in logs.iter().map(|log| log.user()).collect::<std::collections::HashSet<_>>() {
+            if let Some(user) = self.store.user(id).await?.filter(|user| user.is_external) {
+                self.vouched(user).await?;
+            }
+        }
+        Ok(())
+    }
+
     async fn current_identity(&self, user: &User) -> Result<Option<Identity>> {
         Ok(self.store.identity(user.id).await?.filter(|own| own.checked_at > 0 && own.issuer == self.config.issuer))
     }
@@ -118,7 +146,14 @@ impl Sso {
         let Some(token) = identity.refresh_token else {
             return Ok(self.store.shut_out(user, "their sign-in has run out").await?);
         };
-        let testimony = match Provider::discover(&self.config).await?.refresh(&identity.subject, token).await {
+        let ask = async {
+            let provider = Provider::discover(&self.config).await?;
+            let refreshed = provider.refresh(token).await?;
+            // At once, as the old one may be used up, whatever fails next.
+            self.store.keep_refresh_token(user.id, refreshed.refresh_token()).await?;
+            provider.testimony_after(refreshed, &identity.subject).await
+        };
+        let testimony = match ask.await {
             Err(SsoError::Refused(cause)) => return Ok(self.store.shut_out(user, &cause).await?),
             outcome => outcome?,
         };

@@ -39,6 +39,14 @@ pub struct Testimony {
     pub refresh_token: Option<String>,
 }
 
+pub struct Refreshed(CoreTokenResponse);
+
+impl Refreshed {
+    pub fn refresh_token(&self) -> Option<&str> {
+        self.0.refresh_token().map(|token| token.secret().as_str())
+    }
+}
+
 pub struct Provider<'a> {
     config: &'a Oidc,
     client: Client,
@@ -113,10 +121,14 @@ impl<'a> Provider<'a> {
         self.testimony(&tokens, subject, Some(claims)).await
     }
 
-    pub async fn refresh(&self, subject: &str, refresh_token: String) -> Result<Testimony, SsoError> {
+    pub async fn refresh(&self, refresh_token: String) -> Result<Refreshed, SsoError> {
         let token = RefreshToken::new(refresh_token);
         let request = self.client.exchange_refresh_token(&token).map_err(unreachable)?;
         let tokens = request.request_async(&|request| send(self.http.clone(), request)).await.map_err(refusal)?;
+        Ok(Refreshed(tokens))
+    }
+
+    pub async fn testimony_after(&self, Refreshed(tokens): Refreshed, subject: &str) -> Result<Testimony, SsoError> {
         self.testimony(&tokens, subject.to_owned(), self.verified_claims(&tokens, None)?).await
     }
 

@@ -40,7 +40,7 @@ impl Store {
     ) -> Result<String> {
         let secret = random_text(40);
         let now = self.clock.now();
-        let insert = query("INSERT INTO sessions (digest, user, token_digest, expires_at) VALUES (?, ?, ?, ?)");
+        let insert = query("INSERT INTO sessions VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING");
         let statements = [
             insert.bind(digest(&secret)).bind(user.0).bind(token_digest).bind(now + lifetime),
             query("DELETE FROM sessions WHERE expires_at < ?").bind(now),

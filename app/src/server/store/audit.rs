@@ -155,10 +155,42 @@ fn act_of(call: &ToolCall) -> Option<(AuditKind, String)> {
         "Shell" => {
             let flags = ["network", "unsandboxed", "background"].into_iter();
             let flags = flags.filter(|flag| call.arguments[flag] == true).map(|flag| format!("[{flag}] "));
-            Some((AuditKind::Command, flags.collect::<String>() + &argument("command")))
+            Some((AuditKind::Command, flags.collect::<String>() + &without_documents(&argument("command"))))
         }
         "Write" | "Edit" => Some((AuditKind::Write, argument("path"))),
+        "Fetch" => {
+            let url: reqwest::Url = argument("url").trim().parse().ok()?;
+            Some((AuditKind::Host, format!("{}:{}", url.host_str()?, url.port_or_known_default()?)))
+        }
         name if name.starts_with("mcp__") => Some((AuditKind::Tool, name.to_owned())),
         _ => None,
+    }
+}
+
+/// A here-document that is written to a file is that file's text.
+fn without_documents(command: &str) -> String {
+    let mut kept = Vec::new();
+    let mut lines = command.lines();
+    while let Some(line) = lines.next() {
+        kept.push(line);
+        let is_copied = line.split_whitespace().any(|word| ["cat", "tee"].contains(&word)) && !line.contains('|');
+        let Some((_, rest)) = line.split_once("<<").filter(|_| is_copied) else { continue };
+        let end = rest.trim_start_matches('-').split_whitespace().next().unwrap_or_default().trim_matches(['\'', '"']);
+        if let Some(count) = lines.clone().position(|own| own.trim() == end) {
+            kept.push("[text]");
+            kept.extend(lines.nth(count));
+        }
+    }
+    kept.join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_files_text_goes_and_a_script_stays() {
+        assert_eq!(without_documents("cat > a <<'END'\nwords\nEND\nls"), "cat > a <<'END'\n[text]\nEND\nls");
+        assert_eq!(without_documents("python3 - <<END\nprint(1)\nEND"), "python3 - <<END\nprint(1)\nEND");
     }
 }

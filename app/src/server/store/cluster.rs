@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 const BEAT_EVERY: Duration = Duration::from_millis(500);
-const BEAT_WITHIN: Duration = Duration::from_secs(3);
+pub(super) const BEAT_WITHIN: Duration = Duration::from_secs(3);
 const DEAD_AFTER: Duration = Duration::from_secs(8);
 /// For this long after a beat, nobody can have struck this server off. It leaves room for a tool to start.
 const SURE_FOR: Duration = Duration::from_secs(4);
@@ -149,7 +149,7 @@ impl Store {
 
     pub(super) async fn keep_beating(self, cluster: Arc<Cluster>, url: DatabaseUrl) {
         // Of its own, so that no load keeps it waiting.
-        let pool = Pool::Postgres(url.pool(2));
+        let mut pool = Pool::Postgres(url.pool(2));
         let mut silences = Silences::default();
         let mut failures = 0;
         loop {
@@ -170,6 +170,7 @@ impl Store {
                 Ok(Err(StoreError::Moved)) => return cluster.struck_off.cancel(),
                 _ => {
                     failures += 1;
+                    pool = Pool::Postgres(url.pool(2));
                     silences = Silences::default();
                     // A single failure may be that of an old connection.
                     if failures > 1 && cluster.beat_at.send_replace(None).is_some() {

@@ -83,7 +83,9 @@ impl Pool {
     async fn begin_with(&self, in_sqlite: &'static str, in_postgres: &'static str) -> Result<Connection> {
         Ok(match self {
             Self::Sqlite(pool) => Connection::Sqlite(Held::InTransaction(pool.begin_with(in_sqlite).await?)),
-            Self::Postgres(pool) => Connection::Postgres(Held::InTransaction(pool.begin_with(in_postgres).await?)),
+            Self::Postgres(pool) => {
+                Connection::Postgres(Held::InTransaction(in_time(pool.begin_with(in_postgres)).await??))
+            }
         })
     }
 
@@ -130,7 +132,7 @@ impl Connection {
     pub async fn commit(self) -> Result<()> {
         match self {
             Self::Sqlite(held) => Ok(held.commit().await?),
-            Self::Postgres(held) => Ok(held.commit().await?),
+            Self::Postgres(held) => Ok(in_time(held.commit()).await??),
         }
     }
 
@@ -162,7 +164,8 @@ impl Connection {
 /// Does `work` again for as long as the database is away. A request does not wait for that: see `http/outage.rs`.
 pub(super) async fn patiently<T, Work: Future<Output = Result<T>>>(work: impl Fn() -> Work) -> Result<T> {
     loop {
-        match work().await {
+        // Boxed, as a query's state is large, and every caller's would hold it.
+        match Box::pin(work()).await {
             Err(StoreError::Away) => tokio::time::sleep(PAUSE_WHILE_AWAY).await,
             outcome => return outcome,
         }
@@ -228,14 +231,17 @@ impl<'a, Output: Send> Query<'a, Output> {
     pub async fn execute(&self, target: impl Into<Target<'_>>) -> Result<u64> {
         match target.into() {
             Target::Pool(pool) => patiently(|| async { self.execute_on(&mut pool.acquire().await?).await }).await,
-            Target::Connection(connection) => self.execute_on(connection).await,
+            Target::Connection(connection) => Box::pin(self.execute_on(connection)).await,
         }
     }
 
     async fn execute_on(&self, connection: &mut Connection) -> Result<u64> {
         let changed = match connection {
             Connection::Sqlite(held) => self.in_sqlite().execute(held.inner()).await?.rows_affected(),
-            Connection::Postgres(held) => in_time(self.in_postgres().execute(held.inner())).await??.rows_affected(),
+            Connection::Postgres(held) => {
+                let outcome = in_time(self.in_postgres().execute(held.inner())).await;
+                outcome.inspect_err(|_| held.close_on_drop())??.rows_affected()
+            }
         };
         Ok(changed)
     }
@@ -265,7 +271,7 @@ impl<'a, Output: Send> Query<'a, Output> {
             Target::Pool(pool) => {
                 patiently(|| async { self.gather(&mut pool.acquire().await?, is_enough).await }).await
             }
-            Target::Connection(connection) => self.gather(connection, is_enough).await,
+            Target::Connection(connection) => Box::pin(self.gather(connection, is_enough)).await,
         }
     }
 
@@ -281,7 +287,13 @@ impl<'a, Output: Send> Query<'a, Output> {
             }
             Ok(outputs)
         };
-        if is_remote { in_time(gathering).await? } else { gathering.await }
+        if !is_remote {
+            return gathering.await;
+        }
+        let outcome = in_time(gathering).await;
+        drop(rows);
+        // Back in its pool, a silent connection would keep its place for ever.
+        outcome.inspect_err(|_| connection.close_on_drop())?
     }
 
     pub async fn fetch_all(&self, target: impl Into<Target<'_>>) -> Result<Vec<Output>> {

@@ -63,6 +63,11 @@ impl Store {
         Ok(claim.execute(&self.writer).await? > 0)
     }
 
+    pub async fn keep_refresh_token(&self, user: UserId, token: Option<&str>) -> Result<()> {
+        let update = query("UPDATE identities SET refresh_token = coalesce(?, refresh_token) WHERE user = ?");
+        update.bind(token).bind(user.0).execute(&self.writer).await.map(drop)
+    }
+
     /// For once the provider has vouched for the user. Without a new refresh token, the old one stays.
     pub async fn note_check(
         &self,

@@ -40,11 +40,16 @@ impl Store {
         Ok(found.map(|(id, address)| Peer { id, address }))
     }
 
-    /// The conversations that have a turn and no home.
+    /// The conversations that have a turn and no home, and those that this server has yet to finish taking over.
     pub async fn homeless(&self) -> Result<Vec<ConversationId>> {
         let sql = "SELECT id FROM conversations LEFT JOIN leases ON conversation = id
             WHERE activity != 'idle' AND parent IS NULL AND server IS NULL ORDER BY random()";
-        Ok(query_scalar::<String>(sql).fetch_all(&self.readers).await?.into_iter().map(Into::into).collect())
+        let found = query_scalar::<String>(sql).fetch_all(&self.readers).await?;
+        let mut ids: Vec<ConversationId> = found.into_iter().map(Into::into).collect();
+        if let Some(cluster) = &self.cluster {
+            ids.extend(cluster.homes.0.lock().iter().filter(|(_, cell)| !cell.initialized()).map(|(id, _)| id.clone()));
+        }
+        Ok(ids)
     }
 }
 

@@ -36,6 +36,9 @@ pub(super) enum Notice {
 pub enum News {
     Projects,
     Plugins,
+    /// An MCP server's tokens, by its name.
+    SignIn(String),
+
     Branch(ConversationId),
     Anything,
 }
@@ -51,6 +54,10 @@ impl Store {
         if let Some(cluster) = &self.cluster {
             let _ = cluster.outbox.send(notice);
         }
+    }
+
+    pub fn announce_sign_in(&self, server: &str) {
+        self.tell_others(Notice::News(News::SignIn(server.to_owned())));
     }
 
     pub(super) fn announce_rules(&self) {

@@ -59,7 +59,7 @@ impl DatabaseUrl {
         }
         let version: i64 = query_scalar("SELECT version FROM store_format").fetch_one(&mut writing).await?;
         ensure!(
-            version == FORMAT as i64,
+            version <= FORMAT as i64,
             "{self} was written by a newer Codumentor (format {version}, and this one knows {FORMAT}); upgrade."
         );
         writing.commit().await?;

@@ -78,9 +78,13 @@ pub async fn copy_into(url: &DatabaseUrl, file: &Path, scratch: &Path) -> anyhow
     let source = Store::open(scratch.path(), None, Clock::default()).await?;
     let target = Store::open(scratch.path(), Some(url), Clock::default()).await?;
     let counts = target.counts().await?;
-    let servers: i64 = query_scalar("SELECT count(*) FROM servers").fetch_one(&target.readers).await?;
+    let beats = query_scalar::<i64>("SELECT beat FROM servers ORDER BY id");
+    let before = beats.fetch_all(&target.readers).await?;
+    if !before.is_empty() {
+        tokio::time::sleep(super::cluster::BEAT_WITHIN).await;
+    }
     ensure!(
-        counts.users == 1 && counts.conversations == 0 && servers == 0,
+        counts.users == 1 && counts.conversations == 0 && beats.fetch_all(&target.readers).await? == before,
         "{url} is in use, or holds data already. Stop its servers, and copy into an empty database."
     );
     copy(&source, &target).await

@@ -56,8 +56,10 @@ impl Log {
 
     /// Stores what an undo is about to do. A conversation has one under way at most.
     pub async fn begin_undo(&self, turn_id: &TurnId, plan: &impl Serialize) -> Result<()> {
-        let statement = query("INSERT INTO undos (conversation, turn_id, plan) VALUES (?, ?, ?)");
-        statement.bind(self.key.0).bind(turn_id.as_str()).bind(to_json(plan)?).execute(&self.store.writer).await?;
+        // A try that lost its answer may have stored it.
+        let sql = "INSERT INTO undos (conversation, turn_id, plan) SELECT ?1, ?2, ?3
+            WHERE NOT EXISTS (SELECT 1 FROM undos WHERE conversation = ?1 AND plan = ?3)";
+        query(sql).bind(self.key.0).bind(turn_id.as_str()).bind(to_json(plan)?).execute(&self.store.writer).await?;
         Ok(())
     }
 

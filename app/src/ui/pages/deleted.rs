@@ -6,7 +6,7 @@ use crate::browser::storage;
 use crate::ui::each::Each;
 use crate::ui::frame::Header;
 use crate::ui::state::{Conversations, News, Notices, report};
-use crate::ui::widgets::{button, confirmed, problem};
+use crate::ui::widgets::{button, confirmed_with, problem};
 use leptos::prelude::*;
 use protocol::{ConversationList, ConversationSummary, Topic};
 
@@ -17,6 +17,10 @@ pub fn DeletedPage() -> impl IntoView {
     let error = RwSignal::new(None);
     let list = RwSignal::new(None::<ConversationList>);
     let pages = StoredValue::new(1);
+    let is_audited = RwSignal::new(false);
+    News::get().load(&[Topic::Accounts], error, move || async move {
+        api::accounts::own().await.map(|account| is_audited.set(account.is_audited))
+    });
     let load = move || async move {
         let mut all = api::conversations::list(None, true, None).await?;
         for _ in 1..pages.try_get_value().unwrap_or(1) {
@@ -63,11 +67,12 @@ pub fn DeletedPage() -> impl IntoView {
         } else {
             "Its messages, attachments, memories and any branch will be gone. This cannot be undone."
         };
+        let stays = move || if is_audited.get() { " The audit log keeps its commands and writes." } else { "" };
         view! {
             <li>
                 <div>{if title.is_empty() { "Untitled".to_owned() } else { title }}</div>
                 {button("quiet", "Restore", move || act(false))}
-                {confirmed("Delete for good", warning, move || act(true))}
+                {confirmed_with("Delete for good", Signal::derive(move || warning.to_owned() + stays()), move || act(true))}
             </li>
         }
     };

@@ -48,9 +48,8 @@ pub fn Settings() -> impl IntoView {
     let tab = move |(tab, label): (Tab, &'static str)| {
         view! {
             <button
-                                type="button"
+                type="button"
                 hidden=move || tab == Tab::Audit && !account.read().is_audited
-
                 aria-pressed=move || (panels.settings.get() == Some(tab)).to_string()
                 on:click=move |_| panels.settings.set(Some(tab))
             >

@@ -151,7 +151,7 @@ fn UserRow(user: User, admin: Admin) -> impl IntoView {
             </select>
         }
     });
-    let warning = "Their sessions end, and their conversations are deleted for good.";
+    let warning = "Their sessions end, and their conversations are deleted for good. The audit log stays.";
     let password_control = move || match is_changing.get() {
         true => view! { {field("New password", "password", password)} {button("", "Save", save)} }.into_any(),
         false => button("quiet", "Set password", move || is_changing.set(true)),

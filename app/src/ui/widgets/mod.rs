@@ -59,6 +59,15 @@ pub fn confirmed(
     warning: &'static str,
     on_click: impl Fn() + Copy + Send + Sync + 'static,
 ) -> AnyView {
+    confirmed_with(label, Signal::stored(warning.to_owned()), on_click)
+}
+
+/// The same, with a warning that may change.
+pub fn confirmed_with(
+    label: &'static str,
+    warning: Signal<String>,
+    on_click: impl Fn() + Copy + Send + Sync + 'static,
+) -> AnyView {
     let is_asking = RwSignal::new(false);
     let press = move |_| {
         if is_asking.get_untracked() { on_click() } else { is_asking.set(true) }

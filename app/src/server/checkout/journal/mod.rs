@@ -15,7 +15,7 @@ mod worth;
 pub use heard::{Confinement, Guard};
 pub use undo::{Direction, UndoError};
 
-use crate::server::store::{Log, Mirror, Result, StoreError, TurnLog};
+use crate::server::store::{Log, Mirror, Result, Store, StoreError, TurnLog};
 use compared::{Comparison, Mirroring};
 use heard::{Hearing, Losses, Tips};
 pub(super) use heard::{spawn_heard, unshare};
@@ -35,11 +35,15 @@ use workspace::{Origin, Workspace, WorkspacePath};
 
 /// No copy is kept of a larger file that a command changes.
 const MAX_FILE_BYTES: u64 = 10_000_000;
+const FOLDER: &str = "journal";
 const TOO_LARGE: &str = "too large, or unreadable";
 
 pub struct Journal {
     workspace: Arc<Workspace>,
     spools: PathBuf,
+    /// This server's part of the checkout's folder.
+    own_folder: PathBuf,
+    store: Option<Store>,
     mirroring: tokio::sync::Mutex<Mirroring>,
     /// Held from checking a file to replacing it.
     writing: SharedLock,
@@ -69,7 +73,9 @@ impl Journal {
     pub(super) fn new(workspace: Arc<Workspace>, folder: &Path, settings: &super::SandboxSettings) -> Self {
         Mirror::remove_former(folder);
         Self {
-            spools: folder.join("journal"),
+            spools: folder.join(FOLDER),
+            own_folder: settings.own_part(folder),
+            store: settings.store.clone(),
             mirroring: Mirroring::new(workspace.clone(), settings.own_part(folder)).into(),
             writing: settings.lock_at(folder.join("writing.lock")),
             settling: Mutex::default(),
@@ -85,13 +91,15 @@ impl Journal {
     }
 
     pub(super) fn losses(&self, questions: super::Questions) -> Losses {
-        Losses::new(questions, Tips::new(&self.spools))
+        let folder = self.own_folder.join(FOLDER);
+        let _ = std::fs::create_dir_all(&folder);
+        Losses::new(questions, Tips::new(&folder))
     }
 
     /// For when the server starts: saves the branches and stashes that an interrupted command had let go of.
     pub async fn recover_tips(&self) {
-        let folder = self.spools.clone();
-        blocking(move || Tips::recover(&folder)).await;
+        let folder = self.own_folder.clone();
+        blocking(move || recover_tips_in(&folder)).await;
     }
 
     pub(super) async fn start_heard(
@@ -146,7 +154,15 @@ impl Journal {
 
     /// Keeps other conversations from writing, so that a file which has been checked stays as it is.
     pub async fn hold_writes(&self) -> SharedGuard {
-        self.writing.lock().await
+        let held = self.writing.lock().await;
+        // A server that has been struck off is about to stop its work, and must do no more of it.
+        if let Some(store) = &self.store
+            && store.confirm_leases().await.is_err()
+        {
+            drop(held);
+            return std::future::pending().await;
+        }
+        held
     }
 
     /// Records what `write` does to one file. `held` is let go of as soon as that is done.
@@ -262,6 +278,11 @@ impl Journal {
     fn place(&self, path: &str) -> WorkspacePath {
         place(&self.workspace, path)
     }
+}
+
+/// `folder` is that of a server which runs no command. Blocks.
+pub(super) fn recover_tips_in(folder: &Path) {
+    Tips::recover(&folder.join(FOLDER));
 }
 
 fn place(workspace: &Workspace, path: &str) -> WorkspacePath {

@@ -94,7 +94,7 @@ impl Server {
         self.launcher.tasks.spawn(async move { server.connect().await });
     }
 
-    async fn connect(&self) {
+    pub async fn connect(&self) {
         self.complaint.lock().clear();
         self.was_refused.store(false, Relaxed);
         let connecting = async {
