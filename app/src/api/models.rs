@@ -23,8 +23,8 @@ pub async fn list() -> Result<ModelList, ApiError> {
 #[server(name = SaveCall, prefix = "/ui", endpoint = "models", protocol = Api<Post, OwnerOnly>)]
 pub async fn save(#[server(flatten)] params: ModelParams) -> Result<ModelList, ApiError> {
     let Context { site, .. } = Context::get()?;
-    audit(&site, format!("Save the model {}", params.name)).await?;
     site.app.models.save(&params)?;
+    audit(&site, format!("Save the model {}", params.name)).await?;
     Ok(changed(&site))
 }
 
@@ -37,8 +37,8 @@ pub async fn save(#[server(flatten)] params: ModelParams) -> Result<ModelList, A
 #[server(name = RemoveCall, prefix = "/ui", endpoint = "models", protocol = Api<Delete, OwnerOnly>)]
 pub async fn remove(id: String) -> Result<ModelList, ApiError> {
     let Context { site, .. } = Context::get()?;
-    audit(&site, format!("Remove the model {id}")).await?;
     site.app.models.remove(&id)?;
+    audit(&site, format!("Remove the model {id}")).await?;
     Ok(changed(&site))
 }
 
@@ -51,8 +51,8 @@ pub async fn remove(id: String) -> Result<ModelList, ApiError> {
 #[server(name = RestoreCall, prefix = "/ui", endpoint = "models/restore", protocol = Api<PostQuery, OwnerOnly>)]
 pub async fn restore(id: String) -> Result<ModelList, ApiError> {
     let Context { site, .. } = Context::get()?;
-    audit(&site, format!("Restore the model {id}")).await?;
     site.app.models.restore(&id)?;
+    audit(&site, format!("Restore the model {id}")).await?;
     Ok(changed(&site))
 }
 
@@ -65,8 +65,8 @@ pub async fn restore(id: String) -> Result<ModelList, ApiError> {
 #[server(name = DefaultCall, prefix = "/ui", endpoint = "models/default", protocol = Api<PostQuery, OwnerOnly>)]
 pub async fn choose_default(id: String) -> Result<ModelList, ApiError> {
     let Context { site, .. } = Context::get()?;
-    audit(&site, format!("Make the model {id} the default")).await?;
     site.app.models.choose_default(&id)?;
+    audit(&site, format!("Make the model {id} the default")).await?;
     Ok(changed(&site))
 }
 

@@ -88,17 +88,19 @@ fn spent(budget: &Budget) -> Failure {
 }
 
 impl Purse {
-    /// `demand` is awaited only if there is a budget.
+    /// `demand` is awaited only if there is a budget, and `say_waiting` only if others' reservations are in the way.
     pub async fn reserve(
         &self,
         endpoint: &Endpoint,
         demand: impl Future<Output = Demand>,
+        say_waiting: impl Future<Output = Result<(), StoreError>>,
     ) -> Result<Reservation, BudgetError> {
         let mut all = self.store.budgets().await?;
         if all.is_empty() {
             return Ok(Reservation { endpoint: endpoint.clone(), held: None });
         }
         let demand = demand.await;
+        let mut say_waiting = Some(say_waiting);
         loop {
             let budgets = Budget::binding(&all, self.user);
             if demand.prices.is_none() && budgets.iter().any(|budget| budget.unit == Unit::Money) {
@@ -112,6 +114,9 @@ impl Purse {
             let trying = tokio::spawn(async move { purse.try_reserve(&endpoint, &budgets, demand).await });
             if let Some(reservation) = trying.await.map_err(StoreError::internal)?? {
                 return Ok(reservation);
+            }
+            if let Some(saying) = say_waiting.take() {
+                saying.await?;
             }
             tokio::time::sleep(PAUSE_WHILE_RESERVED.mul_f64(rand::random_range(1.0..3.0))).await;
             all = self.store.budgets().await?;
@@ -148,7 +153,8 @@ impl Purse {
         endpoint: &Endpoint,
         text: String,
     ) -> Result<Result<(String, Option<Spending>), ModelError>, BudgetError> {
-        let mut reservation = Box::pin(self.reserve(endpoint, Box::pin(endpoint.demand_of_text(&text)))).await?;
+        let mut reservation =
+            Box::pin(self.reserve(endpoint, Box::pin(endpoint.demand_of_text(&text)), async { Ok(()) })).await?;
         let outcome = reservation.endpoint.complete(text).await;
         match &outcome {
             Ok((answer, spending)) => {

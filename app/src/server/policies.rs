@@ -108,7 +108,8 @@ impl Policies {
         })
     }
 
-    /// For the projects that the user may not know of or change, which may lie within this one, or among the system's folders.
+    /// For the projects that the user may not know of or change. They may lie within this one, or among the
+    /// system's folders.
     fn hiding_rules(&self, checkout: &Checkout, user: &User) -> Vec<String> {
         let own_root = checkout.workspace().seen_at();
         let mut rules = Vec::new();

@@ -29,7 +29,7 @@ async fn the_sub_agent_gets_only_its_task_and_the_agent_only_the_report() {
     nested.retain(|request| !request.json.contains(r#""name":"Explore""#));
     let prompts: Vec<&str> = nested.iter().map(|request| request.prompt.as_str()).collect();
     assert_eq!(prompts, [TASK, TASK]);
-    assert_eq!(nested[0].tools, ["Read", "Grep", "Glob", "Outline", "History"]);
+    assert_eq!(nested[0].tools, ["Read", "Search", "Grep", "Glob", "Outline", "History"]);
     assert!(!nested[0].json.contains("Something earlier"));
     assert!(nested[1].results[0].contains("alpha"));
     assert_eq!(app.model.last().results, ["It is at a.txt:2."]);
@@ -160,8 +160,7 @@ async fn its_conversation_can_be_read_by_whoever_reads_the_parent_and_is_in_no_l
     app.api.delete(&chat.path(""), json!({})).await;
     assert_eq!(status(&app.api).await, 404);
     app.api.post(&chat.path("/erase"), json!({})).await;
-    let store = std::fs::read(app.data_path("codumentor.db")).unwrap();
-    assert!(!String::from_utf8_lossy(&store).contains("Found the quince"));
+    assert!(!app.store_holds("Found the quince").await);
 }
 
 #[tokio::test]

@@ -158,7 +158,8 @@ proptest! {
         length in 1..5_usize,
         edits in prop::collection::vec((0..3, 0..40_usize), 0..6),
     ) {
-        let line = |n| if n % 4 == 3 { "}".into() } else { format!("a statement with the number {n} and enough letters") };
+        let line =
+            |n| if n % 4 == 3 { "}".into() } else { format!("a statement with the number {n} and more letters") };
         let old: Vec<String> = (0..30).map(line).collect();
         let mut new: Vec<(String, usize)> = old.iter().cloned().zip(0..).collect();
         for (kind, place) in edits {
@@ -174,14 +175,18 @@ proptest! {
         let lines = format!("L{}-L{}", at + 1, at + length);
         let (state, place) = follow(&lines, &[("a.rs", &old.join("\n"))], &[("a.rs", &now.join("\n"))]);
         match state {
-            Unchanged | Moved => prop_assert_eq!(Some(place), truth.map(|at| format!("a.rs:{}-{}", at + 1, at + length))),
+            Unchanged | Moved => {
+                prop_assert_eq!(Some(place), truth.map(|at| format!("a.rs:{}-{}", at + 1, at + length)));
+            }
             _ if old[at..at + length] == ["}"] => {}
-_ => prop_assert_eq!(truth, None),
+            _ => prop_assert_eq!(truth, None),
         }
     }
 
     #[test]
-    fn any_text_survives_being_recorded_and_renumbered(text in "(\\[|\\]|\\(|\\)|`|é|\n|: |1|/a.rs#L1|<|>|\\\\|!){0,25}") {
+    fn any_text_survives_being_recorded_and_renumbered(
+        text in "(\\[|\\]|\\(|\\)|`|é|\n|: |1|/a.rs#L1|<|>|\\\\|!){0,25}",
+    ) {
         let guide = written(&text, &[("a.rs", CHECKS)]);
         let count = guide.links.len();
         let fixed = among(&[("a.rs", &format!("\n{CHECKS}"))], |files| guide.renumbered(files));

@@ -4,8 +4,6 @@ use crate::endpoint::Facts;
 use crate::{Endpoint, Prompt, cost};
 use protocol::Usage;
 
-/// Code and prose have three to four. This leaves room for what is denser.
-const BYTES_PER_TOKEN: usize = 2;
 const TOKENS_PER_IMAGE: u64 = 3000;
 /// Where the config gives no `max_output_tokens`.
 const USUAL_REPLY_TOKENS: u64 = 16_000;
@@ -24,20 +22,26 @@ pub struct Demand {
     pub prices: Option<(f64, f64)>,
 }
 
+/// Words have three to four letters to a token. A digit or any other byte may be a token of its own.
+fn most_tokens(text: &str) -> u64 {
+    let of_words = text.bytes().filter(|byte| byte.is_ascii_alphabetic() || *byte == b' ').count();
+    (text.len() - of_words / 2) as u64
+}
+
 impl Endpoint {
     pub async fn demand(&self, prompt: &Prompt<'_>) -> Demand {
         self.learn_price().await;
         let facts = self.facts.lock().clone();
-        let image_bytes: usize = prompt.images.values().map(String::len).sum();
-        let bytes = self.body(prompt, &facts).to_string().len().saturating_sub(image_bytes);
-        let input_tokens = (bytes / BYTES_PER_TOKEN) as u64 + prompt.images.len() as u64 * TOKENS_PER_IMAGE;
+        let of_images: u64 = prompt.images.values().map(|image| most_tokens(image)).sum();
+        let of_text = most_tokens(&self.body(prompt, &facts).to_string()).saturating_sub(of_images);
+        let input_tokens = of_text + prompt.images.len() as u64 * TOKENS_PER_IMAGE;
         self.demand_of(input_tokens, &facts, prompt.may_wait)
     }
 
     /// For [`Self::complete`].
     pub async fn demand_of_text(&self, text: &str) -> Demand {
         self.learn_price().await;
-        let demand = self.demand_of((text.len() / BYTES_PER_TOKEN) as u64, &self.facts.lock().clone(), false);
+        let demand = self.demand_of(most_tokens(text), &self.facts.lock().clone(), false);
         Demand { least_output_tokens: LEAST_SUMMARY_TOKENS, ..demand }
     }
 

@@ -269,6 +269,7 @@ impl Endpoint {
             send(authorised.headers(self.additions.headers.clone()), patience).await
         };
         let key = self.key.get().await?;
+        key.iter().chain(&self.additions.secrets).for_each(|secret| support::note_secret(secret));
         let again = request.try_clone();
         match (attempt(request, key.as_deref()).await, again) {
             (Err(error), Some(again))

@@ -124,7 +124,8 @@ mod tests {
 
     #[test]
     fn a_definition_has_its_comment_and_a_heading_its_text() {
-        let code = "use a;\n\n/// One.\n#[inline]\nfn one() {\n}\n\nfn two() {\n    1\n}\nconst A: u8 = 1;\nconst B: u8 = 2;\n";
+        let code = "use a;\n\n/// One.\n#[inline]\nfn one() {\n}\n\nfn two() {\n    1\n}\n\
+            const A: u8 = 1;\nconst B: u8 = 2;\n";
         assert_eq!(ranges("a.rs", code), [0..1, 2..6, 7..10, 10..12]);
         assert_eq!(ranges("a.md", "# A\none\n```sh\n# no\n```\n\n## B\ntwo\nthree\n"), [0..5, 6..9]);
         assert_eq!(ranges("a.log", &"line\n".repeat(100)), [0..50, 50..100]);

@@ -24,7 +24,8 @@ const MAX_MERGED_PASSAGES: usize = 5000;
 #[derive(Clone, Copy)]
 pub enum Field {
     Text,
-    /// The words in the names of its definitions. The passage with a file's first definition has those of the file's own too.
+    /// The words in the names of its definitions. The passage with a file's first definition has those of the
+    /// file's own too.
     Names,
     Version,
     Lines,

@@ -7,7 +7,7 @@ mod text;
 mod variables;
 
 pub use clock::{Clock, system_millis};
-pub use secrets::without_likely_secrets;
+pub use secrets::{note_secret, without_likely_secrets};
 pub use shared_lock::{SharedGuard, SharedLock};
 pub use text::{clip, counted, join_clipped};
 pub use variables::{with_variables, without_secrets};

@@ -1,7 +1,10 @@
-//! Taking what looks like a secret out of a command, when nothing says which secrets there are.
+//! Taking secrets out of a command: those that this process knows, and what looks like one.
 
 use regex::Regex;
-use std::sync::LazyLock;
+use std::collections::BTreeSet;
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+static KNOWN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
 /// Each keeps its first group, and loses the rest.
 const PATTERNS: [&str; 10] = [
@@ -20,9 +23,15 @@ const PATTERNS: [&str; 10] = [
     r"(\b)[A-Za-z0-9+]{48,}={0,2}",
 ];
 
+/// For as long as the process runs.
+pub fn note_secret(secret: &str) {
+    KNOWN.lock().unwrap_or_else(PoisonError::into_inner).insert(secret.to_owned());
+}
+
 pub fn without_likely_secrets(text: &str) -> String {
+    let text = crate::without_secrets(text, KNOWN.lock().unwrap_or_else(PoisonError::into_inner).iter());
     static ALL: LazyLock<[Regex; 10]> = LazyLock::new(|| PATTERNS.map(|own| Regex::new(own).expect("it is a pattern")));
-    ALL.iter().fold(text.to_owned(), |text, pattern| pattern.replace_all(&text, "${1}[secret]${end}").into_owned())
+    ALL.iter().fold(text, |text, pattern| pattern.replace_all(&text, "${1}[secret]${end}").into_owned())
 }
 
 #[cfg(test)]

@@ -3,14 +3,15 @@
 use super::ending::{Flow, unless_cancelled};
 use super::gate::{Clearance, Cleared, Gate};
 use super::hooks::Hooks;
-use super::places::Places;
+use super::places::{Place, Places};
 use crate::server::plugins::Hook;
-use crate::server::store::Result;
+use crate::server::store::{Log, Result};
 use crate::server::tools::{self, Change, Workbench};
 use futures::future::join_all;
 use models::Exchange;
 use protocol::{CallId, EventBody, ToolCompletion, ToolStatus};
 use serde_json::json;
+use std::convert::Infallible;
 use std::sync::Arc;
 use tokio::sync::Semaphore;
 
@@ -71,7 +72,12 @@ impl CallRunner {
                 place = Some(unless_cancelled(&bench.cancel, taking).await?);
             }
             if !(has_to_wait && cleared.context.live_policy.is_outdated()) {
-                break (attempt(*cleared).await?, place);
+                let watched = place.as_mut().filter(|_| self.places.are_limited(user));
+                let outcome = tokio::select! {
+                    outcome = attempt(*cleared) => outcome?,
+                    never = give_way_when_asking(watched, &bench.turn.log) => match never {},
+                };
+                break (outcome, place);
             }
         };
         match attempt {
@@ -95,6 +101,19 @@ impl CallRunner {
             }
         }
     }
+}
+
+/// A running command may ask about a host, and wait for hours.
+async fn give_way_when_asking(place: Option<&mut Place>, log: &Log) -> Infallible {
+    if let Some(place) = place
+        && let Ok((status, seq)) = log.status_with_seq().await
+    {
+        let mut events = log.subscribe(seq);
+        let is_request = |json: &str| json.contains(r#""type":"permission.requested""#);
+        while status.pending_permissions.is_empty() && events.next().await.is_ok_and(|own| !is_request(&own.json)) {}
+        place.give_way();
+    }
+    std::future::pending().await
 }
 
 async fn attempt(cleared: Cleared) -> Result<Attempt> {

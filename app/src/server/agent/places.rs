@@ -1,6 +1,5 @@
 //! How many turns work at once. A turn holds a place while it asks a model or runs a call that changes something, and
-//! so not while it waits for a person. Each user queues for their own places first, so nobody can fill the server's
-//! queue.
+//! so not while it waits for a person. A user has one turn at most in the server's queue, so users go in turn.
 
 use parking_lot::Mutex;
 use protocol::UserId;
@@ -14,36 +13,69 @@ const USUAL_FOR_A_USER: usize = 8;
 
 pub struct Places {
     for_a_user: Option<usize>,
-    by_user: Mutex<HashMap<UserId, Arc<Semaphore>>>,
+    by_user: Mutex<HashMap<UserId, Arc<Own>>>,
     all: Arc<Semaphore>,
-    count: usize,
+    is_limited: bool,
+    /// Each place that is taken has a clone.
+    at_work: Arc<()>,
     is_draining: AtomicBool,
 }
 
-pub struct Place(#[allow(dead_code, reason = "it is held for its drop")] [Option<OwnedSemaphorePermit>; 2]);
+struct Own {
+    places: Arc<Semaphore>,
+    /// Held by the user's one turn in the server's queue.
+    queueing: tokio::sync::Mutex<()>,
+}
+
+pub struct Place {
+    permits: Vec<OwnedSemaphorePermit>,
+    _at_work: Arc<()>,
+}
+
+impl Place {
+    /// For a command that has begun to wait for a person. A server that drains still waits for it.
+    pub fn give_way(&mut self) {
+        self.permits.clear();
+    }
+}
 
 impl Places {
     pub fn new(for_a_user: Option<usize>, in_all: Option<usize>) -> Self {
-        let count = in_all.unwrap_or(Semaphore::MAX_PERMITS);
-        let all = Arc::new(Semaphore::new(count));
-        Self { for_a_user, by_user: Mutex::default(), all, count, is_draining: false.into() }
+        Self {
+            for_a_user,
+            by_user: Mutex::default(),
+            all: Arc::new(Semaphore::new(in_all.unwrap_or(Semaphore::MAX_PERMITS))),
+            is_limited: for_a_user.or(in_all).is_some(),
+            at_work: Arc::default(),
+            is_draining: false.into(),
+        }
     }
 
-    fn of(&self, user: UserId) -> Arc<Semaphore> {
+    fn of(&self, user: UserId) -> Arc<Own> {
         let usual = if user == UserId::OWNER { Semaphore::MAX_PERMITS } else { USUAL_FOR_A_USER };
-        let new = || Arc::new(Semaphore::new(self.for_a_user.unwrap_or(usual)));
+        let places = || Arc::new(Semaphore::new(self.for_a_user.unwrap_or(usual)));
+        let new = || Arc::new(Own { places: places(), queueing: tokio::sync::Mutex::default() });
         self.by_user.lock().entry(user).or_insert_with(new).clone()
     }
 
+    pub fn are_limited(&self, user: UserId) -> bool {
+        self.is_limited || user != UserId::OWNER
+    }
+
     pub fn are_taken(&self, user: UserId) -> bool {
-        self.all.available_permits() == 0 || self.of(user).available_permits() == 0
+        self.all.available_permits() == 0 || self.of(user).places.available_permits() == 0
     }
 
     /// While the server drains, a turn stays here for another server to go on with. An unattended one cannot be handed
     /// over, as its client hangs on this server.
     pub async fn take(&self, user: UserId, is_unattended: bool) -> Place {
-        let own = self.of(user).acquire_owned().await.ok();
-        let place = Place([own, self.all.clone().acquire_owned().await.ok()]);
+        let own = self.of(user);
+        let mut permits = Vec::from_iter(own.places.clone().acquire_owned().await);
+        {
+            let _queueing = own.queueing.lock().await;
+            permits.extend(self.all.clone().acquire_owned().await);
+        }
+        let place = Place { permits, _at_work: self.at_work.clone() };
         if self.is_draining() && !is_unattended {
             drop(place);
             return std::future::pending().await;
@@ -60,6 +92,6 @@ impl Places {
     }
 
     pub fn are_free(&self) -> bool {
-        self.all.available_permits() == self.count
+        Arc::strong_count(&self.at_work) == 1
     }
 }

@@ -170,7 +170,9 @@ impl ModelStep {
             cache_key: Some(self.link.turn.log.id().as_str()),
             may_wait,
         };
-        let reserving = Box::pin(self.link.purse.reserve(endpoint, Box::pin(endpoint.demand(&prompt))));
+        let saying =
+            self.link.say_waiting("Waiting for room in the budget, which other turns have reserved…".to_owned(), None);
+        let reserving = Box::pin(self.link.purse.reserve(endpoint, Box::pin(endpoint.demand(&prompt)), saying));
         let mut reservation = self.link.unless_cancelled(reserving).await??;
         let stream = match self.link.unless_cancelled(reservation.endpoint.stream(&prompt)).await? {
             Ok(stream) => stream,

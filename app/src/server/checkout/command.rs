@@ -149,7 +149,7 @@ impl Checkout {
         self.sandbox.localhost(&ConversationId::from("probe"), &layout).await.err()
     }
 
-    /// For the script's first line, so that its line numbers stay. Where the host refuses one, the command runs without.
+    /// For the script's first line, so that its line numbers stay. The host may refuse either.
     fn limits_in_bash(&self) -> String {
         let limits = self.settings.limits;
         let memory = limits.command_memory_mb.map(|megabytes| format!("-d {}", u64::from(megabytes.get()) * 1024));

@@ -20,7 +20,7 @@ pub struct Oidc {
     pub name: Option<String>,
     scopes: Option<Vec<String>>,
     groups_claim: Option<String>,
-    pub prompt: Option<String>,
+    prompt: Option<String>,
     recheck_s: Option<std::num::NonZeroU32>,
     groups: BTreeMap<String, Grant>,
 }
@@ -63,6 +63,12 @@ impl Oidc {
 
     pub fn scopes(&self) -> Vec<String> {
         self.scopes.clone().unwrap_or_else(|| ["profile", "groups", "offline_access"].map(String::from).into())
+    }
+
+    /// By the standard, a provider gives no refresh token without `consent`. An empty text sends none.
+    pub fn prompt(&self) -> Option<&str> {
+        let usual = self.scopes().iter().any(|scope| scope == "offline_access").then_some("consent");
+        self.prompt.as_deref().or(usual).filter(|prompt| !prompt.is_empty())
     }
 
     pub fn groups_claim(&self) -> &str {

@@ -25,9 +25,10 @@ fn download(kind: &str, name: &str, body: impl Into<Body>) -> Response {
     ([(header::CONTENT_TYPE, kind.to_owned()), (header::CONTENT_DISPOSITION, disposition)], body.into()).into_response()
 }
 
-/// A spreadsheet would take it for a formula, or for a number, without the apostrophe.
+/// A spreadsheet would take it for a formula or a value without the apostrophe.
 fn as_text(cell: &str) -> String {
-    let is_plain = cell.chars().next().is_none_or(char::is_alphabetic);
+    let is_truth = ["true", "false"].contains(&cell.to_lowercase().as_str());
+    let is_plain = cell.chars().next().is_none_or(char::is_alphabetic) && !is_truth;
     if is_plain { cell.to_owned() } else { format!("'{cell}") }
 }
 

@@ -50,14 +50,14 @@ pub async fn edit_memory(
     Body(params): Body<MemoryParams>,
 ) -> Result<Json<Empty>> {
     let text = super::site::memory_text(&params.text)?;
-    site.app.store.edit_memory(user.id, memory_id(&id)?, &text).await?;
+    site.app.store.edit_memory(&user, memory_id(&id)?, &text).await?;
     done()
 }
 
 /// Delete a memory
 #[utoipa::path(delete, path = "/ui/memories/{memory_id}", responses((status = OK, body = Empty)))]
 pub async fn forget(site: Shared, Caller(user): Caller, Last(id): Last) -> Result<Json<Empty>> {
-    site.app.store.forget(user.id, memory_id(&id)?).await?;
+    site.app.store.forget(&user, memory_id(&id)?).await?;
     done()
 }
 

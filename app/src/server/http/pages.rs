@@ -1,5 +1,6 @@
 //! Rendering pages. All that a page needs is fetched first, drawn, and handed to it for hydration.
 
+use super::login::{Credentials, show_form};
 use super::site::access::header_text;
 use super::site::extract::base_path;
 use super::site::{Shared, Site, route_not_found};
@@ -21,9 +22,14 @@ pub async fn page(site: Shared, request: Request) -> Result<Response> {
         }
         return Ok((StatusCode::NOT_FOUND, render(&site, base, ui::not_found_page).await).into_response());
     };
-    let Some(user) = site.caller(&request.headers).await? else {
-        let wanted = request.uri.path_and_query().map_or("/", |path| path.as_str());
-        return Ok(Redirect::to(&base.login_url(wanted)).into_response());
+    let wanted = request.uri.path_and_query().map_or("/", |path| path.as_str());
+    let user = match site.caller(&request.headers).await {
+        Ok(Some(user)) => user,
+        Ok(None) => return Ok(Redirect::to(&base.login_url(wanted)).into_response()),
+        Err(error) => {
+            let typed = Credentials { redirect: Some(wanted.to_owned()), ..Credentials::default() };
+            return show_form(&site, &request.headers, typed, Some(error)).await;
+        }
     };
     site.app.checkouts.default_checkout().workspace().prepare_paths();
     let boot = boot(&site, user, base.clone(), &route).await?;

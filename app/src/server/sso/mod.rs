@@ -12,6 +12,7 @@ use provider::{CALLBACK, Provider, Testimony};
 use std::sync::Arc;
 use std::time::Duration;
 use support::Clock;
+use unicode_normalization::UnicodeNormalization;
 
 /// While the provider does not answer, it is asked about one user this often at most.
 const PAUSE_BETWEEN_CHECKS: Millis = 35_000;
@@ -169,7 +170,7 @@ impl Sso {
 
 /// With the signs that a local account's name may have, as it goes into commits and addresses.
 fn tidy_name(name: &str) -> String {
-    let signs = name.trim().chars().map(|sign| if sign == ' ' { '.' } else { sign });
+    let signs = name.trim().nfkd().map(|sign| if sign == ' ' { '.' } else { sign });
     let signs = signs.filter(|sign| sign.is_ascii_alphanumeric() || "._-@".contains(*sign));
     let name: String = signs.skip_while(|sign| !sign.is_ascii_alphanumeric()).take(MAX_NAME_CHARS).collect();
     if name.is_empty() { "user".to_owned() } else { name }

@@ -102,7 +102,7 @@ impl<'a> Provider<'a> {
         let mut request = self.client.authorize_url(flow, CsrfToken::new_random, Nonce::new_random);
         let scopes = self.config.scopes().into_iter().filter(|scope| scope != "openid");
         request = request.add_scopes(scopes.map(Scope::new)).set_pkce_challenge(challenge);
-        if let Some(prompt) = &self.config.prompt {
+        if let Some(prompt) = self.config.prompt() {
             request = request.add_extra_param("prompt", prompt);
         }
         let (url, state, nonce) = request.url();
@@ -164,7 +164,9 @@ impl<'a> Provider<'a> {
         if claims["sub"] != subject.as_str() {
             return Err(SsoError::Refused("the provider spoke of someone else".to_owned()));
         }
-        let name = ["preferred_username", "email", "name"].iter().find_map(|claim| claims[claim].as_str());
+        let has_letters = |name: &&str| name.contains(|sign: char| sign.is_ascii_alphanumeric());
+        let name =
+            ["preferred_username", "email", "name"].iter().find_map(|claim| claims[claim].as_str().filter(has_letters));
         Ok(Testimony {
             name: name.unwrap_or(&subject).to_owned(),
             groups: self.groups_in(&claims).unwrap_or_default(),

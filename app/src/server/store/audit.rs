@@ -4,10 +4,8 @@
 use super::conversations::Key;
 use super::database::{Connection, Lock, Query, query, query_as, query_scalar};
 use super::{Audience, Log, Result, Store, fold, from_word, to_word};
-use crate::transcript::ToolCall;
-use protocol::{
-    Approval, AuditEntry, AuditFilter, AuditKind, Decision, Event, EventBody, ItemId, Millis, Topic, UserId,
-};
+use crate::transcript::{Status, ToolCall};
+use protocol::{AuditEntry, AuditFilter, AuditKind, Decision, Event, EventBody, ItemId, Millis, Topic, UserId};
 use support::{clip, without_likely_secrets};
 
 const MAX_DETAIL_BYTES: usize = 4000;
@@ -108,12 +106,12 @@ impl Log {
     }
 }
 
-/// `approval` is the conversation's level before the events.
+/// `status` is from before the events.
 pub(super) async fn note_events(
     connection: &mut Connection,
     conversation: Key,
     events: &[Event],
-    approval: Approval,
+    status: &Status,
 ) -> Result<()> {
     for event in events {
         let mut allowed_by = "";
@@ -125,11 +123,12 @@ pub(super) async fn note_events(
             }
             EventBody::Granted { rules } => Some((AuditKind::Rules, format!("Grant {}", rules.join(", ")))),
             EventBody::GrantRevoked { rule } => Some((AuditKind::Rules, format!("Revoke {rule}"))),
-            EventBody::PermissionResolved { decision: Decision::AllowConversation, why, .. } => {
+            EventBody::PermissionResolved { decision: Decision::AllowConversation, why, request_id, .. } => {
                 allowed_by = why;
-                Some((AuditKind::Rules, "Allow similar calls in the conversation".to_owned()))
+                let request = status.pending_permissions.iter().find(|own| own.request_id == *request_id);
+                request.map(|own| (AuditKind::Rules, format!("Grant {}", own.similar.join(", "))))
             }
-            EventBody::Configured { approval: now, .. } if *now != approval => {
+            EventBody::Configured { approval: now, .. } if *now != status.approval => {
                 Some((AuditKind::Rules, format!("Set the approval level to {}", to_word(now)?)))
             }
             EventBody::TurnUndone { redo, .. } => {

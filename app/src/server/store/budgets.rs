@@ -3,7 +3,8 @@
 use super::database::{Connection, Lock, patiently, query, query_as};
 use super::usage::day_of;
 use super::{Audience, Result, Store, from_json, to_json};
-use protocol::{AuditKind, Budget, Period, Topic, Unit, UserId};
+use protocol::{AuditKind, Budget, Period, Topic, Unit, Usage, UserId};
+use std::collections::BTreeMap;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Amount {
@@ -34,11 +35,16 @@ impl Store {
         let mut statements = vec![Self::new_setting("budgets", to_json(&budgets)?)];
         statements.push(self.entry(UserId::OWNER, AuditKind::Settings, &format!("Budgets: {}", to_json(&budgets)?)));
         if self.budgets().await?.is_empty() {
-            statements.push(query("DELETE FROM charges"));
+            let mut sums: BTreeMap<(String, i64), Usage> = BTreeMap::new();
             for used in self.usage_by_day(None, &self.first_day(Period::Month)).await? {
-                let amount = Amount { tokens: used.usage.tokens() as f64, money: used.usage.cost.unwrap_or(0.0) };
-                let insert = query(CHARGE).bind(used.day).bind(used.user_id.0);
-                statements.push(insert.bind(amount.tokens).bind(amount.money));
+                sums.entry((used.day, used.user_id.0)).or_default().add(used.usage);
+            }
+            // What an earlier budget was charged includes stopped replies, and so may be more.
+            let sql = "INSERT INTO charges VALUES (?1, ?2, ?3, ?4) ON CONFLICT (day, user) DO UPDATE
+                SET tokens = ?3, money = ?4 WHERE charges.tokens < ?3";
+            for ((day, user), sum) in sums {
+                statements
+                    .push(query(sql).bind(day).bind(user).bind(sum.tokens() as f64).bind(sum.cost.unwrap_or(0.0)));
             }
         }
         self.writer.together(Lock::Budgets, &statements).await?;
@@ -118,6 +124,3 @@ impl Store {
         Ok(())
     }
 }
-
-const CHARGE: &str = "INSERT INTO charges VALUES (?, ?, ?, ?) ON CONFLICT (day, user) DO UPDATE
-    SET tokens = charges.tokens + excluded.tokens, money = charges.money + excluded.money";

@@ -112,11 +112,20 @@ impl Store {
         Ok(is_new)
     }
 
-    pub async fn edit_memory(&self, user: UserId, id: MemoryId, text: &str) -> Result<()> {
+    /// Whether it is a preference, and its project.
+    async fn find_memory(&self, user: &User, id: MemoryId) -> Result<(bool, String)> {
         let sql = "SELECT is_preference, project FROM memories JOIN conversations ON key = conversation
-            WHERE memories.id = ?";
-        let row: Option<(bool, String)> = query_as(sql).bind(id.0).fetch_optional(&self.readers).await?;
-        let (is_preference, project) = row.unwrap_or_default();
+            WHERE memories.id = ? AND memories.user = ?";
+        let row: Option<(bool, String)> =
+            query_as(sql).bind(id.0).bind(user.id.0).fetch_optional(&self.readers).await?;
+        let may_know =
+            |(is_preference, project): &(bool, String)| *is_preference || user.may_know(&project.as_str().into());
+        row.filter(may_know).ok_or(StoreError::MemoryNotFound)
+    }
+
+    pub async fn edit_memory(&self, user: &User, id: MemoryId, text: &str) -> Result<()> {
+        let (is_preference, project) = self.find_memory(user, id).await?;
+        let user = user.id;
         let essence = essence(text, is_preference, &project);
         let statements = [
             query("UPDATE memories SET text = ? WHERE user = ? AND id = ?").bind(text).bind(user.0).bind(id.0),
@@ -131,7 +140,9 @@ impl Store {
         found(exists.into())
     }
 
-    pub async fn forget(&self, user: UserId, id: MemoryId) -> Result<()> {
+    pub async fn forget(&self, user: &User, id: MemoryId) -> Result<()> {
+        self.find_memory(user, id).await?;
+        let user = user.id;
         let statement = query("DELETE FROM memories WHERE user = ? AND id = ?");
         let done = statement.bind(user.0).bind(id.0).execute(&self.writer).await?;
         self.announce(Topic::Memories, Audience::Only(user));

@@ -195,12 +195,12 @@ impl Writer {
         let written = insert(connection, conversation, drafts, at).await?;
         let seat = self.cluster.as_ref().map_or(0, |cluster| cluster.seat);
         usage::count(connection, conversation, &written.events, seat).await?;
-        let approval = folded.status.approval;
+        audit::note_events(connection, conversation, &written.events, &folded.status).await?;
         match folded.save_with(connection, conversation, &written.events).await {
             Err(StoreError::StaleFold) => drop(fold::refold(connection, conversation).await?),
             saved => saved?,
         }
-        audit::note_events(connection, conversation, &written.events, approval).await?;
+
         if written.events.iter().any(|event| matches!(event.body, EventBody::TurnStarted(_))) {
             let update = query("UPDATE conversations SET updated_at = ? WHERE key = ?");
             update.bind(at).bind(conversation.0).execute(connection).await?;

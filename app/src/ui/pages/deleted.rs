@@ -68,11 +68,12 @@ pub fn DeletedPage() -> impl IntoView {
             "Its messages, attachments, memories and any branch will be gone. This cannot be undone."
         };
         let stays = move || if is_audited.get() { " The audit log keeps its commands and writes." } else { "" };
+        let warning = Signal::derive(move || warning.to_owned() + stays());
         view! {
             <li>
                 <div>{if title.is_empty() { "Untitled".to_owned() } else { title }}</div>
                 {button("quiet", "Restore", move || act(false))}
-                {confirmed_with("Delete for good", Signal::derive(move || warning.to_owned() + stays()), move || act(true))}
+                {confirmed_with("Delete for good", warning, move || act(true))}
             </li>
         }
     };

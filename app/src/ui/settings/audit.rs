@@ -23,7 +23,7 @@ fn entry(entry: AuditEntry, projects: Projects) -> AnyView {
         <li>
             <div>
                 <strong>{user}</strong> " " <span class="hint">{label(entry.kind)}</span> " "
-                <code>{revealed(&entry.detail)}</code>
+                <code inner_html=revealed(&entry.detail)></code>
                 <p class="hint">{facts.join(" · ")}</p>
             </div>
         </li>

@@ -81,7 +81,12 @@ fn plot(sums: Vec<(String, Usage)>) -> AnyView {
     };
     view! {
         <table class="plot">
-            <thead><tr><td></td><td></td><th scope="col">"Tokens"</th><th scope="col">"Cost"</th></tr></thead>
+            <thead>
+                <tr>
+                    <td></td> <td class="bar">{if is_priced { "Bars show cost" } else { "Bars show tokens" }}</td>
+                    <th scope="col">"Tokens"</th> <th scope="col">"Cost"</th>
+                </tr>
+            </thead>
             <tbody>{sums.into_iter().map(bar).collect_view()}</tbody>
             <tfoot>{row(("In all".to_owned(), total), 0)}</tfoot>
         </table>

@@ -184,20 +184,32 @@ pub(super) fn new_secret(secret: RwSignal<Option<String>>) -> AnyView {
 /// The user's role in each project.
 fn project_roles(id: UserId, admin: Admin, projects: Projects) -> AnyView {
     let user = Memo::new(move |_| admin.accounts.read().users.iter().find(|own| own.id == id).cloned());
-    let save = move |projects: ProjectAccess| {
-        let name = user.get_untracked().map(|own| own.name).unwrap_or_default();
-        let params = UserParams { projects: Some(projects), ..UserParams::default() };
-        admin.change(async move { api::accounts::change_user(&name, &params).await });
+    let in_turn = StoredValue::new(std::sync::Arc::new(futures::lock::Mutex::new(())));
+    // Each choice is made on the user as the one before has left them. `None` stands for all projects.
+    let save = move |choice: Option<(ProjectId, Option<Role>)>| {
+        let in_turn = in_turn.get_value();
+        let known = projects.list.get_untracked().projects;
+        admin.change(async move {
+            let _alone = in_turn.lock().await;
+            let Some(user) = api::accounts::list().await?.users.into_iter().find(|own| own.id == id) else {
+                return Ok(());
+            };
+            let access = choice.map_or(ProjectAccess::All, |(chosen, role)| {
+                let role_in = |project: &ProjectId| if *project == chosen { role } else { user.role_in(project) };
+                ProjectAccess::Only(
+                    known.into_iter().filter_map(|own| role_in(&own.id).map(|role| (own.id, role))).collect(),
+                )
+            });
+            api::accounts::change_user(&user.name, &UserParams { projects: Some(access), ..UserParams::default() })
+                .await
+        });
     };
     let picker = move |Project { id, name, .. }: Project| {
         let own = id.clone();
         let role = move || user.read().as_ref().and_then(|user| user.role_in(&own)).map_or("", Role::word);
         let choose = move |event: web_sys::Event| {
-            let Some(user) = user.get_untracked() else { return };
             let chosen = (!event_target_value(&event).is_empty()).then(|| chosen_role(&event));
-            let role_in = |other: &ProjectId| if *other == id { chosen } else { user.role_in(other) };
-            let all = projects.list.get_untracked().projects.into_iter();
-            save(ProjectAccess::Only(all.filter_map(|own| role_in(&own.id).map(|role| (own.id, role))).collect()));
+            save(Some((id.clone(), chosen)));
         };
         view! {
             <label class="field">
@@ -210,7 +222,7 @@ fn project_roles(id: UserId, admin: Admin, projects: Projects) -> AnyView {
     };
     let widen = move || {
         let is_limited = user.read().as_ref().is_some_and(|own| !own.projects.is_all());
-        is_limited.then(|| button("quiet", "All projects, later ones too", move || save(ProjectAccess::All)))
+        is_limited.then(|| button("quiet", "All projects, later ones too", move || save(None)))
     };
     let pickers = move || projects.list.get().projects.into_iter().map(picker).collect_view();
     view! { <div class="user-projects">{pickers} {widen}</div> }.into_any()

@@ -19,7 +19,10 @@ impl Projects {
         let fresh = api::projects::list().await?;
         // The role decides what is drawn all over the page. Drafts are in storage.
         let is_known = |id: &ProjectId| self.list.read_untracked().projects.iter().any(|own| own.id == *id);
-        if fresh.projects.iter().any(|own| is_known(&own.id) && own.is_read_only != self.is_read_only(&own.id)) {
+        let has_new_role =
+            fresh.projects.iter().any(|own| is_known(&own.id) && own.is_read_only != self.is_read_only(&own.id));
+        let has_first = self.list.read_untracked().projects.is_empty() && !fresh.projects.is_empty();
+        if has_new_role || has_first {
             crate::browser::reload();
         }
         if fresh != *self.list.read_untracked() {

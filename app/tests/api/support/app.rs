@@ -113,6 +113,15 @@ impl TestApp {
         self.database.is_some()
     }
 
+    /// In SQLite's file, or in PostgreSQL's events and items.
+    pub async fn store_holds(&self, text: &str) -> bool {
+        let Some(database) = &self.database else {
+            return String::from_utf8_lossy(&fs::read(self.data_path("codumentor.db")).unwrap()).contains(text);
+        };
+        let texts = "SELECT data FROM events UNION ALL SELECT item FROM items";
+        database.run(&format!("SELECT 1 FROM ({texts}) AS own WHERE data LIKE '%{text}%'")).await > 0
+    }
+
     pub async fn auto_approve(&self) {
         self.api.set_rules(json!({ "auto_approve": true })).await;
     }

@@ -27,14 +27,18 @@ fn a_grammar_gives_the_definitions() {
 
 #[test]
 fn the_layout_gives_them_in_other_languages() {
-    let cpp = "namespace n {\nclass API Cache : public Base {\n public:\n  Cache();\n  int size() const { return 1; }\n};\n\
+    let cpp = "namespace n {\nclass API Cache : public Base {\n public:\n  Cache();\n  \
+        int size() const { return 1; }\n};\n\
         Status Cache::Open(const Key& key,\n    int mode) {\n#if A\n  if (x) {\n  }\n#endif\n}\nclass Other;\n}";
     check("a.cc", cpp, "Cache:2-6 size:5-5 Open:7-13");
     check("a.h", cpp, "Cache:2-6 size:5-5 Open:7-13");
-    let sharp = "namespace N;\n[Flags]\npublic sealed class Retry<T>\n{\n    // class Not\n    public int Count { get; }\n    \
-        public async Task<T> RunAsync<U>(\n        int a)\n    {\n        foreach (var b in c)\n        {\n        }\n    }\n}";
+    let sharp = "namespace N;\n[Flags]\npublic sealed class Retry<T>\n{\n    // class Not\n    \
+        public int Count { get; }\n    \
+        public async Task<T> RunAsync<U>(\n        int a)\n    {\n        foreach (var b in c)\n        \
+            {\n        }\n    }\n}";
     check("a.cs", sharp, "Retry:3-14 Count:6-6 RunAsync:7-13");
-    let ruby = "module A\n  class B::Job < C\n    LIMIT = 1\n    def self.due?(at)\n      run(at) { 1 }\n    rescue E\n      \
+    let ruby = "module A\n  class B::Job < C\n    LIMIT = 1\n    def self.due?(at)\n      \
+        run(at) { 1 }\n    rescue E\n      \
         2\n    end\n  end\nend";
     check("a.rb", ruby, "A:1-10 Job:2-9 LIMIT:3-3 due:4-8");
     let php = "<?php\nfinal class A extends B\n{\n    public static function make(): self\n    {\n    }\n}";
@@ -74,7 +78,8 @@ fn the_layout_agrees_with_the_grammars() {
         ("a.py", "X = 1\nclass A:\n  \"\"\"Doc.\n\n  class no\n  \"\"\"\n  async def b(\n    self,\n  ):\n    c = 1\n"),
         (
             "a.rs",
-            "pub(crate) struct A<T>(T);\nimpl<T> B for A<T> {\n    const fn b()\n    where\n        T: C,\n    {\n    }\n}",
+            "pub(crate) struct A<T>(T);\nimpl<T> B for A<T> {\n    const fn b()\n    where\n        \
+            T: C,\n    {\n    }\n}",
         ),
         ("a.ts", "export const a = () => {\n  b(1);\n};\nexport class B {\n  async c(d: E): F {\n  }\n}"),
     ];

@@ -34,6 +34,14 @@ impl Site {
     }
 
     pub async fn caller(&self, headers: &HeaderMap) -> Result<Option<User>> {
+        match (self.claimed_user(headers).await?, &self.app.sso) {
+            (Some(user), Some(sso)) if user.is_external => Ok(sso.vouched(user).await?),
+            (user, _) => Ok(user.filter(|user| !user.is_external)),
+        }
+    }
+
+    /// Whether or not the identity provider still vouches for them.
+    async fn claimed_user(&self, headers: &HeaderMap) -> Result<Option<User>> {
         let store = &self.app.store;
         let user = match (bearer(headers), self.session_secret(headers)) {
             (Some(token), _) if self.is_owner_token(token) || self.has_door_key(headers) => {
@@ -43,10 +51,7 @@ impl Site {
             (None, Some(secret)) => store.session_user(&secret, &self.owner_token_digest).await?,
             (None, None) => None,
         };
-        match (user, &self.app.sso) {
-            (Some(user), Some(sso)) if user.is_external => Ok(sso.vouched(user).await?),
-            (user, _) => Ok(user.filter(|user| !user.is_external)),
-        }
+        Ok(user)
     }
 }
 
@@ -65,7 +70,11 @@ pub fn unauthorised() -> ApiError {
 }
 
 pub async fn require_user(site: Shared, mut request: Request, next: Next) -> Result<Response> {
-    let user = site.caller(request.headers()).await?.ok_or_else(unauthorised)?;
+    let user = match request.uri().path() {
+        "/ui/logout" => site.claimed_user(request.headers()).await?,
+        _ => site.caller(request.headers()).await?,
+    };
+    let user = user.ok_or_else(unauthorised)?;
     if !request.method().is_safe() && bearer(request.headers()).is_none() {
         check_origin(request.headers())?;
     }

@@ -38,6 +38,7 @@ pub struct Site {
 
 impl Site {
     pub fn new(app: Arc<App>, assets: Assets, owner_token: &str) -> Self {
+        support::note_secret(owner_token);
         Self {
             instance: app.data.instance(),
             responses: Default::default(),

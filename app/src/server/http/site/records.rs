@@ -48,7 +48,14 @@ impl Site {
             return Err(ApiError::invalid(format!("There are at most {MAX_BUDGETS} budgets, each of 0 or more.")));
         }
         let mut budgets: Vec<Budget> = Vec::new();
+        let known = self.app.store.budgets().await?;
         for budget in given {
+            if let Spender::User(id) = budget.of
+                && !known.contains(&budget)
+                && self.app.store.user(id).await?.is_none()
+            {
+                return Err(ApiError::invalid(format!("No user has the id {id}. List the users to see their ids.")));
+            }
             budgets.retain(|known| Budget { amount: budget.amount, ..*known } != budget);
             budgets.push(budget);
         }
