@@ -126,9 +126,12 @@ test("a turn under way reads and writes nothing more", async ({ server, model, a
   const turn = await busy(chat, together(read("egret.txt"), call("Grep", { pattern: "wading" }), write("late.txt")));
   await grant(server, { workspace: "member" });
   turn.release();
-  const results = () => model.requests.flatMap((request) => request.results);
-  await expect.poll(results).toHaveLength(3);
-  expect(results().join()).not.toContain("heron");
+  await expect.poll(async () => (await server.api.request("GET", "/metrics")).body).toMatch(/^codumentor_turns_running 0$/m);
+  await grant(server, { [vault.id]: "member" });
+  const { tools, end } = await (await ada.open(chat.id)).finished(turn.id);
+  expect(tools.map(({ status }) => status)).toEqual(["denied", "denied", "denied"]);
+  expect([end.data.code, model.requests.length]).toEqual(["no_access", 1]);
+  expect(JSON.stringify(tools)).not.toContain("heron");
   expect(vault.exists("late.txt")).toBe(false);
 });
 

@@ -32,6 +32,7 @@ pub struct Reservation {
 
 struct Held {
     store: Store,
+    user: UserId,
     id: String,
     /// As far as that is known.
     used: Demand,
@@ -138,7 +139,13 @@ impl Purse {
         };
         match self.store.reserve(&id, self.user, budgets, decide).await? {
             Verdict::Granted { cap } => {
-                let held = Held { store: self.store.clone(), id, used: Demand { output_tokens: 0, ..demand }, cap };
+                let held = Held {
+                    store: self.store.clone(),
+                    user: self.user,
+                    id,
+                    used: Demand { output_tokens: 0, ..demand },
+                    cap,
+                };
                 let endpoint = endpoint.capped((!budgets.is_empty()).then_some(cap));
                 Ok(Some(Reservation { endpoint, held: Some(held) }))
             }
@@ -187,8 +194,13 @@ impl Reservation {
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        if let Some(Held { store, id, used, .. }) = self.held.take() {
-            tokio::spawn(async move { store.settle_reservation(&id, amount_of(&used)).await });
+        if let Some(Held { store, user, id, used, .. }) = self.held.take() {
+            // So that the usage has a request for each charge.
+            let spending = Spending { usage: Usage::uncounted(), model: self.endpoint.id.clone() };
+            tokio::spawn(async move {
+                store.count_spending(user, &spending).await?;
+                store.settle_reservation(&id, amount_of(&used)).await
+            });
         }
     }
 }

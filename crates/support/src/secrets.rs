@@ -11,7 +11,7 @@ const PATTERNS: [&str; 10] = [
     r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----)[\w\s+/=\\]*",
     r"(://[^/\s:@]*:)[^/\s]+(?<end>@)",
     r"(https?://)[^/\s:@]+(?<end>@)",
-    r"(?i)((?:_secret\w*|_token|_password|authorization: *token) +)[\w.~+/=-]{16,}",
+    r"(?i)((?:_secret_\w*key|\bset [\w.]*(?:token|password|secret)|authorization: *token) +)[\w.~+/=-]+",
     r"(?i)(\b(?:bearer|basic) +)[\w.~+/=-]{6,}",
     concat!(
         r#"(?i)((?:pass(?:word|wd|phrase)?|pwd|secret|token|key|credentials?|auth|cookie)["']? ?[=:] ?)"#,
