@@ -9,6 +9,7 @@ import { pick } from "../support/kills.mjs";
 import { listen } from "../support/listener.mjs";
 import { nginxFixture } from "../support/nginx.mjs";
 import { Postgres } from "../support/postgres.mjs";
+import { addUser } from "../support/team.mjs";
 
 const TURNS = Number(process.env.CHAOS_TURNS ?? 30);
 const READERS = Number(process.env.CHAOS_READERS ?? 5);
@@ -48,14 +49,14 @@ class Reader {
   /** Of all that it has read. */
   length = 0;
 
-  constructor(url, onEvent) {
-    Object.assign(this, { url, onEvent });
+  constructor(url, token, onEvent) {
+    Object.assign(this, { url, token, onEvent });
     this.#connect();
   }
 
   #connect() {
     if (this.isClosed) return;
-    const headers = { authorization: `Bearer ${TOKEN}` };
+    const headers = { authorization: `Bearer ${this.token}` };
     this.request = get(`${this.url}?after_seq=${this.lastSeq}`, { headers, agent: false }, (response) => {
       let rest = "";
       response.on("error", () => {});
@@ -95,7 +96,7 @@ async function keepBusy(api, run) {
     if (endsTurn(event)) own.ended.add(event.turn_id);
     if (endsTurn(event)) own.endings.push(event.data.code ?? event.type);
   };
-  own.readers = Array.from({ length: READERS }, (_, index) => new Reader(`${api.server.url}${path}/events`, hear(index)));
+  own.readers = Array.from({ length: READERS }, (_, index) => new Reader(`${api.server.url}${path}/events`, api.token, hear(index)));
   own.done = (async () => {
     for (own.sent = 0; !run.isOver; own.sent++) {
       const message = { text: "Go on.", idempotency_key: String(own.sent) };
@@ -107,9 +108,10 @@ async function keepBusy(api, run) {
   return own;
 }
 
-async function startAll(api, run) {
+/** The clients take turns. */
+async function startAll(clients, run) {
   const all = [];
-  while (all.length < TURNS) all.push(await keepBusy(api, run));
+  while (all.length < TURNS) all.push(await keepBusy(clients[all.length % clients.length], run));
   return all;
 }
 
@@ -117,8 +119,11 @@ for (const [count, rate] of [[1, 1], [3, 1], [1, 50], [3, 50]]) {
   test(`the throughput and the lag of ${count} servers, with ${rate} pieces a second`, async ({ cluster, model }) => {
     const { api } = await cluster(count);
     model.fallback = async () => (await delay(Math.random() * 1000), { text: "word ".repeat(5000), chunk: 5, rate });
+    // One user may have only 1,000 streams on a server.
+    const users = [];
+    while (users.length < TURNS / 6) users.push(await addUser({ api, url: api.server.url }, `user${users.length}`));
     const run = { events: 0 };
-    const all = await startAll(api, run);
+    const all = await startAll(users, run);
     await model.request(TURNS - 1);
     await delay(3000);
     Object.assign(run, { events: 0, lags: [], isOver: true });
@@ -130,7 +135,7 @@ for (const [count, rate] of [[1, 1], [3, 1], [1, 50], [3, 50]]) {
     const readers = all.flatMap((own) => own.readers);
     readers.forEach((reader) => reader.close());
     expect(readers.flatMap((reader) => reader.faults)).toEqual([]);
-    expect(readers.filter((reader) => reader.lastSeq === 0)).toEqual([]);
+    expect(readers.filter((reader) => reader.lastSeq === 0).length, "readers who got nothing").toBe(0);
   });
 }
 
@@ -144,7 +149,7 @@ test("no event is lost or doubled, and no tool runs twice, whatever fails", asyn
     return hasRun ? { text: "word ".repeat(8), chunk: 5, rate: 0.5 } : shell(`echo ${++calls} >> ran.txt`);
   };
   const run = { events: 0 };
-  const all = await startAll(api, run);
+  const all = await startAll([api], run);
 
   const counts = { kill: 0, "short freeze": 0, "long freeze": 0, database: 0 };
   const busy = new Map();

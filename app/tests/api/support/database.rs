@@ -20,7 +20,7 @@ impl TestDatabase {
     pub async fn create() -> Option<Self> {
         let server = std::env::var(VARIABLE).ok()?;
         let name = format!("test_{}", support::random_text(12).to_lowercase());
-        run(&format!("{server}/postgres"), &format!("CREATE DATABASE {name} STRATEGY FILE_COPY")).await;
+        run(&format!("{server}/postgres"), &format!("CREATE DATABASE {name}")).await;
         Some(Self { url: format!("{server}/{name}"), name })
     }
 
