@@ -1,5 +1,6 @@
 // Several servers on one PostgreSQL, which share a workspace and a data folder.
 
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { askingCall, runCall } from "../support/calls.mjs";
 import { Client } from "../support/client.mjs";
@@ -200,6 +201,8 @@ test("the store of format 1 is copied whole, and its backup opens as SQLite", as
   expect((await (await server.api.chat()).ask()).text).toBe("Done.");
   await server.stop();
   server.options.env.CODUMENTOR_DATABASE_URL = undefined;
+    expect((await run("api", "--port", "0")).stderr).toContain("store is in PostgreSQL");
+  rmSync(join(server.data, "in-postgresql"));
   server.write(join(server.data, "codumentor.db"), server.bytes(backup));
   await server.start();
   await expectRecorded();

@@ -18,6 +18,8 @@ use std::sync::Arc;
 use support::Clock;
 use tokio::sync::broadcast::Receiver;
 
+const LEAVE_WITHIN: std::time::Duration = std::time::Duration::from_secs(4);
+
 /// What a server takes from the machine, and a test replaces.
 #[derive(Clone)]
 pub struct Host {
@@ -150,8 +152,8 @@ impl App {
     pub async fn hand_over(&self, patience: std::time::Duration) {
         self.agent.drain(patience).await;
         self.tasks.stop().await;
-        if let Err(error) = self.store.leave().await {
-            tracing::warn!("The others will take over only once they miss this server. {error}");
+        if !matches!(tokio::time::timeout(LEAVE_WITHIN, self.store.leave()).await, Ok(Ok(()))) {
+            tracing::warn!("The database did not answer, so the others will take over once they miss this server");
         }
     }
 
@@ -165,13 +167,20 @@ impl App {
 /// With the key of the command line, which every server has to take.
 async fn open_store(config: &Config, data: &DataDir, host: &Host) -> anyhow::Result<(Store, String)> {
     let Some(url) = &config.database else {
+        data.check_unshared()?;
+
         return Ok((Store::open(data.path(), None, host.clock.clone()).await?, support::random_text(32)));
     };
     gateway::close_port(url.port());
     let door_key = support::digest(data.shared_key()? + &data.owner_token()?);
     let folder = support::digest(format!("{door_key} {} {}", data.path().display(), config.workspace.display()));
     let applicant = Applicant { seat: data.seat.0, folder, address: host.address.clone() };
-    Ok((Store::join(data.path(), url, &applicant, host.clock.clone()).await?, door_key))
+    let store = Store::join(data.path(), url, &applicant, host.clock.clone()).await?;
+    if data.path().join(super::store::FILE_NAME).exists() && store.counts().await?.conversations == 0 {
+        tracing::warn!("{url} is empty, and the data folder has a SQLite store. `codumentor copy-store` brings it in");
+    }
+    data.note_shared()?;
+    Ok((store, door_key))
 }
 
 /// Reads again what other servers have changed, of that which this one keeps in memory.

@@ -15,6 +15,9 @@ pub const TOKEN_VARIABLE: &str = "CODUMENTOR_TOKEN";
 /// Written now and then while a turn runs.
 pub const ALIVE_FILE: &str = "alive";
 
+/// It is there once the store is in PostgreSQL.
+const SHARED_MARK: &str = "in-postgresql";
+
 const DOOR_FILE: &str = "server.json";
 
 /// How the command line reaches a running server. Whoever can read the data folder is the owner.
@@ -132,6 +135,21 @@ impl DataDir {
     /// The part that is this server's alone.
     pub fn own_path(&self) -> PathBuf {
         self.seat.within(&self.path)
+    }
+
+    pub(super) fn note_shared(&self) -> anyhow::Result<()> {
+        fs::write(self.path.join(SHARED_MARK), "").map_err(|error| self.unusable(&error))
+    }
+
+    /// A forgotten variable would else bring an outdated SQLite store back into use.
+    pub(super) fn check_unshared(&self) -> anyhow::Result<()> {
+        let mark = self.path.join(SHARED_MARK);
+        ensure!(
+            !mark.exists(),
+            "This data folder's store is in PostgreSQL; set store.url, or to go back to SQLite delete {}.",
+            mark.display()
+        );
+        Ok(())
     }
 
     /// A secret that is the same for all who have this folder.

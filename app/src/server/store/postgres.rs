@@ -55,7 +55,7 @@ impl DatabaseUrl {
         if query_scalar("SELECT to_regclass('store_format') IS NULL").fetch_one(&mut writing).await? {
             let remedy = "give Codumentor an empty database that its user owns";
             let made = writing.run_script(include_str!("migrations/postgres-4.sql")).await;
-            made.map_err(|_| anyhow!("The tables cannot be made in {self}; {remedy}."))?;
+            made.map_err(|_| anyhow!("{self} does not take the tables; {remedy}."))?;
         }
         let version: i64 = query_scalar("SELECT version FROM store_format").fetch_one(&mut writing).await?;
         ensure!(
