@@ -133,8 +133,8 @@ async fn a_server_that_is_down_is_named() {
     socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let url = format!("http://{}/v1", socket.local_addr().unwrap());
     let app = TestApp::start().await;
-    let config = json!({ "model": { "provider": "openai-compatible", "base_url": url, "name": "scripted" } });
-    app.write("../config/codumentor.yaml", format!("{config:#}"));
+    let config = app.read("../config/codumentor.yaml").replace(&app.model.url, &url);
+    app.write("../config/codumentor.yaml", config);
     app.restart().await;
 
     let chat = app.chat().await;

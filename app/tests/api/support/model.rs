@@ -74,7 +74,7 @@ struct Script {
 
 #[derive(Clone)]
 pub struct ScriptedModel {
-    pub(super) url: String,
+    pub url: String,
     script: Arc<Mutex<Script>>,
     received: watch::Sender<Vec<Request>>,
 }
