@@ -79,9 +79,8 @@ fn judge(budgets: &[Budget], standings: &[Standing], demand: &Demand) -> Verdict
 
 fn spent(budget: &Budget) -> Failure {
     let whose = if budget.is_servers() { "The server's" } else { "Your" };
-    let remedy = "Continue when it starts anew, at midnight UTC, or once the owner has raised it.";
-    let remedy =
-        if budget.period == protocol::Period::Day { remedy } else { &remedy.replace("at midnight UTC", "next month") };
+    let when = if budget.period == protocol::Period::Day { "at midnight UTC" } else { "next month" };
+    let remedy = format!("Continue when it starts anew, {when}, or once the owner has raised it.");
     Failure::paused(
         "budget_spent",
         format!("{whose} budget of {budget} has too little left for this request. {remedy}"),

@@ -82,6 +82,11 @@ impl GuideSummary {
         Self { path: path.to_owned(), title: title.to_owned(), citations: citations.len(), holding }
     }
 
+    /// `Changed` unless every citation holds.
+    pub fn state(&self) -> CitationState {
+        if self.holding < self.citations { CitationState::Changed } else { CitationState::Unchanged }
+    }
+
     pub fn tally(&self) -> String {
         match (self.holding, self.citations) {
             (_, 0) => "No citations".to_owned(),

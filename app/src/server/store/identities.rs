@@ -1,7 +1,7 @@
 //! Users who sign in at an identity provider. Each is its issuer and subject, and nothing else leads to its account.
 
 use super::database::{Lock, query, query_as, query_scalar};
-use super::users::{access_in_words, begin_audit};
+use super::users::{access_in_words, begin_audit, new_access};
 use super::{Result, Store, StoreError, to_json};
 use protocol::{AuditKind, Millis, ProjectAccess, Role, User, UserId};
 
@@ -81,8 +81,7 @@ impl Store {
         let mut statements = vec![query(sql).bind(refresh_token).bind(self.clock.now()).bind(user.id.0)];
         let has_changed = role != user.role || *projects != user.projects;
         if has_changed {
-            let update = query("UPDATE users SET role = ?, projects = ? WHERE id = ?");
-            statements.push(update.bind(role.word()).bind(to_json(projects)?).bind(user.id.0));
+            statements.push(new_access(user.id, role, projects)?);
             let detail = format!("By their groups, {}", access_in_words(&user.name, role, projects));
             statements.push(self.entry(user.id, AuditKind::Access, &detail));
         }

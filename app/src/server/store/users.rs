@@ -13,6 +13,11 @@ pub(super) fn begin_audit() -> Query<'static, ()> {
     query("INSERT INTO settings VALUES ('audit', '365') ON CONFLICT DO NOTHING")
 }
 
+pub(super) fn new_access(user: UserId, role: Role, projects: &ProjectAccess) -> Result<Query<'static, ()>> {
+    let update = query("UPDATE users SET role = ?, projects = ? WHERE id = ?");
+    Ok(update.bind(role.word()).bind(to_json(projects)?).bind(user.0))
+}
+
 pub(super) fn access_in_words(name: &str, role: Role, projects: &ProjectAccess) -> String {
     let ProjectAccess::Only(roles) = projects else { return format!("{name} is {} of all projects", role.word()) };
     let each: Vec<String> = roles.iter().map(|(project, role)| format!("{} of {project}", role.word())).collect();
@@ -57,8 +62,7 @@ impl Store {
     }
 
     pub async fn set_access(&self, user: &User, role: Role, projects: &ProjectAccess) -> Result<()> {
-        let update = query("UPDATE users SET role = ?, projects = ? WHERE id = ?");
-        let update = update.bind(role.word()).bind(to_json(projects)?).bind(user.id.0);
+        let update = new_access(user.id, role, projects)?;
         let entry = self.entry(UserId::OWNER, AuditKind::Access, &access_in_words(&user.name, role, projects));
         self.writer.together(Lock::Settings, &[update, entry]).await?;
         self.announce_user(user.id);

@@ -83,7 +83,10 @@ impl Writer {
 
     fn answer(&self, append: Append, outcome: Result<Written>) {
         let publish = |Written { events, stored }| {
-            if let (Some(cluster), Some(first), Some(last)) = (&self.cluster, stored.first(), stored.last()) {
+            if let Some(cluster) = &self.cluster
+                && let Some(first) = stored.first()
+                && let Some(last) = stored.last()
+            {
                 let _ = cluster.outbox.send(Notice::Events(append.conversation.0, first.seq, last.seq));
             }
             self.topics.publish(append.conversation, stored);

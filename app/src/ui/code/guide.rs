@@ -139,8 +139,8 @@ pub fn GuidePage(chat: Chat, path: String) -> AnyView {
     let actions = move || {
         let Guide { path, title, citations, .. } = chat.guide.get()?;
         let summary = GuideSummary::of(&path, &title, &citations);
-        let can_mend = summary.holding < summary.citations && !chat.read_only && chat.facts.role != Role::Reader;
-        let state = if summary.holding < summary.citations { CitationState::Changed } else { CitationState::Unchanged };
+        let state = summary.state();
+        let can_mend = state == CitationState::Changed && !chat.read_only && chat.facts.role != Role::Reader;
         let request = request_to_mend([(path.as_str(), citations.as_slice())].into_iter());
         let mend = move || {
             chat.address.read(None, None);

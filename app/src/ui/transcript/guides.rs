@@ -5,7 +5,7 @@ use crate::ui::widgets::{button, icon, icon_button};
 use icondata_lu as icons;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use protocol::{CitationState, GuideSummary, Role, SaveGuideParams};
+use protocol::{GuideSummary, Role, SaveGuideParams};
 
 const LISTED: usize = 8;
 const OVERVIEW: &str = "Write a short overview of this repository for a newcomer, which I will save as a guide. Read \
@@ -27,7 +27,7 @@ pub(super) fn list(chat: Chat) -> AnyView {
         });
     });
     let row = move |guide: GuideSummary| {
-        let state = if guide.holding < guide.citations { CitationState::Changed } else { CitationState::Unchanged };
+        let state = guide.state();
         let tally = guide.tally();
         let open = move |_| chat.address.read(Some(Reading { path: guide.path.clone(), step: None }), None);
         view! {
