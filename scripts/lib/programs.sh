@@ -32,3 +32,10 @@ set_up_gitea() {
   have "$CODUMENTOR_GITEA" || conda_install gitea gitea ||
     die "Install micromamba, or set CODUMENTOR_GITEA to Gitea's executable, then run this again."
 }
+
+set_up_firefox() {
+  [ -n "${CODUMENTOR_FIREFOX:-}" ] || provide firefox-esr || true
+  CODUMENTOR_FIREFOX=$(command -v "${CODUMENTOR_FIREFOX:-firefox-esr}") ||
+    die "Install firefox-esr, or set CODUMENTOR_FIREFOX to Firefox's executable, then run this again."
+  export CODUMENTOR_FIREFOX
+}
