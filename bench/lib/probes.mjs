@@ -1,12 +1,15 @@
-// Probes that know nothing of either product's markup.
+// Probes that know nothing of any product's markup.
 
 /** Runs in the page, before its own scripts. */
 export function installProbes() {
   /** @type {Window["bench"]} */
-  const bench = (window.bench = { longTasks: [], searchMs: 0, seen, shown });
+  const bench = (window.bench = { longTasks: [], searchMs: 0, actedAt: 0, seen, shown });
   new PerformanceObserver((list) => {
     bench.longTasks.push(...list.getEntries().map((entry) => entry.duration));
   }).observe({ type: "longtask" });
+  for (const type of ["click", "keydown", "input"]) {
+    addEventListener(type, (event) => (bench.actedAt = Date.now() - (performance.now() - event.timeStamp)), true);
+  }
 
   /**
    * Text nodes that end an occurrence of the marker, which may be split over several.
@@ -49,10 +52,11 @@ export function installProbes() {
   }
 
   /** @param {string} selector */
-  async function shown(selector) {
+  async function shown(selector, text = "") {
     for (;;) {
       await new Promise(requestAnimationFrame);
-      const box = [...document.querySelectorAll(selector)].find(isVisible)?.getBoundingClientRect();
+      const matches = [...document.querySelectorAll(selector)].filter((match) => match.textContent.includes(text));
+      const box = matches.find(isVisible)?.getBoundingClientRect();
       if (box) return { at: Date.now(), x: box.x + box.width / 2, y: box.y + box.height / 2 };
     }
   }

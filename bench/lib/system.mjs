@@ -93,6 +93,7 @@ function readProcess(pid) {
     return {
       pid: Number(pid),
       parent: fields[1],
+      ownTicks: fields[11] + fields[12],
       ticks: fields[11] + fields[12] + fields[13] + fields[14],
       // Between fork and exec a child reports its parent's pages as its own.
       pages: fields[6] & FORKED_WITHOUT_EXEC ? 0 : fields[21],
@@ -114,6 +115,16 @@ export function usage(pid) {
   /** @param {"pages" | "ticks"} key */
   const sum = (key) => tree.reduce((total, entry) => total + entry[key], 0);
   return { rss: sum("pages") * PAGE_BYTES, cpu: sum("ticks") / TICKS_PER_SECOND };
+}
+
+/**
+ * CPU seconds of a process without its children. It reads one file, and so disturbs no measurement.
+ * @param {number} pid
+ */
+export function ownCpu(pid) {
+  const entry = readProcess(String(pid));
+  if (!entry) throw new Error(`Process ${pid} has ended.`);
+  return entry.ownTicks / TICKS_PER_SECOND;
 }
 
 /**
