@@ -14,11 +14,13 @@ import { jobs, localhost, proxy } from "./scale/place.mjs";
 import { readers } from "./scale/readers.mjs";
 import { checkpoint, sandbox } from "./scale/repository.mjs";
 import { search } from "./scale/search.mjs";
+import { stepfiles, steps500 } from "./scale/steps.mjs";
 
 await runSuite({
   adapters: { codumentor },
   scenarios: {
     ...{ turns, answer, code, list, readers, memory },
+    ...{ steps500, stepfiles },
     ...{ sandbox, checkpoint, cargo, npm, versions, jobs, localhost, proxy },
     ...{ search, mention, outline, grep, ...documents },
     ...(process.env.BENCH_REPOSITORIES && { citations }),
