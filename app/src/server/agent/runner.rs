@@ -87,9 +87,14 @@ impl Agent {
                 Ok(None) => return,
                 Err(panic) => StoreError::internal(panic).into(),
             };
+            // First, so that a turn which has ended is in backups and in a fetch. But Stop does not wait for that.
+            let saved = agent.cancels.token(&log).run_until_cancelled(agent.save_branch(&log.log)).await;
             let events = agent.record_ending(&log, ending).await;
             agent.cancels.forget(&log);
             agent.run_started(&log.log, &events);
+            if saved.is_none() {
+                agent.save_branch(&log.log).await;
+            }
             if let Some(ending) = events.iter().find(|event| event.body.ends_turn()) {
                 agent.follow_up(&log, ending).await;
             }
@@ -185,7 +190,9 @@ impl Agent {
 
     /// Keeps trying, since a turn without an ending would be a spinner for ever.
     pub(super) async fn record_ending(&self, turn: &TurnLog, mut ending: Ending) -> Vec<Event> {
-        if self.parts.checkouts.of(&turn.log).journal().conclude(turn).await == Err(StoreError::DiskFull) {
+        let checkout = self.parts.checkouts.of(&turn.log);
+        checkout.end_spare_sandbox(turn.log.id());
+        if checkout.journal().conclude(turn).await == Err(StoreError::DiskFull) {
             self.settle_later(turn.log.clone(), Some(turn.id.clone()));
         }
         let is_deleted = turn.log.is_deleted().await == Ok(true);
@@ -209,10 +216,13 @@ impl Agent {
         }
     }
 
-    async fn follow_up(&self, turn: &TurnLog, ending: &Event) {
-        if let Err(error) = self.parts.reviewer.save(&turn.log).await {
+    async fn save_branch(&self, log: &Log) {
+        if let Err(error) = self.parts.reviewer.save(log).await {
             tracing::warn!("A branch was not saved. {error}");
         }
+    }
+
+    async fn follow_up(&self, turn: &TurnLog, ending: &Event) {
         let _ = self.hooks(turn).run(Hook::TurnEnd, || json!({ "ending": ending })).await;
         let has_completed = matches!(ending.body, EventBody::TurnCompleted {});
         if has_completed && turn.log.status().await.is_ok_and(|status| !status.unattended) {

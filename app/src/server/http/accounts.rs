@@ -25,6 +25,7 @@ pub async fn remove(site: Shared, _: Owner, Last(name): Last) -> Result<Json<Emp
             site.app.agent.stop_all(&log).await?;
         }
     }
+    site.app.reviewer.save_all_of(user.id).await;
     site.app.store.remove_user(&user).await?;
     done()
 }

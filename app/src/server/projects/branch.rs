@@ -60,7 +60,7 @@ impl Branch {
     }
 
     /// Whether this server is its conversation's home.
-    pub(super) fn is_own(&self) -> bool {
+    pub fn is_own(&self) -> bool {
         self.project.ground.store.is_home_of(&self.record.lock().conversation)
     }
 

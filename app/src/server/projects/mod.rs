@@ -61,7 +61,7 @@ impl Checkouts {
         })))
     }
 
-    fn store(&self) -> &Store {
+    pub fn store(&self) -> &Store {
         &self.0.ground.store
     }
 

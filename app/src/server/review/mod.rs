@@ -17,7 +17,7 @@ use super::tasks::Tasks;
 use crate::transcript::Status;
 use approvals::Policy;
 use parking_lot::Mutex;
-use protocol::{Clash, ConversationId, Mode, Review};
+use protocol::{Clash, ConversationId, Mode, Review, UserId};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use support::blocking;
@@ -52,6 +52,19 @@ impl Reviewer {
         branch.make_ready().await?;
         let standing = branch.save(self.policy(&branch.checkout(), log).await?).await?;
         Ok(Some((branch, standing)))
+    }
+
+    /// For a user who is about to be removed. Their branches stay, but with no rules to save them by.
+    pub async fn save_all_of(&self, user: UserId) {
+        for branch in self.checkouts.branches().into_iter().filter(|branch| branch.is_own() && branch.is_on_disk()) {
+            let record = branch.record();
+            if let Ok(Some(log)) = self.checkouts.store().log(&record.conversation).await
+                && log.user() == user
+                && let Err(error) = self.save(&log).await
+            {
+                tracing::warn!("The branch {} was not saved. {error}", record.name);
+            }
+        }
     }
 
     /// With `only_new`, a branch's files are compared with those of the user's last look.
