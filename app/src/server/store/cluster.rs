@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 const BEAT_EVERY: Duration = Duration::from_millis(500);
-pub(super) const BEAT_WITHIN: Duration = Duration::from_secs(3);
+const BEAT_WITHIN: Duration = Duration::from_secs(3);
 const DEAD_AFTER: Duration = Duration::from_secs(8);
 /// For this long after a beat, nobody can have struck this server off. It leaves room for a tool to start.
 const SURE_FOR: Duration = Duration::from_secs(4);
@@ -51,23 +51,28 @@ pub struct Cluster {
     pub(super) closed: CancellationToken,
 }
 
+/// Whether a server gives signs of life, but for those of one folder. It may take a few seconds to tell.
+pub(super) async fn is_any_alive(pool: &Pool, except_folder: &str) -> super::Result<bool> {
+    let beats = query_as::<(i64, i64)>("SELECT id, beat FROM servers WHERE folder != ?").bind(except_folder);
+    let before = beats.fetch_all(pool).await?;
+    if before.is_empty() {
+        return Ok(false);
+    }
+    tokio::time::sleep(BEAT_WITHIN).await;
+    Ok(beats.fetch_all(pool).await?.iter().any(|now| !before.contains(now)))
+}
+
 impl Cluster {
     pub(super) async fn join(
         pool: &Pool,
         applicant: &Applicant,
         outbox: mpsc::UnboundedSender<Notice>,
     ) -> anyhow::Result<Arc<Self>> {
-        let strangers = query_as::<(i64, i64)>("SELECT id, beat FROM servers WHERE folder != ? ORDER BY id");
-        let strangers = strangers.bind(&applicant.folder);
-        let before = strangers.fetch_all(pool).await?;
-        if !before.is_empty() {
-            tokio::time::sleep(BEAT_WITHIN).await;
-            ensure!(
-                strangers.fetch_all(pool).await?.iter().all(|now| before.contains(now)),
-                "Another server uses this database with another data folder, workspace or CODUMENTOR_TOKEN. \
-                 All need the same, at the same paths on a shared file system."
-            );
-        }
+        ensure!(
+            !is_any_alive(pool, &applicant.folder).await?,
+            "Another server uses this database with another data folder, workspace or CODUMENTOR_TOKEN. \
+             All need the same, at the same paths on a shared file system."
+        );
         let began = Instant::now();
         let mut writing = pool.begin(Lock::Schema).await?;
         // Whoever had this seat is certainly gone.
@@ -90,10 +95,6 @@ impl Cluster {
             struck_off: CancellationToken::new(),
             closed: CancellationToken::new(),
         }))
-    }
-
-    pub fn is_away(&self) -> bool {
-        self.beat_at.borrow().is_none()
     }
 
     pub async fn until_away(&self) {

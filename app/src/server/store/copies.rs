@@ -37,7 +37,8 @@ impl Log {
     /// Each id and digest in the events up to `last_seq`.
     async fn named_files(&self, last_seq: i64) -> Result<BTreeSet<String>> {
         let sql = "SELECT seq, data FROM events WHERE conversation = ? AND seq > ? AND seq <= ?
-            AND type NOT IN ('assistant.delta', 'assistant.reasoning', 'tool.output') ORDER BY seq LIMIT 200";
+            AND type NOT IN ('assistant.delta', 'assistant.reasoning', 'assistant.packed', 'tool.output', 'tool.packed')
+            ORDER BY seq LIMIT 200";
         let mut named = BTreeSet::new();
         let mut seq = 0;
         loop {

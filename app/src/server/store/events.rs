@@ -1,10 +1,9 @@
 //! Reading a log.
 
 use super::conversations::Key;
-use super::database::{Connection, patiently, query, query_as, query_scalar};
+use super::database::{Connection, Target, patiently, query, query_as, query_scalar};
 use super::rows::{Row, event_of};
-use super::{Log, Result, StoreError, StoredEvent, from_json, to_json};
-
+use super::{Log, Result, StoreError, StoredEvent, from_json, packs, to_json};
 use protocol::{CheckedCitation, Event, EventBody, FileChange, Millis, QuestionId, RequestId, TurnId};
 use std::collections::{BTreeSet, HashMap};
 
@@ -23,9 +22,7 @@ pub struct CommandChange {
 impl Log {
     /// The next events, up to a bounded size.
     pub async fn event_page(&self, after_seq: i64) -> Result<Vec<StoredEvent>> {
-        let is_enough =
-            |rows: &[Row]| rows.iter().map(|row| row.4.0.len() + ENVELOPE_BYTES).sum::<usize>() >= PAGE_BYTES;
-        let rows = query_as(PAGE).bind(self.key.0).bind(after_seq).fetch_until(&self.store.readers, is_enough).await?;
+        let rows = page_after(&self.store.readers, self.key, after_seq).await?;
         Ok(rows.into_iter().map(StoredEvent::of_row).collect())
     }
 
@@ -38,11 +35,11 @@ impl Log {
     /// The events after `after_seq` that shape what the model is sent.
     pub async fn history_events(&self, after_seq: i64) -> Result<Vec<Event>> {
         let sql = "SELECT seq, type, turn_id, at, data FROM events WHERE conversation = ? AND seq > ?
-            AND type NOT IN ('tool.output', 'tool.running', 'permission.requested', 'turn.queued',
+            AND type NOT IN ('tool.output', 'tool.packed', 'tool.running', 'permission.requested', 'turn.queued',
                 'citations.checked', 'files.changed', 'turn.changes', 'model.used')
             ORDER BY seq";
         let rows = query_as(sql).bind(self.key.0).bind(after_seq).fetch_all(&self.store.readers).await?;
-        Ok(events_of(rows))
+        Ok(events_of(packs::unpacked(rows, after_seq)))
     }
 
     /// The `seq` up to which the latest summary stands in for the log.
@@ -160,7 +157,16 @@ impl Log {
 
 /// The next few hundred events, or none at the end of the log.
 pub(super) async fn events_after(connection: &mut Connection, conversation: Key, seq: i64) -> Result<Vec<Event>> {
-    Ok(events_of(query_as(PAGE).bind(conversation.0).bind(seq).fetch_all(connection).await?))
+    Ok(events_of(page_after(connection, conversation, seq).await?))
+}
+
+async fn page_after(target: impl Into<Target<'_>>, conversation: Key, seq: i64) -> Result<Vec<Row>> {
+    let is_enough = |rows: &[Row]| {
+        let bytes: usize = rows.iter().map(|row| row.4.0.len() + ENVELOPE_BYTES).sum();
+        bytes >= PAGE_BYTES || rows.last().is_some_and(|row| packs::is_pack(&row.1))
+    };
+    let rows = query_as(PAGE).bind(conversation.0).bind(seq).fetch_until(target, is_enough).await?;
+    Ok(packs::unpacked(rows, seq))
 }
 
 pub(super) async fn turn_seq(connection: &mut Connection, conversation: Key, turn_id: &TurnId) -> Result<Option<i64>> {

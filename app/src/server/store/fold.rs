@@ -5,7 +5,7 @@ use super::conversations::Key;
 use super::database::{Connection, query, query_as, query_scalar};
 use super::events::events_after;
 use super::values::Raw;
-use super::{Result, StoreError, search, to_json, to_word};
+use super::{Result, StoreError, packs, search, to_json, to_word};
 use crate::transcript::{FOLD_VERSION, Item, Items, Status};
 use protocol::{Event, ItemId};
 use serde::de::DeserializeOwned;
@@ -43,6 +43,7 @@ impl Folded {
     }
 
     pub async fn save_with(mut self, connection: &mut Connection, conversation: Key, added: &[Event]) -> Result<()> {
+        packs::pack(connection, conversation, &self.unfolded).await?;
         let events = || self.unfolded.iter().chain(added);
         let mut touched = Vec::new();
         for id in events().filter_map(Item::id_for).collect::<BTreeSet<_>>() {
@@ -116,7 +117,7 @@ async fn save_item(connection: &mut Connection, conversation: Key, item: &Item) 
     let sql = "INSERT INTO items (conversation, seq, id, item) VALUES (?, ?, ?, ?)
         ON CONFLICT (conversation, seq) DO UPDATE SET item = excluded.item RETURNING key";
     let statement = query_scalar(sql).bind(conversation.0).bind(item.seq).bind(item.id.as_str());
-    statement.bind(to_json(item)?).fetch_one(connection).await
+    statement.bind(packs::shrunk(to_json(item)?)?).fetch_one(connection).await
 }
 
 pub(super) async fn item(connection: &mut Connection, conversation: Key, id: &ItemId) -> Result<Option<Item>> {
@@ -125,6 +126,7 @@ pub(super) async fn item(connection: &mut Connection, conversation: Key, id: &It
     row.as_ref().map(from_cache).transpose()
 }
 
-pub(super) fn from_cache<T: DeserializeOwned>(Raw(json): &Raw) -> Result<T> {
-    serde_json::from_slice(json).map_err(|_| StoreError::StaleFold)
+pub(super) fn from_cache<T: DeserializeOwned>(Raw(stored): &Raw) -> Result<T> {
+    let json = packs::restored(stored).ok_or(StoreError::StaleFold)?;
+    serde_json::from_slice(&json).map_err(|_| StoreError::StaleFold)
 }

@@ -30,8 +30,11 @@ impl Store {
     pub async fn damage(&self) -> Result<Option<String>> {
         if self.readers.is_postgres() {
             let sql = "SELECT 'the conversation ' || id || ' lacks events' FROM conversations
-                JOIN (SELECT conversation FROM events GROUP BY 1 HAVING count(*) != max(seq)) AS gapped
-                    ON conversation = key
+                JOIN (
+                    SELECT conversation FROM events GROUP BY 1 HAVING max(seq) != sum(
+                        CASE WHEN type IN ('assistant.packed', 'tool.packed')
+                        THEN seq - CAST(data ->> 'first_seq' AS BIGINT) + 1 ELSE 1 END)
+                ) AS gapped ON conversation = key
                 LIMIT 1";
             return query_scalar(sql).fetch_optional(&self.readers).await;
         }

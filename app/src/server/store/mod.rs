@@ -21,6 +21,7 @@ mod memories;
 mod migrations;
 mod mirror;
 mod notices;
+mod packs;
 mod postgres;
 mod projects;
 mod review;
@@ -52,7 +53,7 @@ pub use projects::{BranchRecord, Saved, StoredProject};
 pub use review::{CheckResult, StoredComment};
 pub use revisions::Audience;
 pub use rows::StoredEvent;
-pub use schema::{FILE_NAME, backup, is_outdated};
+pub use schema::{FILE_NAME, backup, branches_missing_from, is_outdated};
 pub use transfer::copy_into;
 
 pub use subscription::Subscription;

@@ -137,14 +137,16 @@ impl Store {
         }
     }
 
-    /// With one query, however many readers there are.
+    /// With one query, however many readers there are. What has been packed meanwhile leaves a gap before the next
+    /// event, which each reader fills from the store.
     async fn publish_stored(&self, wanted: &[(i64, i64)]) -> Result<()> {
         if wanted.is_empty() {
             return Ok(());
         }
         let sql = "SELECT conversation, seq, type, turn_id, at, data
             FROM unnest(CAST(? AS BIGINT[]), CAST(? AS BIGINT[])) AS wanted (key, number),
-                LATERAL (SELECT * FROM events WHERE conversation = key AND seq = number LIMIT 1) AS found";
+                LATERAL (SELECT * FROM events WHERE conversation = key AND seq = number LIMIT 1) AS found
+            WHERE type NOT IN ('assistant.packed', 'tool.packed')";
         let rows = query_as::<(i64, i64, String, Option<String>, i64, Raw)>(sql);
         let rows = rows.bind(array(wanted.iter().map(|own| own.0))).bind(array(wanted.iter().map(|own| own.1)));
         for (key, seq, event_type, turn_id, at, data) in rows.fetch_all(&self.readers).await? {

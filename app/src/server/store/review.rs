@@ -85,16 +85,21 @@ impl Log {
 
     /// Each path that a turn has changed, as it was before the first such change. With `only`, just that path.
     pub async fn first_versions(&self, only: Option<&str>) -> Result<BTreeMap<String, Option<FileVersion>>> {
+        let mut first = BTreeMap::new();
+        for change in self.file_changes(only).await? {
+            first.entry(change.path).or_insert(change.before);
+        }
+        Ok(first)
+    }
+
+    /// What turns did to files, in order. With `only`, just to that path.
+    pub async fn file_changes(&self, only: Option<&str>) -> Result<Vec<FileChange>> {
         let sql = "SELECT file.value
             FROM events INDEXED BY events_changing, json_each(iif(json_valid(data), data, '{}'), '$.files') AS file
             WHERE conversation = ?1 AND events.type IN ('files.changed', 'turn.undone')
                 AND events.type = 'files.changed' AND (?2 IS NULL OR file.value ->> 'path' = ?2)
             ORDER BY seq, file.key";
         let rows: Vec<String> = query_scalar(sql).bind(self.key.0).bind(only).fetch_all(&self.store.readers).await?;
-        let mut first = BTreeMap::new();
-        for change in rows.iter().filter_map(|row| serde_json::from_str::<FileChange>(row).ok()) {
-            first.entry(change.path).or_insert(change.before);
-        }
-        Ok(first)
+        Ok(rows.iter().filter_map(|row| serde_json::from_str(row).ok()).collect())
     }
 }

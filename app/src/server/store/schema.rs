@@ -2,7 +2,7 @@
 
 use super::{DatabaseUrl, migrations};
 use anyhow::{anyhow, ensure};
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
+use sqlx::sqlite::{SqliteAutoVacuum, SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection, SqlitePool};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
@@ -40,6 +40,8 @@ pub(super) async fn open(folder: &Path) -> anyhow::Result<(SqlitePool, SqlitePoo
         .pragma("journal_size_limit", "4000000")
         .pragma("secure_delete", "ON")
         .pragma("recursive_triggers", "ON");
+    // A new store gives back the room of packed deltas. An older one cannot, and uses it for what comes next.
+    let writing = if version == 0 { writing.auto_vacuum(SqliteAutoVacuum::Full) } else { writing };
     let pool = || SqlitePoolOptions::new().test_before_acquire(false).max_lifetime(None).idle_timeout(None);
     let writer = pool().max_connections(1).connect_with(writing).await.map_err(unusable)?;
     if (1..migrations::FORMAT).contains(&version) {
@@ -87,6 +89,17 @@ pub async fn backup(folder: &Path, url: Option<&DatabaseUrl>, target: &Path) -> 
         None => copy_file(&source, target).await,
     };
     copied.map_err(|error| anyhow!("The backup failed ({error}); check that its folder exists and has room."))
+}
+
+/// The unlanded branches that a backup has no commits of, as they were too large.
+pub async fn branches_missing_from(backup: &Path) -> anyhow::Result<Vec<String>> {
+    let mut connection = options(backup).read_only(true).immutable(true).connect().await?;
+    let has_branches = "SELECT count(*) FROM sqlite_schema WHERE name = 'branches'";
+    if !sqlx::query_scalar::<_, bool>(has_branches).fetch_one(&mut connection).await? {
+        return Ok(Vec::new());
+    }
+    let sql = "SELECT record ->> 'name' FROM branches WHERE unlanded AND coalesce(length(bundle), 0) = 0";
+    Ok(sqlx::query_scalar(sql).fetch_all(&mut connection).await?)
 }
 
 pub(super) async fn copy_file(source: &Path, target: &Path) -> anyhow::Result<()> {

@@ -5,6 +5,7 @@
 
 use super::conversations::known_projects;
 use super::database::{Connection, query, query_as};
+use super::fold::from_cache;
 use super::values::Raw;
 use super::{Result, Store, StoreError, to_json};
 use crate::transcript::Item;
@@ -152,9 +153,9 @@ impl Store {
         let rows: Vec<(String, String, Raw)> = found.fetch_all(&self.readers).await?;
         let has_more = rows.len() > HITS;
         let mut hits = Vec::new();
-        for (conversation_id, title, Raw(item)) in rows.into_iter().take(HITS) {
+        for (conversation_id, title, item) in rows.into_iter().take(HITS) {
             // Its conversation may not have been opened, and so folded again, since an upgrade.
-            let Ok(item) = serde_json::from_slice::<Item>(&item) else { continue };
+            let Ok(item) = from_cache::<Item>(&item) else { continue };
             hits.push(SearchHit {
                 conversation_id: conversation_id.into(),
                 snippet: snippet(item.said().unwrap_or_default(), first),

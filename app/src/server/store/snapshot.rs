@@ -6,7 +6,7 @@ use super::events::turn_seq;
 use super::fold::{self, Folded, from_cache};
 use super::values::Raw;
 use super::writer::Change;
-use super::{Log, Result, StoreError};
+use super::{Log, Result, StoreError, packs};
 use crate::transcript::{Item, ItemBody, Items, Snapshot, Status, ToolCall, Window};
 use protocol::{CallId, ItemId, TurnId};
 
@@ -135,7 +135,8 @@ async fn first_items(connection: &mut Connection, sql: &'static str, key: Key, s
     // Two at least: an answer, and what it answers.
     let is_past_page = |rows: &[Raw]| {
         let page = &rows[..rows.len().saturating_sub(1)];
-        page.len() == PAGE_ITEMS || (page.len() > 1 && page.iter().map(|row| row.0.len()).sum::<usize>() > PAGE_BYTES)
+        let bytes: usize = page.iter().map(|row| packs::restored_length(&row.0)).sum();
+        page.len() == PAGE_ITEMS || (page.len() > 1 && bytes > PAGE_BYTES)
     };
     let mut rows = query_scalar(sql).bind(key.0).bind(seq).fetch_until(connection, is_past_page).await?;
     let has_more = is_past_page(&rows);

@@ -77,14 +77,10 @@ pub async fn copy_into(url: &DatabaseUrl, file: &Path, scratch: &Path) -> anyhow
     schema::copy_file(file, &scratch.path().join(schema::FILE_NAME)).await?;
     let source = Store::open(scratch.path(), None, Clock::default()).await?;
     let target = Store::open(scratch.path(), Some(url), Clock::default()).await?;
+    let is_in_use = super::cluster::is_any_alive(&target.readers, "").await?;
     let counts = target.counts().await?;
-    let beats = query_scalar::<i64>("SELECT beat FROM servers ORDER BY id");
-    let before = beats.fetch_all(&target.readers).await?;
-    if !before.is_empty() {
-        tokio::time::sleep(super::cluster::BEAT_WITHIN).await;
-    }
     ensure!(
-        counts.users == 1 && counts.conversations == 0 && beats.fetch_all(&target.readers).await? == before,
+        counts.users == 1 && counts.conversations == 0 && !is_in_use,
         "{url} is in use, or holds data already. Stop its servers, and copy into an empty database."
     );
     copy(&source, &target).await

@@ -1,179 +1,21 @@
-//! SQLite or PostgreSQL, behind one way to query. Queries are written once, in SQLite's words: `for_postgres` respells
-//! them, and PostgreSQL's schema defines the few functions that it lacks.
+//! One query with its values, for either database. It is written once, in SQLite's words: `for_postgres` respells it,
+//! and PostgreSQL's schema defines the few functions that it lacks.
 
-use super::values::{Row, Value};
-use super::{Result, StoreError};
+use super::{Connection, Pool, in_time, patiently};
+use crate::server::store::Result;
+use crate::server::store::values::{Row, Value};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
 use regex::{Captures, Regex};
-use sqlx::pool::PoolConnection;
 use sqlx::postgres::PgRow;
 use sqlx::sqlite::SqliteRow;
-use sqlx::{Database, FromRow, PgPool, Postgres, Sqlite, SqlitePool, Transaction};
+use sqlx::{Database, FromRow, Postgres, Sqlite};
 use std::collections::HashMap;
 use std::sync::LazyLock;
-use std::time::Duration;
-
-const PAUSE_WHILE_AWAY: Duration = Duration::from_millis(100);
-/// After a failover, a connection may stay silent for ever.
-const LONGEST_QUERY: Duration = Duration::from_secs(60);
-
-#[derive(Clone)]
-pub(super) enum Pool {
-    Sqlite(SqlitePool),
-    Postgres(PgPool),
-}
-
-pub(super) enum Connection {
-    Sqlite(Held<Sqlite>),
-    Postgres(Held<Postgres>),
-}
-
-pub(super) enum Held<Kind: Database> {
-    Plain(PoolConnection<Kind>),
-    InTransaction(Transaction<'static, Kind>),
-}
-
-/// What a transaction has to itself. In SQLite that is always the whole store.
-#[derive(Clone, Copy)]
-pub(super) enum Lock {
-    Schema,
-    Settings,
-    Contents,
-    Budgets,
-    /// For a change that depends on no other rows.
-    None,
-}
-
-impl<Kind: Database> Held<Kind> {
-    fn inner(&mut self) -> &mut Kind::Connection {
-        match self {
-            Self::Plain(connection) => connection,
-            Self::InTransaction(transaction) => transaction,
-        }
-    }
-
-    async fn commit(self) -> sqlx::Result<()> {
-        match self {
-            Self::Plain(_) => Ok(()),
-            Self::InTransaction(transaction) => transaction.commit().await,
-        }
-    }
-
-    fn close_on_drop(&mut self) {
-        if let Self::Plain(connection) = self {
-            connection.close_on_drop();
-        }
-    }
-}
-
-impl Pool {
-    pub fn is_postgres(&self) -> bool {
-        matches!(self, Self::Postgres(_))
-    }
-
-    pub async fn acquire(&self) -> Result<Connection> {
-        Ok(match self {
-            Self::Sqlite(pool) => Connection::Sqlite(Held::Plain(pool.acquire().await?)),
-            Self::Postgres(pool) => Connection::Postgres(Held::Plain(pool.acquire().await?)),
-        })
-    }
-
-    async fn begin_with(&self, in_sqlite: &'static str, in_postgres: &'static str) -> Result<Connection> {
-        Ok(match self {
-            Self::Sqlite(pool) => Connection::Sqlite(Held::InTransaction(pool.begin_with(in_sqlite).await?)),
-            Self::Postgres(pool) => {
-                Connection::Postgres(Held::InTransaction(in_time(pool.begin_with(in_postgres)).await??))
-            }
-        })
-    }
-
-    /// All of its queries see one state.
-    pub async fn begin_reading(&self) -> Result<Connection> {
-        self.begin_with("BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await
-    }
-
-    pub async fn begin(&self, lock: Lock) -> Result<Connection> {
-        let mut writing = self.begin_with("BEGIN IMMEDIATE", "BEGIN").await?;
-        if self.is_postgres() && !matches!(lock, Lock::None) {
-            query("SELECT pg_advisory_xact_lock(?)").bind(lock as i64).execute(&mut writing).await?;
-        }
-        Ok(writing)
-    }
-
-    /// Runs all or none. False, with none run, if the first changes no row.
-    pub async fn together(&self, lock: Lock, statements: &[Query<'_, ()>]) -> Result<bool> {
-        patiently(|| async {
-            let mut writing = self.begin(lock).await?;
-            for (index, statement) in statements.iter().enumerate() {
-                if statement.execute(&mut writing).await? == 0 && index == 0 {
-                    return Ok(false);
-                }
-            }
-            writing.commit().await.map(|()| true)
-        })
-        .await
-    }
-
-    pub async fn close(&self) {
-        match self {
-            Self::Sqlite(pool) => pool.close().await,
-            Self::Postgres(pool) => pool.close().await,
-        }
-    }
-}
-
-impl Connection {
-    pub fn is_postgres(&self) -> bool {
-        matches!(self, Self::Postgres(_))
-    }
-
-    pub async fn commit(self) -> Result<()> {
-        match self {
-            Self::Sqlite(held) => Ok(held.commit().await?),
-            Self::Postgres(held) => Ok(in_time(held.commit()).await??),
-        }
-    }
-
-    /// So that its state is not left to its next user.
-    pub fn close_on_drop(&mut self) {
-        match self {
-            Self::Sqlite(held) => held.close_on_drop(),
-            Self::Postgres(held) => held.close_on_drop(),
-        }
-    }
-
-    /// For a transaction that was begun by hand, and may have ended already.
-    pub async fn roll_back(&mut self) {
-        match self {
-            Self::Sqlite(held) => drop(sqlx::query("ROLLBACK").execute(held.inner()).await),
-            Self::Postgres(held) => drop(sqlx::query("ROLLBACK").execute(held.inner()).await),
-        }
-    }
-
-    /// Several statements, as they are written.
-    pub async fn run_script(&mut self, script: &'static str) -> Result<()> {
-        match self {
-            Self::Sqlite(held) => Ok(sqlx::raw_sql(script).execute(held.inner()).await.map(drop)?),
-            Self::Postgres(held) => Ok(sqlx::raw_sql(script).execute(held.inner()).await.map(drop)?),
-        }
-    }
-}
-
-/// Does `work` again for as long as the database is away. A request does not wait for that: see `http/outage.rs`.
-pub(super) async fn patiently<T, Work: Future<Output = Result<T>>>(work: impl Fn() -> Work) -> Result<T> {
-    loop {
-        // Boxed, as a query's state is large, and every caller's would hold it.
-        match Box::pin(work()).await {
-            Err(StoreError::Away) => tokio::time::sleep(PAUSE_WHILE_AWAY).await,
-            outcome => return outcome,
-        }
-    }
-}
 
 /// A query on a pool waits for the database. One on a connection fails, and all of that one's work is to be done again.
-pub(super) enum Target<'a> {
+pub(in crate::server::store) enum Target<'a> {
     Pool(&'a Pool),
     Connection(&'a mut Connection),
 }
@@ -190,13 +32,16 @@ impl<'a> From<&'a mut Connection> for Target<'a> {
     }
 }
 
-pub(super) struct Query<'a, Output> {
+pub(in crate::server::store) struct Query<'a, Output> {
     sql: &'static str,
     values: Vec<Value<'a>>,
     decode: fn(Row) -> sqlx::Result<Output>,
 }
 
-pub(super) trait Decodable: for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow> {}
+pub(in crate::server::store) trait Decodable:
+    for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow>
+{
+}
 impl<T: for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow>> Decodable for T {}
 
 fn decoded<T: Decodable>(row: Row) -> sqlx::Result<T> {
@@ -206,15 +51,15 @@ fn decoded<T: Decodable>(row: Row) -> sqlx::Result<T> {
     }
 }
 
-pub(super) fn query<'a>(sql: &'static str) -> Query<'a, ()> {
+pub(in crate::server::store) fn query<'a>(sql: &'static str) -> Query<'a, ()> {
     Query { sql, values: Vec::new(), decode: |_| Ok(()) }
 }
 
-pub(super) fn query_as<'a, T: Decodable>(sql: &'static str) -> Query<'a, T> {
+pub(in crate::server::store) fn query_as<'a, T: Decodable>(sql: &'static str) -> Query<'a, T> {
     Query { sql, values: Vec::new(), decode: decoded }
 }
 
-pub(super) fn query_scalar<'a, T>(sql: &'static str) -> Query<'a, T>
+pub(in crate::server::store) fn query_scalar<'a, T>(sql: &'static str) -> Query<'a, T>
 where
     (T,): Decodable,
 {
@@ -308,10 +153,6 @@ impl<'a, Output: Send> Query<'a, Output> {
     pub async fn fetch_one(&self, target: impl Into<Target<'_>>) -> Result<Output> {
         Ok(self.fetch_optional(target).await?.ok_or(sqlx::Error::RowNotFound)?)
     }
-}
-
-async fn in_time<T>(work: impl Future<Output = T>) -> Result<T> {
-    tokio::time::timeout(LONGEST_QUERY, work).await.map_err(|_| StoreError::Away)
 }
 
 /// PostgreSQL numbers its parameters, takes no hint of an index, and keeps `user` and `json_each` for itself.
