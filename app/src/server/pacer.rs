@@ -16,6 +16,11 @@ pub struct Pacer {
 }
 
 impl Pacer {
+    /// For text that often ends at once, and is then stored with what follows it.
+    pub fn holding_the_first() -> Self {
+        Self { last: Some(Instant::now()), is_fast: false }
+    }
+
     /// Waits until the next event may go, which by now has so many bytes. Safe to cancel.
     pub async fn due(&mut self, bytes: usize) {
         if let Some(last) = self.last {

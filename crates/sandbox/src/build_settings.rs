@@ -51,6 +51,7 @@ fn public_part_of_gradle(line: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use proptest::prelude::*;
 
     #[test]
     fn maven_keeps_its_mirrors_and_loses_its_servers() {
@@ -79,5 +80,40 @@ mod tests {
     fn gradle_keeps_only_its_own_properties() {
         let text = "gpr.key=hidden\norg.gradle.caching=true\nsigningKey=a\\\n  hidden\norg.gradle.project.key=hidden\n";
         assert_eq!(without_credentials("gradle.properties".as_ref(), text), "org.gradle.caching=true\n");
+    }
+
+    proptest! {
+        #![proptest_config(seeded::config(500))]
+
+        #[test]
+        fn no_private_part_of_mavens_settings_is_left(
+            parts in prop::collection::vec(
+                prop::sample::select(vec![
+                    "<servers><server><id>hidden</id><!-- é --></server></servers>",
+                    "<proxies>\n<proxy>hidden</proxy>\n</proxies>",
+                    "<properties><a>hidden</a><b/></properties>",
+                    "<!-- hidden -->",
+                    "<url>https://me:hidden@mirror/é</url>",
+                    "<mirrors>",
+                    "</mirrors>",
+                    "\n",
+                ]),
+                0..6,
+            ),
+        ) {
+            let text = format!("<settings>{}</settings>", parts.concat());
+            let public = without_credentials("settings.xml".as_ref(), &text);
+            prop_assert!(!public.contains("hidden") && roxmltree::Document::parse(&public).is_ok(), "{}", public);
+        }
+
+        #[test]
+        fn only_gradles_own_properties_are_left(
+            text in seeded::text(&["org.gradle.", "project.", "kotlin.", "a", "=", " ", "\n", "\\\n", "\r\n"], 14),
+        ) {
+            for line in without_credentials("gradle.properties".as_ref(), &text).lines() {
+                prop_assert!(GRADLE_PUBLIC.iter().any(|prefix| line.starts_with(prefix)), "{}", line);
+                prop_assert!(!line.starts_with("org.gradle.project."), "{}", line);
+            }
+        }
     }
 }

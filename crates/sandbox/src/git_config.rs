@@ -112,11 +112,15 @@ fn entries_of(file: &Path) -> io::Result<Vec<Entry>> {
 
 /// A name before the `@` of an SSH address is no secret.
 fn without_login(text: &str) -> String {
-    let Some((scheme, rest)) = text.split_once("://").filter(|(scheme, _)| !scheme.ends_with("ssh")) else {
-        return text.to_owned();
-    };
-    let authority = rest.split(['/', ' ']).next().unwrap_or_default();
-    format!("{scheme}://{}", without_login(&rest[authority.rfind('@').map_or(0, |at| at + 1)..]))
+    let mut kept = String::new();
+    let mut rest = text;
+    while let Some((scheme, after)) = rest.split_once("://") {
+        kept.extend([scheme, "://"]);
+        let authority = after.split(['/', ' ']).next().unwrap_or_default();
+        let login_end = authority.rfind('@').filter(|_| !scheme.ends_with("ssh"));
+        rest = &after[login_end.map_or(0, |at| at + 1)..];
+    }
+    kept + rest
 }
 
 pub fn names_a_secret(name: &str) -> bool {
@@ -212,6 +216,7 @@ fn may_change((key, value): &Entry, old: &[Entry]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use proptest::prelude::*;
 
     #[test]
     fn settings_keep_their_mirrors_and_lose_their_logins() {
@@ -220,5 +225,40 @@ mod tests {
         assert_eq!(lines_without_credentials(text), "registry=https://mirror/npm/\nfund=false\n");
         assert_eq!(without_login("ssh://git@host/a@b"), "ssh://git@host/a@b");
         assert_eq!(without_login("https://a:b@one/x https://c@two/@y"), "https://one/x https://two/@y");
+    }
+
+    fn setting() -> impl Strategy<Value = String> {
+        seeded::text(&["\"", "\\", "\n", "\t", " ", "[core]", "]", "#", ";", "=", ".", "a"], 8)
+    }
+
+    proptest! {
+        #![proptest_config(seeded::config(40))]
+
+        #[test]
+        fn each_address_on_a_line_loses_its_login(
+            addresses in prop::collection::vec(("https?|ssh", "[a-c:@é]{1,6}", "[a-c.]{1,4}(/[a@]{0,3})?"), 0..5),
+        ) {
+            let mut text = String::new();
+            let mut expected = String::new();
+            for (scheme, login, rest) in addresses {
+                let whole = format!("{scheme}://{login}@{rest} ");
+                text += &whole;
+                expected += &if scheme.ends_with("ssh") { whole } else { format!("{scheme}://{rest} ") };
+            }
+            prop_assert_eq!(without_login(&text), expected);
+        }
+
+        #[test]
+        fn git_reads_back_the_entries_that_were_written(
+            pairs in prop::collection::vec((setting(), setting()), 0..5),
+        ) {
+            let mut entries: Vec<Entry> = Vec::new();
+            for (name, value) in pairs {
+                entries.push((format!("remote.{}.url", name.replace(['\0', '\n'], "")), value.replace('\0', "")));
+            }
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(file.path(), written_without_credentials(&entries)).unwrap();
+            prop_assert_eq!(entries_of(file.path()).unwrap(), entries);
+        }
     }
 }

@@ -7,6 +7,7 @@ mod git_config;
 mod layout;
 #[cfg(target_os = "linux")]
 mod linux;
+mod orders;
 mod protected;
 mod quarantine;
 mod scan;
@@ -21,7 +22,8 @@ pub use explain::Explanation;
 pub use layout::Layout;
 #[cfg(target_os = "linux")]
 use linux as platform;
-pub use platform::{CAN_MOUNT, unconfined_bash};
+pub use orders::Orders;
+pub use platform::{CAN_MOUNT, can_take_orders, unconfined_bash};
 pub use platform::{Localhost, helper_main};
 pub use protected::Arrival;
 pub use quarantine::{Quarantine, set_aside};
@@ -51,7 +53,8 @@ const PENDING: &str = "pending";
 
 /// What a command is started with, besides its layout.
 pub struct Start<'a> {
-    pub script: &'a str,
+    /// Without one, it takes [`Orders`]. That is for a layout which [`can_take_orders`].
+    pub script: Option<&'a str>,
     pub localhost: Option<&'a Localhost>,
     /// Its calls will be reported to a [`Sentry`].
     pub is_heard: bool,
@@ -60,7 +63,7 @@ pub struct Start<'a> {
 
 impl<'a> Start<'a> {
     pub fn trial(script: &'a str) -> Self {
-        Self { script, localhost: None, is_heard: false, is_job: false }
+        Self { script: Some(script), localhost: None, is_heard: false, is_job: false }
     }
 }
 
@@ -198,6 +201,7 @@ impl Sandbox {
         layout.own_sockets = self.own_sockets(conversation).present();
         layout.add_allowed(policy);
         layout.add_git(&self.workspace);
+        layout.watch = self.scanner.watch(root);
         layout.add_restrictions(policy, self.scanner.restricted(root, Some(policy)));
         layout.add_secrets_above(policy);
         layout.limit_mounts()?;

@@ -57,6 +57,10 @@ pub fn prepare(_folder: &Path) -> io::Result<()> {
     which::which("sandbox-exec").map(drop).map_err(|_| io::Error::other("sandbox-exec is not on PATH"))
 }
 
+pub fn can_take_orders(_: &Layout) -> bool {
+    false
+}
+
 pub fn unconfined_bash(helper: &Helper, _: &workspace::Workspace) -> Command {
     helper.supervised("bash", Leftovers::Report)
 }
@@ -95,6 +99,6 @@ pub fn command(helper: &Helper, _folder: &Path, layout: &Layout, start: &Start) 
         profile += &format!("({action} (subpath (param \"P{number}\")))");
         command.arg("-D").arg(format!("P{number}={}", path.display()));
     }
-    command.args(["-p", &profile, "bash", "-c", start.script]).env("TMPDIR", &layout.temporary);
+    command.args(["-p", &profile, "bash", "-c"]).args(start.script).env("TMPDIR", &layout.temporary);
     Ok(command)
 }

@@ -3,7 +3,7 @@
 use super::environment;
 use super::git_config::{self, GlobalConfig};
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use support::{digest, expand_home};
 
@@ -75,6 +75,14 @@ pub struct Surroundings {
     pub caches: Vec<Cache>,
     /// Files of settings, each with its copy that has no credentials.
     pub copies: BTreeMap<PathBuf, PathBuf>,
+    /// Those that were found to be no links. Most paths start alike, and each command has over a hundred.
+    plain: HashSet<PathBuf>,
+    real_home: PathBuf,
+}
+
+/// Most that are asked for are absent, which one call finds out. Resolving takes a call for each name on the way.
+pub fn real_if_there(path: &Path) -> Option<PathBuf> {
+    path.exists().then(|| path.canonicalize().ok()).flatten()
 }
 
 pub fn in_home(list: &str) -> impl Iterator<Item = PathBuf> {
@@ -84,7 +92,8 @@ pub fn in_home(list: &str) -> impl Iterator<Item = PathBuf> {
 impl Surroundings {
     /// Enough to start a shell.
     pub fn system(workspace: &Path) -> Self {
-        let mut around = Self::default();
+        let home = expand_home(Path::new("~"));
+        let mut around = Self { real_home: home.canonicalize().unwrap_or(home), ..Self::default() };
         for path in SYSTEM.split_whitespace() {
             around.add_readable(Path::new(path));
         }
@@ -152,8 +161,12 @@ impl Surroundings {
             real.push(part);
             if part == std::path::Component::ParentDir {
                 real = real.canonicalize().unwrap_or(real);
+            } else if self.plain.contains(&real) {
+                continue;
             } else if let Some(target) = real.is_symlink().then(|| real.canonicalize().ok()).flatten() {
                 self.links.insert(std::mem::replace(&mut real, target.clone()), target);
+            } else {
+                self.plain.insert(real.clone());
             }
         }
         real
@@ -168,9 +181,8 @@ impl Surroundings {
 
     /// A folder that holds the home folder or the workspace holds more than a toolchain.
     fn add_toolchain(&mut self, path: &Path, workspace: &Path) {
-        let Some(real) = path.is_absolute().then(|| path.canonicalize().ok()).flatten() else { return };
-        let home = expand_home(Path::new("~"));
-        let holds_more = workspace.starts_with(&real) || home.canonicalize().unwrap_or(home).starts_with(&real);
+        let Some(real) = path.is_absolute().then(|| real_if_there(path)).flatten() else { return };
+        let holds_more = workspace.starts_with(&real) || self.real_home.starts_with(&real);
         if !holds_more && real != Path::new("/tmp") && !["/dev", "/proc"].iter().any(|own| real.starts_with(own)) {
             self.add_readable(path);
         }

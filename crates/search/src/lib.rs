@@ -10,7 +10,6 @@ mod passages;
 mod ranking;
 mod store;
 mod view;
-mod watch;
 mod words;
 
 pub use definitions::{Definition, definitions, is_code};

@@ -1,7 +1,6 @@
 //! Which files a checkout has, and which of them have changed since it was last searched.
 
 use crate::store::{FileNumber, Version};
-use crate::watch::{Change, Watch};
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use std::fs::Metadata;
@@ -10,6 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
+use workspace::{Change, Watch};
 use workspace::{Ignores, Workspace};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 

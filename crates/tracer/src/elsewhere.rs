@@ -1,20 +1,16 @@
 //! Where the kernel has no way to report a call, [`trace`] fails, and so the rest is never used.
 
 use crate::{Answer, Intent, Mark, Reads, Root, Writers};
-use std::io::{self, PipeWriter};
+use std::io::{self, PipeReader};
 use std::path::Path;
 
 pub enum Listener {}
 
 impl Listener {
-    pub fn serve(self, _: &mut Others, _: impl FnMut(Intent, &mut Others) -> Answer) {}
+    pub fn serve(&mut self, _: &PipeReader, _: &mut Others, _: impl FnMut(Intent, &mut Others) -> Answer) {}
 }
 
-pub fn trace<T: Send>(
-    _: Root,
-    _: Reads,
-    _: impl FnOnce() -> io::Result<T> + Send,
-) -> io::Result<(T, Listener, PipeWriter)> {
+pub fn trace<T: Send>(_: Root, _: Reads, _: impl FnOnce() -> io::Result<T> + Send) -> io::Result<(T, Listener)> {
     Err(io::Error::new(io::ErrorKind::Unsupported, "this system cannot report a command's writes"))
 }
 

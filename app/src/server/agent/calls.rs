@@ -25,7 +25,7 @@ pub struct CallRunner {
 }
 
 enum Attempt {
-    Ran(ToolCompletion),
+    Ran { completion: ToolCompletion, last_output: String },
     NotRun(ToolCompletion),
 }
 
@@ -85,13 +85,18 @@ impl CallRunner {
                 bench.turn.append([EventBody::ToolCompleted(completion.clone().into())]).await?;
                 Ok(completion)
             }
-            Attempt::Ran(mut completion) => {
+            Attempt::Ran { mut completion, last_output } => {
                 completion.result.extend(tools::unused_arguments(&call.name, &call.arguments));
                 // What a sub-agent has read, the agent has not.
                 if bench.is_sub_agents() {
                     completion.seen = None;
                 }
-                bench.turn.append([EventBody::ToolCompleted(completion.clone().into())]).await?;
+                let mut events = Vec::new();
+                if !last_output.is_empty() {
+                    events.push(EventBody::ToolOutput { call_id: call.id.clone(), text: last_output });
+                }
+                events.push(EventBody::ToolCompleted(completion.clone().into()));
+                bench.turn.append(events).await?;
                 let details = || {
                     let result = json!({ "status": completion.status, "text": completion.result });
                     json!({ "tool": call.describe(), "result": result })
@@ -134,5 +139,8 @@ async fn attempt(cleared: Cleared) -> Result<Attempt> {
     };
     context.bench.turn.append([EventBody::ToolRunning { call_id, why, diff }]).await?;
     context.bench.turn.log.confirm_lease().await?;
-    Ok(Attempt::Ran(prepared.run(context).await))
+    let last_output = context.last_output.clone();
+    let completion = prepared.run(context).await;
+    let last_output = std::mem::take(&mut *last_output.lock());
+    Ok(Attempt::Ran { completion, last_output })
 }

@@ -80,6 +80,7 @@ impl Gate {
                 live_policy: self.policies.live(checkout.clone(), turn.log.clone(), policy.clone(), rules.clone()),
                 guards_losses: policy.guards_losses(),
                 is_unattended: status.unattended,
+                last_output: Arc::default(),
             };
             let access = call.access.clone();
             let mut judgement = blocking(move || policy.judge(&access)).await;

@@ -1,6 +1,6 @@
 //! A command that belongs to no turn, such as a check. It is confined as any other, asks nobody, and cannot be undone.
 
-use super::command::use_proxy;
+use super::command::{connect_output, use_proxy};
 use super::journal::{spawn_heard, unshare};
 use super::{Checkout, host_access};
 use crate::server::store::Log;
@@ -71,8 +71,8 @@ impl Checkout {
         };
         let layout = blocking(lay_out).await?;
         let localhost = self.sandbox.localhost(conversation, &layout).await.ok();
-        let mut command =
-            self.command(&Start { script, localhost: localhost.as_deref(), is_heard, is_job: false }, Some(&layout))?;
+        let start = Start { script: Some(script), localhost: localhost.as_deref(), is_heard, is_job: false };
+        let mut command = self.command(&start, Some(&layout))?;
         let mut _proxy = None;
         if let Some(localhost) = &localhost {
             let listener = localhost.listen().await?;
@@ -80,18 +80,17 @@ impl Checkout {
             let keeper = ByTheRules { policy: policy.clone(), script: script.to_owned(), log: log.clone() };
             _proxy = Some(AbortOnDropHandle::new(tokio::spawn(gateway::serve(listener, Arc::new(keeper)))));
         }
-        let (reader, writer) = io::pipe()?;
-        let output = pipe::Receiver::from_owned_fd(reader.into())?;
-        command.env("CI", "1").stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        let output = connect_output(command.env("CI", "1").stdin(Stdio::null()))?;
         if !is_heard {
             return see_through(Supervised::spawn(command)?, output).await;
         }
-        let (process, listener, _stopper) =
+        let (stop, _stopper) = io::pipe()?;
+        let (process, mut listener) =
             spawn_heard(&self.workspace, Reads::Except(layout.system_folders()), command).await?;
         let mut sentry = Sentry::new(layout.clone(), self.sandbox.own_sockets(conversation));
         let workspace = self.workspace.clone();
         std::thread::Builder::new().name("apart".to_owned()).spawn(move || {
-            listener.serve(&mut Others::default(), |intent, others| {
+            listener.serve(&stop, &mut Others::default(), |intent, others| {
                 let own_copy = || if unshare(&workspace, &intent).is_ok() { Answer::Allow } else { Answer::Refuse };
                 sentry.screen(&intent, &policy, others).unwrap_or_else(own_copy)
             });

@@ -1,15 +1,14 @@
 //! Starting a command in a checkout: confined by its sandbox, and recorded by its journal.
 
-use super::journal::{Confinement, Guard};
+use super::journal::{Confinement, Guard, spawn_heard};
 use super::questions::Doorman;
 use super::running::Running;
+use super::spares::{Blueprint, Launched};
 use super::{Checkout, LivePolicy, Questions};
-
 use crate::server::store::TurnLog;
 use approvals::{Client, ShellAccess};
-
 use protocol::{CallId, ConversationId};
-use sandbox::{Layout, Sentry, Start, environment};
+use sandbox::{Layout, Orders, Sentry, Start, environment};
 use std::io;
 use std::path::PathBuf;
 use std::process::Stdio;
@@ -18,6 +17,7 @@ use support::blocking;
 use tokio::net::unix::pipe;
 use tokio::process::Command;
 use tokio_util::task::AbortOnDropHandle;
+use tracer::{Listener, Reads};
 
 /// Keeps a command from waiting at a pager, an editor or a prompt.
 const NOT_INTERACTIVE: [(&str, &str); 6] = [
@@ -62,6 +62,12 @@ pub(super) fn use_proxy(command: &mut Command, port: u16) {
     command.env("NODE_USE_ENV_PROXY", "1").env("YARN_HTTPS_PROXY", &proxy);
 }
 
+pub(super) fn connect_output(command: &mut Command) -> io::Result<pipe::Receiver> {
+    let (reader, writer) = io::pipe()?;
+    command.stdout(writer.try_clone()?).stderr(writer);
+    pipe::Receiver::from_owned_fd(reader.into())
+}
+
 impl Checkout {
     pub async fn start(self: &Arc<Self>, order: Order) -> io::Result<Running> {
         let Order { access, turn, call_id, policy, .. } = &order;
@@ -77,7 +83,9 @@ impl Checkout {
             None => None,
         };
         let script = super::pipelines::watched(&access.command);
-        let start = Start { script: &script, localhost: localhost.as_deref(), is_heard, is_job: order.is_job };
+        let takes_orders = is_heard && !order.is_job && layout.as_deref().is_some_and(sandbox::can_take_orders);
+        let own_script = (!takes_orders).then_some(&*script);
+        let start = Start { script: own_script, localhost: localhost.as_deref(), is_heard, is_job: order.is_job };
         let mut command = self.command(&start, layout.as_deref())?;
         let mut proxy = None;
         if let Some(localhost) = localhost.as_ref().filter(|_| layout.as_ref().is_some_and(|layout| !layout.network)) {
@@ -86,10 +94,6 @@ impl Checkout {
             let keeper = Doorman { questions: questions.clone(), has_network: access.network };
             proxy = Some(AbortOnDropHandle::new(tokio::spawn(gateway::serve(listener, Arc::new(keeper)))));
         }
-        // One pipe for both streams keeps them in order.
-        let (reader, writer) = io::pipe()?;
-        let output = pipe::Receiver::from_owned_fd(reader.into())?;
-        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
         let confinement = layout.clone().map(|layout| Confinement {
             quarantine: self.sandbox.quarantine(&layout, is_heard),
             sentry: Sentry::new(layout.clone(), self.sandbox.own_sockets(turn.log.id())),
@@ -97,12 +101,41 @@ impl Checkout {
         });
         let losses = order.guards_losses.then(|| self.journal.losses(questions.clone()));
         let guard = Guard::new(policy.clone(), confinement, losses);
-        let (process, watch) = if is_heard {
-            self.journal.start_heard(turn, command, guard).await?
+        let (mut launched, watch) = if is_heard {
+            let (launched, listener) = self.launch_heard(turn.log.id(), command, guard.reads(), takes_orders).await?;
+            (launched, self.journal.hear(turn, listener, guard)?)
         } else {
-            self.journal.start_compared(command, guard).await?
+            let output = connect_output(command.stdin(Stdio::null()))?;
+            let (process, watch) = self.journal.start_compared(command, guard).await?;
+            (Launched { process, output, orders: None }, watch)
         };
-        Ok(Running::new(self.clone(), order, questions, process, watch, output).confined(layout, localhost, proxy))
+        if let Some((orders, _)) = &mut launched.orders {
+            orders.run(&(self.limits_in_bash() + &script)).await;
+        }
+        Ok(Running::new(self.clone(), order, questions, launched, watch).confined(layout, localhost, proxy))
+    }
+
+    async fn launch_heard(
+        &self,
+        conversation: &ConversationId,
+        mut command: Command,
+        reads: Reads,
+        takes_orders: bool,
+    ) -> io::Result<(Launched, Listener)> {
+        let mut orders = None;
+        command.stdin(Stdio::null());
+        if takes_orders {
+            let blueprint = Blueprint::of(&command);
+            if let Some(spare) = self.spares.take(conversation, &blueprint).await {
+                return Ok(spare);
+            }
+            let (ours, theirs) = Orders::new()?;
+            command.stdin(theirs);
+            orders = Some((ours, blueprint));
+        }
+        let output = connect_output(&mut command)?;
+        let (process, listener) = spawn_heard(&self.workspace, reads, command).await?;
+        Ok((Launched { process, output, orders }, listener))
     }
 
     async fn furnished_layout(self: &Arc<Self>, order: &Order, is_heard: bool) -> io::Result<Arc<Layout>> {
@@ -110,8 +143,10 @@ impl Checkout {
         let order = order.clone();
         blocking(move || {
             let mut layout = checkout.sandbox.layout(order.policy.known(), order.turn.log.id(), &order.revealed)?;
-            // With the host's network it could reach the database, so there it gets a proxy that lets all else pass.
-            layout.network = order.access.network && checkout.settings.seat.is_none();
+            // With the host's network it could reach the database, or a member the server's neighbours. They get a
+            // proxy that lets all else pass, where there can be one.
+            let is_trusted = order.policy.known().may_have_hosts_network() || !sandbox::CAN_MOUNT;
+            layout.network = order.access.network && is_trusted && checkout.settings.seat.is_none();
             layout.is_read_only = order.policy.known().is_planning();
             checkout.sandbox.furnish(&mut layout, is_heard)?;
             Ok(Arc::new(layout))
@@ -159,12 +194,13 @@ impl Checkout {
 
     /// A supervised command that starts in the checkout's root, unconfined if there is no layout.
     pub(super) fn command(&self, start: &Start, layout: Option<&Layout>) -> io::Result<Command> {
-        let start = &Start { script: &(self.limits_in_bash() + start.script), ..*start };
+        let script = start.script.map(|script| self.limits_in_bash() + script);
+        let start = &Start { script: script.as_deref(), ..*start };
         let mut command = match layout {
             Some(layout) => self.sandbox.command(layout, start)?,
             None => {
                 let mut command = sandbox::unconfined_bash(&self.helper, &self.workspace);
-                command.args(["-c", start.script]);
+                command.arg("-c").args(start.script);
                 command
             }
         };

@@ -11,6 +11,7 @@ mod questions;
 mod running;
 mod screen;
 mod search;
+mod spares;
 
 pub use apart::Outcome as CommandOutcome;
 pub use command::Order;
@@ -104,8 +105,8 @@ pub struct Checkout {
     workspace: Arc<Workspace>,
     journal: Journal,
     jobs: Jobs,
+    spares: spares::Spares,
     folder: PathBuf,
-
     missing_journal: OnceCell<Option<String>>,
     sandbox: Sandbox,
     helper: Helper,
@@ -122,6 +123,7 @@ impl Checkout {
             index: SharedIndex::new(&own),
             journal: Journal::new(workspace.clone(), folder, &settings),
             jobs: Jobs::new(folder, settings.tasks.clone(), settings.clock.clone()),
+            spares: spares::Spares::default(),
             missing_journal: OnceCell::new(),
             sandbox: Sandbox::new(settings.enabled, settings.writable.clone(), workspace.clone(), &own, helper.clone()),
             folder: folder.to_owned(),
@@ -176,6 +178,11 @@ impl Checkout {
 
     pub fn jobs(&self) -> &Jobs {
         &self.jobs
+    }
+
+    /// For when a turn ends, so that a conversation which runs nothing has no process.
+    pub fn end_spare_sandbox(&self, conversation: &ConversationId) {
+        self.spares.end(conversation);
     }
 
     /// The folder that is /tmp to the conversation's commands.

@@ -2,35 +2,34 @@
 
 use super::journal::Watch;
 use super::screen::Screen;
+use super::spares::{KEPT_FOR, Launched};
 use super::{Checkout, Order, Questions};
 use approvals::Access;
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use process::Supervised;
 use protocol::Verdict;
 use sandbox::{Explanation, Layout, Localhost, Refusals, Scratch};
 use std::sync::Arc;
 use std::time::Duration;
 use support::blocking;
 use tokio::io::AsyncReadExt;
-use tokio::net::unix::pipe;
 use tokio_util::sync::DropGuard;
 use tokio_util::task::AbortOnDropHandle;
 
 const SCRATCH_CHECK_EVERY: Duration = Duration::from_millis(100);
 const UNHEARD_CHECK_EVERY: Duration = Duration::from_millis(500);
-/// The next command is likely to come within this, and is spared making the namespaces again.
-const LOCALHOST_KEPT_FOR: Duration = Duration::from_secs(30);
 const READ_BYTES: usize = 1 << 16;
+const MAX_LAST_BYTES: usize = 16 * READ_BYTES;
 
 pub struct Running {
     pub order: Order,
     pub questions: Questions,
     checkout: Arc<Checkout>,
-    process: Supervised,
+    launched: Launched,
     watch: Watch,
-    /// `None` once it has been read to its end.
-    output: Option<pipe::Receiver>,
+    is_output_open: bool,
+    /// The command has ended, and its sandbox has not.
+    is_sandbox_spare: bool,
     buffer: Vec<u8>,
     screen: Screen,
     layout: Option<Arc<Layout>>,
@@ -80,14 +79,14 @@ impl Running {
         checkout: Arc<Checkout>,
         order: Order,
         questions: Questions,
-        process: Supervised,
+        launched: Launched,
         watch: Watch,
-        output: pipe::Receiver,
     ) -> Self {
         Self {
             _withdraws_questions: questions.ending().clone().drop_guard(),
             objection: std::future::pending().boxed(),
-            output: Some(output),
+            is_output_open: true,
+            is_sandbox_spare: false,
             buffer: vec![0; READ_BYTES],
             screen: Screen::default(),
             layout: None,
@@ -96,7 +95,7 @@ impl Running {
             checkout,
             order,
             questions,
-            process,
+            launched,
             watch,
         }
     }
@@ -134,14 +133,19 @@ impl Running {
     /// It can be cancelled without loss. After anything but output, only [`Self::finish`] is left to do.
     pub async fn progress(&mut self) -> Progress {
         loop {
+            let Launched { process, output, orders } = &mut self.launched;
             tokio::select! {
-                Some(read) = async { Some(self.output.as_mut()?.read(&mut self.buffer).await) } => {
+                read = output.read(&mut self.buffer), if self.is_output_open => {
                     let text = self.take_in(read.unwrap_or(0));
                     if !text.is_empty() {
                         return Progress::Printed(text);
                     }
                 }
-                status = self.process.0.wait() => {
+                Some(code) = async { orders.as_mut()?.0.exit_code().await } => {
+                    self.is_sandbox_spare = true;
+                    return Progress::Exited(code);
+                }
+                status = process.0.wait() => {
                     return Progress::Exited(status.ok().and_then(|own| own.code()).unwrap_or(-1));
                 }
                 objection = &mut self.objection => return Progress::MustStop(objection),
@@ -150,44 +154,57 @@ impl Running {
     }
 
     fn take_in(&mut self, length: usize) -> String {
-        self.output.take_if(|_| length == 0);
+        self.is_output_open = length > 0;
         self.screen.push(&self.buffer[..length])
     }
 
     /// Gives its TERM traps time to finish. Its end shows in [`Self::progress`].
     pub(super) fn stop_gently(&self) {
         self.questions.ending().cancel();
-        self.process.stop_gently();
+        self.launched.process.stop_gently();
     }
 
     /// Ends what is left of it, and stores what it changed.
     pub async fn finish(mut self) -> Aftermath {
         // First, since a call that waits for an answer holds up all of the command's others.
         self.questions.close().await;
-        let _ = self.process.stop().await;
+        self.is_sandbox_spare &= !self.order.is_job;
+        if !self.is_sandbox_spare {
+            self.launched.orders = None;
+            let _ = self.launched.process.stop().await;
+        }
         drop(self.proxy.take());
         let mut output = String::new();
-        let drain = async {
-            while let Some(pipe) = &mut self.output {
-                let length = pipe.read(&mut self.buffer).await.unwrap_or(0);
-                output += &self.take_in(length);
-                self.output.take_if(|_| output.len() > 16 * READ_BYTES);
-            }
-        };
         // Bounded, since a process that could not be killed may hold the pipe.
-        let _ = tokio::time::timeout(Duration::from_secs(1), drain).await;
-        let Self { checkout, order, questions, watch, layout, localhost, .. } = self;
-        if let Some(localhost) = localhost {
-            tokio::spawn(tokio::time::sleep(LOCALHOST_KEPT_FOR).map(move |()| drop(localhost)));
-        }
+        let _ = tokio::time::timeout(Duration::from_secs(1), self.read_the_rest(&mut output)).await;
+        let is_sandbox_spare = self.is_sandbox_spare && !self.is_output_open;
+        let Self { checkout, order, questions, launched, watch, layout, localhost, .. } = self;
+        // The next command is spared making these again. Ending a watch blocks.
+        let kept = (localhost, layout.as_ref().and_then(|layout| layout.watch.clone()));
+        tokio::spawn(tokio::time::sleep(KEPT_FOR).then(move |()| blocking(move || drop(kept))));
         // Before the changes are stored, as the store may need the room.
         let emptied = blocking(move || layout?.scratch().empty_if_over_limit()).await;
-        let guard = checkout.journal.finish(watch, &order.turn).await;
+        let (guard, listener) = checkout.journal.finish(watch, &order.turn).await;
+        if let Some(listener) = listener.filter(|_| is_sandbox_spare) {
+            checkout.spares.keep(order.turn.log.id(), launched, listener);
+        }
         let policy = order.policy.known().clone();
         let (mut notices, confined) = blocking(move || guard.finish(&checkout.sandbox, &policy)).await;
         notices.extend(emptied);
         notices.extend(questions.take_refusals());
         Aftermath { output, notices, confined }
+    }
+
+    async fn read_the_rest(&mut self, text: &mut String) {
+        while self.is_output_open && text.len() <= MAX_LAST_BYTES {
+            // A spare sandbox holds the pipe open, but all that its command wrote is in there by now.
+            let length = if self.is_sandbox_spare {
+                rustix::io::read(&self.launched.output, &mut self.buffer[..]).unwrap_or(0)
+            } else {
+                self.launched.output.read(&mut self.buffer).await.unwrap_or(0)
+            };
+            *text += &self.take_in(length);
+        }
     }
 }
 

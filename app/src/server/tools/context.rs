@@ -7,6 +7,7 @@ use crate::server::files::Files;
 use crate::server::store::TurnLog;
 use approvals::Policy;
 use futures::future::BoxFuture;
+use parking_lot::Mutex;
 use protocol::{CallId, ImageRef, ToolCompletion, ToolStatus};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -51,6 +52,8 @@ pub struct Context {
     /// The call runs only because the sandbox contains it.
     pub guards_losses: bool,
     pub is_unattended: bool,
+    /// What a command printed last. It is stored with the result, which saves a commit.
+    pub last_output: Arc<Mutex<String>>,
 }
 
 impl Context {

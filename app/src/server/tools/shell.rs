@@ -185,7 +185,7 @@ impl Shell {
     }
 
     async fn attend(&self, context: &Context, running: &mut Running, output: &mut Output) -> io::Result<Ending> {
-        let mut pacer = Pacer::default();
+        let mut pacer = Pacer::holding_the_first();
         let limit = Instant::now() + Duration::from_secs(self.seconds);
         let mut deadline = limit;
         loop {
@@ -217,9 +217,8 @@ impl Shell {
     ) -> Outcome {
         let aftermath = running.finish().await;
         output.push(&aftermath.output);
-        let streamed = if output.live.is_empty() { Ok(()) } else { output.stream(context).await };
+        *context.last_output.lock() = std::mem::take(&mut output.live);
         let stopped = |error| format!("The command was stopped: {error}\n{}", aftermath.notices.join("\n"));
-        let ending = ending.and_then(|ending| streamed.map(|()| ending));
         let (status, summary, last_line) = match ending.map_err(|error| stopped(error).trim_end().to_owned())? {
             Ending::Exited(0) => (ToolStatus::Success, String::new(), "[Exit code 0]".to_owned()),
             Ending::Exited(code) => (ToolStatus::Error, format!("exit {code}"), format!("[Exit code {code}]")),

@@ -149,3 +149,38 @@ fn listener_in(line: &str) -> Option<(u16, IpAddr)> {
     };
     Some((u16::from_str_radix(port, 16).ok()?, address))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(seeded::config(1000))]
+
+        #[test]
+        fn a_listener_comes_back_from_its_line(
+            words in prop_oneof![prop::collection::vec(1..=u32::MAX, 1), prop::collection::vec(1..=u32::MAX, 4)],
+            port in any::<u16>(),
+            state in "0[1A6]",
+        ) {
+            let digits: Vec<String> = words.iter().map(|word| format!("{word:08X}")).collect();
+            let found = listener_in(&format!("  0: {}:{port:04X} 00000000:0000 {state} 0:0", digits.concat()));
+            let octets = |address: IpAddr| match address {
+                IpAddr::V4(own) => own.octets().to_vec(),
+                IpAddr::V6(own) => own.octets().to_vec(),
+            };
+            let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_ne_bytes()).collect();
+            let expected = (state == LISTENING).then_some((port, bytes));
+            prop_assert_eq!(found.map(|(port, address)| (port, octets(address))), expected);
+        }
+
+        #[test]
+        fn no_line_gives_an_address_that_cannot_be_connected_to(
+            local in seeded::text(&["00000000", "0100007F", "0", "é", ":", "+"], 5),
+        ) {
+            let found = listener_in(&format!("0: {local}:0050 00000000:0000 0A"));
+            prop_assert!(found.is_none_or(|(_, address)| !address.is_unspecified()));
+        }
+    }
+}

@@ -56,18 +56,24 @@ pub fn command(helper: &Helper, folder: &Path, layout: &Layout, start: &Start) -
     command.args((!layout.network && start.localhost.is_none()).then_some("--unshare-net"));
     add_mounts(&mut command, folder, layout, unix_sockets);
     let plan = Plan {
-        own_sockets: layout
-            .own_sockets
-            .iter()
-            .map(|path| layout.seen(path).into_owned())
-            .chain(own_temporary(layout))
-            .collect(),
+        own_sockets: own_sockets(layout),
+        throwaway: layout.surroundings.throwaway.iter().cloned().collect(),
         has_hosts_network: layout.network,
         waits_for_all: start.is_job,
     };
     command.arg("--chdir").arg(&layout.seen_at).args(["--setenv", "TMPDIR", "/tmp", OWN_EXECUTABLE, INSIDE]);
-    command.arg(serde_json::to_string(&plan)?).arg(start.script);
+    command.arg(serde_json::to_string(&plan)?).args(start.script);
     Ok(command)
+}
+
+/// The right to a socket is to that very file, so it would not hold for one that is made again under the same name.
+pub fn can_take_orders(layout: &Layout) -> bool {
+    own_sockets(layout).iter().all(|path| path == Path::new("/tmp"))
+}
+
+fn own_sockets(layout: &Layout) -> Vec<PathBuf> {
+    let in_workspace = layout.own_sockets.iter().map(|path| layout.seen(path).into_owned());
+    in_workspace.chain(own_temporary(layout)).collect()
 }
 
 /// With all of the account's access. A separate checkout is still at the project's path.

@@ -160,3 +160,28 @@ impl Question {
         merits.max_by_key(|(_, merit)| *merit).map_or(0, |(place, _)| place)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use std::collections::HashSet;
+
+    proptest! {
+        #![proptest_config(seeded::config(300))]
+
+        #[test]
+        fn any_query_gives_few_words_each_once_and_names_from_itself(
+            query in seeded::text(
+                &["the ", "parser", "Store", "::", ".", "_", " ", " ", "HTTP", "logs", "2", "İ", "日本", "error"],
+                70,
+            ),
+        ) {
+            let question = Question::new(&query);
+            let stems: HashSet<&String> = question.words.iter().map(|word| &word.terms[0].0).collect();
+            prop_assert_eq!(stems.len(), question.words.len());
+            prop_assert!(stems.len().max(question.names.len()).max(question.phrases.len()) <= MAX_WORDS);
+            prop_assert!(question.names.iter().all(|name| query.contains(name.as_str())));
+        }
+    }
+}

@@ -13,6 +13,13 @@ pub fn close_inherited_files() {
     }
 }
 
+/// Whether this process namespace has no other process.
+pub fn is_alone() -> bool {
+    // SAFETY: It takes two numbers, and the signal 0 is not sent.
+    let outcome = unsafe { libc::kill(-1, 0) };
+    outcome < 0 && std::io::Error::last_os_error().raw_os_error() == Some(libc::ESRCH)
+}
+
 /// Those of this process namespace.
 pub fn signal_all_others(signal: Signal) {
     // SAFETY: It takes two numbers.

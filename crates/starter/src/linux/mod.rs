@@ -1,5 +1,6 @@
 //! The two ends of a sandbox on Linux: the supervisor outside it, and its first process.
 
+mod condition;
 pub mod inside;
 mod kernel;
 pub mod wall;

@@ -11,28 +11,25 @@ use crate::{Answer, Intent, Reads, Root};
 use libc::seccomp_notif;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
-use std::io::{self, PipeReader, PipeWriter};
+use std::io::{self, PipeReader};
 use std::os::fd::OwnedFd;
 use thread::Thread;
 
 /// Once it is gone, each call that it would have heard of fails. So nothing is written unheard.
 pub struct Listener {
     notices: OwnedFd,
-    stop: PipeReader,
     root: Root,
     reads: Reads,
     /// Calls that came before the start was over.
     early: Vec<seccomp_notif>,
 }
 
-/// Runs `spawn` so that the processes which it starts are heard, with all of theirs. Dropping the pipe that is
-/// returned ends [`Listener::serve`].
+/// Runs `spawn` so that the processes which it starts are heard, with all of theirs.
 pub fn trace<T: Send>(
     root: Root,
     reads: Reads,
     spawn: impl FnOnce() -> io::Result<T> + Send,
-) -> io::Result<(T, Listener, PipeWriter)> {
-    let (stop, stopper) = io::pipe()?;
+) -> io::Result<(T, Listener)> {
     let (is_started, starting) = io::pipe()?;
     let (sender, installed) = std::sync::mpsc::channel();
     let filter = calls::filter(matches!(reads, Reads::Except(_)), root.real != root.seen_at);
@@ -46,10 +43,10 @@ pub fn trace<T: Send>(
         let thread = std::thread::Builder::new().spawn_scoped(scope, filtered)?;
         let listening = installed.recv().map(|(starter, notices)| {
             let early = let_starter_through(&notices, starter, &is_started, || thread.is_finished());
-            Listener { notices, stop, root, reads, early }
+            Listener { notices, root, reads, early }
         });
         let spawned = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-        Ok((spawned, listening.map_err(io::Error::other)?, stopper))
+        Ok((spawned, listening.map_err(io::Error::other)?))
     })
 }
 
@@ -74,9 +71,15 @@ fn let_starter_through(
 }
 
 impl Listener {
-    /// Has `hear` answer each call, one at a time, until the processes have ended or it is told to stop. Blocks.
-    pub fn serve(mut self, others: &mut Others, mut hear: impl FnMut(Intent, &mut Others) -> Answer) {
-        while !self.early.is_empty() || self.wait(others) {
+    /// Has `hear` answer each call, one at a time, until the processes have ended or the other end of `stop` is
+    /// dropped. Calls then wait until it serves again. Blocks.
+    pub fn serve(
+        &mut self,
+        stop: &PipeReader,
+        others: &mut Others,
+        mut hear: impl FnMut(Intent, &mut Others) -> Answer,
+    ) {
+        while !self.early.is_empty() || self.wait(stop, others) {
             // The caller may have been killed since.
             let Some(notice) = self.early.pop().or_else(|| kernel::receive(&self.notices).ok()) else { continue };
             others.begin_call(notice.pid);
@@ -96,9 +99,9 @@ impl Listener {
     }
 
     /// False if no call will come. What others do meanwhile is taken in, so that its queue does not overflow.
-    fn wait(&self, others: &mut Others) -> bool {
+    fn wait(&self, stop: &PipeReader, others: &mut Others) -> bool {
         loop {
-            let mut sources = vec![PollFd::new(&self.notices, PollFlags::IN), PollFd::new(&self.stop, PollFlags::IN)];
+            let mut sources = vec![PollFd::new(&self.notices, PollFlags::IN), PollFd::new(stop, PollFlags::IN)];
             if let Some(events) = others.events() {
                 sources.push(PollFd::new(events, PollFlags::IN));
             }

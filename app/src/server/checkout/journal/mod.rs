@@ -31,6 +31,7 @@ use std::sync::{Arc, Weak};
 use support::{SharedGuard, SharedLock, blocking};
 use tokio::process::Command;
 use tokio::sync::OwnedMutexGuard;
+use tracer::Listener;
 use workspace::{Origin, Workspace, WorkspacePath};
 
 /// No copy is kept of a larger file that a command changes.
@@ -102,16 +103,12 @@ impl Journal {
         blocking(move || recover_tips_in(&folder)).await;
     }
 
-    pub(super) async fn start_heard(
-        &self,
-        turn: &TurnLog,
-        command: Command,
-        guard: Guard,
-    ) -> io::Result<(Supervised, Watch)> {
+    /// The command has been started, and its first call waits for this.
+    pub(super) fn hear(&self, turn: &TurnLog, listener: Listener, guard: Guard) -> io::Result<Watch> {
         let branch = self.workspace.branch();
         let spool = Spool::create(&self.spools, turn)?;
-        let (process, hearing) = Hearing::start(self.workspace.clone(), spool, guard, command).await?;
-        Ok((process, Watch { method: Method::Heard(hearing), branch }))
+        let hearing = Hearing::start(self.workspace.clone(), spool, guard, listener)?;
+        Ok(Watch { method: Method::Heard(hearing), branch })
     }
 
     pub(super) async fn start_compared(&self, command: Command, guard: Guard) -> io::Result<(Supervised, Watch)> {
@@ -121,19 +118,23 @@ impl Journal {
         Ok((process, Watch { method: Method::Compared(comparison, guard.into()), branch }))
     }
 
-    /// Stores what a command that has ended changed. Gives its guard back, which knows what it was refused.
-    pub(super) async fn finish(&self, watch: Watch, turn: &TurnLog) -> Guard {
-        let (stored, guard) = match watch.method {
-            Method::Heard(hearing) => hearing.finish(turn).await,
+    /// Stores what a command that has ended changed. Gives its guard back, which knows what it was refused, and
+    /// its listener if it had one.
+    pub(super) async fn finish(&self, watch: Watch, turn: &TurnLog) -> (Guard, Option<Listener>) {
+        let (stored, guard, listener) = match watch.method {
+            Method::Heard(hearing) => {
+                let (stored, guard, listener) = hearing.finish(turn).await;
+                (stored, guard, Some(listener))
+            }
             Method::Compared(comparison, mut guard) => {
                 let mut recording = self.mirroring.lock().await.end(comparison).await;
                 recording.forget(|path| guard.set_aside_if_denied(&self.workspace.root().join(path)));
-                (recording.store(turn).await, *guard)
+                (recording.store(turn).await, *guard, None)
             }
         };
         warn_if_lost(stored);
         warn_if_lost(self.note_switch(watch.branch, turn).await);
-        guard
+        (guard, listener)
     }
 
     /// What a switch of branch does to the files would otherwise look like work that was thrown away.

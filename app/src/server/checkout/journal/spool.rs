@@ -226,3 +226,51 @@ impl Spool {
         Ok(Entry { bytes, mode })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    /// A file may hold what looks like a record.
+    fn text() -> impl Strategy<Value = String> {
+        seeded::text(&["{\"path\":\"inner\",\"group\":\"\",\"before\":\"Absent\"}\n", "\n", "\"", "\\", "a"], 4)
+    }
+
+    proptest! {
+        #![proptest_config(seeded::config(100))]
+
+        #[test]
+        fn a_spool_that_is_cut_anywhere_keeps_its_whole_records_alone(
+            files in prop::collection::vec((text(), prop::option::of(text())), 1..6),
+            cut in any::<prop::sample::Index>(),
+        ) {
+            let folder = tempfile::tempdir().unwrap();
+            let path = folder.path().join("whole");
+            let file = File::create(&path).unwrap();
+            let mut spool = Spool { path, file, length: 0, records: BTreeMap::new() };
+            let mut written = Vec::new();
+            for (number, (name, content)) in files.into_iter().enumerate() {
+                let name = format!("{number}/{name}");
+                let entry = content.map(|content| Entry { bytes: content.into_bytes(), mode: 0o644 });
+                spool.keep(&name, "", entry.as_ref()).unwrap();
+                written.push((name, entry, spool.length as usize));
+            }
+            let bytes = fs::read(&spool.path).unwrap();
+            let cut = cut.index(bytes.len() + 1);
+            fs::write(folder.path().join("cut"), &bytes[..cut]).unwrap();
+            let reopened = Spool::reopen(&folder.path().join("cut")).unwrap();
+            prop_assert!(!reopened.has("inner"));
+            for (name, entry, end) in written {
+                let read = reopened.records.get(&name).map(|record| match record.before {
+                    Before::Kept { mode, length } => Some(reopened.read(record.offset, length, mode).unwrap()),
+                    _ => None,
+                });
+                // A record without bytes says all that it has to before its line feed.
+                let has_bytes = entry.as_ref().is_some_and(|entry| !entry.bytes.is_empty());
+                let is_whole = end <= cut + usize::from(!has_bytes);
+                prop_assert_eq!(read, is_whole.then_some(entry));
+            }
+        }
+    }
+}

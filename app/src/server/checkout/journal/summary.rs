@@ -30,7 +30,7 @@ impl Journal {
                     None => diff += "\\ These versions are no longer kept\n",
                 }
             }
-            let (added, removed) = text::diff_counts(&diff);
+            let (added, removed) = workspace::diff::counts(&diff);
             let diff = policy.map(|policy| match policy.may_view(&self.place(path)) {
                 Err(reason) => format!("\\ Not shown: {reason}\n"),
                 Ok(()) if diff.len() > room => "\\ Too large to show\n".to_owned(),
@@ -90,7 +90,7 @@ fn diff_of(sides: [Option<Entry>; 2]) -> String {
         [Some(old), Some(new)] if old.text() == new.text() && has_new_bytes => {
             diff + "\\ Only its line ends or its encoding changed\n"
         }
-        [Some(old), Some(new)] => diff + &text::diff(&old.text(), &new.text()),
+        [Some(old), Some(new)] => diff + &workspace::diff::unified(&old.text(), &new.text()),
         _ => diff + "\\ A binary file\n",
     }
 }

@@ -46,7 +46,7 @@ impl Guard {
         (notices, Some((layout, sentry.refusals)))
     }
 
-    pub(super) fn reads(&self) -> Reads {
+    pub fn reads(&self) -> Reads {
         self.confined.as_ref().map_or(Reads::None, |own| Reads::Except(own.layout.system_folders()))
     }
 

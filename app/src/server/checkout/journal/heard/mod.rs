@@ -31,14 +31,10 @@ use workspace::Workspace;
 pub struct Hearing {
     workspace: Arc<Workspace>,
     stopper: PipeWriter,
-    ended: oneshot::Receiver<(Recorder, Others)>,
+    ended: oneshot::Receiver<(Recorder, Others, Listener)>,
 }
 
-pub async fn spawn_heard(
-    workspace: &Workspace,
-    reads: Reads,
-    command: Command,
-) -> io::Result<(Supervised, Listener, PipeWriter)> {
+pub async fn spawn_heard(workspace: &Workspace, reads: Reads, command: Command) -> io::Result<(Supervised, Listener)> {
     let root = Root { real: workspace.root().to_owned(), seen_at: workspace.seen_at().to_owned() };
     let runtime = Handle::current();
     let spawn = move || {
@@ -63,10 +59,11 @@ pub fn unshare(workspace: &Workspace, intent: &Intent) -> io::Result<()> {
 /// Runs a command that opens /dev/null for writing, and fails unless that is heard and goes through.
 pub async fn probe(workspace: &Workspace, mut trial: Command) -> io::Result<()> {
     trial.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let (mut process, listener, stopper) = spawn_heard(workspace, Reads::None, trial).await?;
+    let (stop, stopper) = io::pipe()?;
+    let (mut process, mut listener) = spawn_heard(workspace, Reads::None, trial).await?;
     let listening = tokio::task::spawn_blocking(move || {
         let mut is_heard = false;
-        listener.serve(&mut Others::default(), |intent, _| {
+        listener.serve(&stop, &mut Others::default(), |intent, _| {
             is_heard |= matches!(intent, Intent::Open { path, .. } if path == Path::new("/dev/null"));
             Answer::Allow
         });
@@ -82,29 +79,24 @@ pub async fn probe(workspace: &Workspace, mut trial: Command) -> io::Result<()> 
 }
 
 impl Hearing {
-    pub async fn start(
-        workspace: Arc<Workspace>,
-        spool: Spool,
-        guard: Guard,
-        command: Command,
-    ) -> io::Result<(Supervised, Self)> {
-        let (process, listener, stopper) =
-            spawn_heard(&workspace, guard.reads(), command).await.inspect_err(|_| spool.remove())?;
+    pub fn start(workspace: Arc<Workspace>, spool: Spool, guard: Guard, mut listener: Listener) -> io::Result<Self> {
+        let (stop, stopper) = io::pipe().inspect_err(|_| spool.remove())?;
         let mut recorder = Recorder::new(Keeper::new(workspace.clone(), spool), guard);
         let (done, ended) = oneshot::channel();
         // Not in the runtime's pool, of which an hour's commands would use up the threads.
         std::thread::Builder::new().name("journal".to_owned()).spawn(move || {
             let mut others = Others::default();
-            listener.serve(&mut others, |intent, others| recorder.hear(intent, others));
-            let _ = done.send((recorder, others));
+            listener.serve(&stop, &mut others, |intent, others| recorder.hear(intent, others));
+            let _ = done.send((recorder, others, listener));
         })?;
-        Ok((process, Self { workspace, stopper, ended }))
+        Ok(Self { workspace, stopper, ended })
     }
 
     /// Stores the changes. If that fails, the spool stays, and they are stored later.
-    pub async fn finish(self, turn: &TurnLog) -> (Result<()>, Guard) {
+    pub async fn finish(self, turn: &TurnLog) -> (Result<()>, Guard, Listener) {
         drop(self.stopper);
-        let (Recorder { keeper, guard }, mut others) = self.ended.await.expect("the listener does not panic");
+        let (recorder, mut others, listener) = self.ended.await.expect("the listener does not panic");
+        let Recorder { keeper, guard } = recorder;
         let (spool, gaps) = blocking(move || keeper.finish()).await;
         let spool = Arc::new(spool);
         let store = async {
@@ -130,6 +122,6 @@ impl Hearing {
         };
         let stored = store.await;
         tokio::task::spawn_blocking(move || drop(others));
-        (stored, guard)
+        (stored, guard, listener)
     }
 }

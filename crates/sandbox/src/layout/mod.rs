@@ -1,18 +1,21 @@
 //! Which paths a command may write, only read, or not open at all, whatever enforces it.
 
+mod git;
+
 use super::Scratch;
-use super::protected::{Arrival, is_git_folder, is_own_config, takes_effect};
+use super::protected::{Arrival, is_own_config, takes_effect};
 use super::sentry::is_socket;
-use super::surroundings::{Surroundings, in_home};
+use super::surroundings::{Surroundings, in_home, real_if_there};
 use approvals::{Exposure, Policy};
 use rules::{Rule, RuleKind};
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 use support::expand_home;
-use workspace::Workspace;
+use workspace::{Watch, Workspace};
 
 /// In the home folder. They stay hidden where the folder around them can be read.
 const CREDENTIALS: &str = ".ssh .gnupg .aws .azure .kube .docker .password-store .netrc .git-credentials .pgpass \
@@ -87,6 +90,8 @@ pub struct Layout {
     pub(super) made_at: SystemTime,
     /// The server's own data and config.
     private: Vec<PathBuf>,
+    /// For as long as someone holds this, the next layout is made without a look at each folder.
+    pub watch: Option<Arc<Watch>>,
     /// What is hidden or read-only in a writable folder.
     covered: Vec<(PathBuf, Identity)>,
 }
@@ -106,7 +111,7 @@ impl Layout {
             workspace.private().iter().cloned().partition(|path| workspace.root().starts_with(path));
         let denied = private.iter().map(|path| (path.clone(), Hidden::Denied));
         let hidden = in_home(CREDENTIALS).chain(cargo_logins).map(|path| (path, Hidden::Secret)).chain(denied);
-        let hidden = hidden.filter_map(|(path, why)| Some((path.canonicalize().ok()?, why)));
+        let hidden = hidden.filter_map(|(path, why)| Some((real_if_there(&path)?, why)));
         Self {
             hidden: hidden.filter(|(path, _)| !workspace.root().starts_with(path)).collect(),
             writable: BTreeSet::from([workspace.root().to_owned()]),
@@ -127,6 +132,7 @@ impl Layout {
             own_sockets: Vec::new(),
             made_at: SystemTime::now(),
             private,
+            watch: None,
             covered: Vec::new(),
             network: false,
             is_read_only: false,
@@ -180,15 +186,6 @@ impl Layout {
         let named = around.links.iter().filter(|(_, real)| around.readable.contains(*real)).map(|(link, _)| link);
         let caches = around.caches.iter().map(|cache| &cache.seen_at);
         around.readable.iter().chain(named).chain(caches).filter(|folder| !holds_judged(folder)).cloned().collect()
-    }
-
-    /// The repository's folder that a path is in, if that was there before the command.
-    pub fn git_folder_of(&self, real: &Path) -> Option<&Path> {
-        self.git_folders.iter().rfind(|folder| is_within(real, folder)).map(PathBuf::as_path)
-    }
-
-    pub fn holds_repository(&self, real: &Path) -> bool {
-        self.git_folders.iter().any(|folder| is_within(folder, real))
     }
 
     /// The host's sockets that a command could reach.
@@ -250,85 +247,11 @@ impl Layout {
         self.surroundings.throwaway.retain(|path| !is_granted(path));
     }
 
-    pub(super) fn add_git(&mut self, workspace: &Workspace) {
-        self.protect(self.workspace.join(workspace::CONFIG_FILE_NAME));
-        for plugins in workspace.protected().iter().filter(|folder| folder.starts_with(workspace.root())) {
-            self.protect(plugins.clone());
-            let folders_above = plugins.ancestors().skip(1);
-            let in_workspace = folders_above.filter(|above| above.starts_with(workspace.root()) && above.is_dir());
-            self.writable.extend(in_workspace.map(Path::to_owned));
-        }
-        if is_git_folder(&self.workspace) {
-            self.known_protected.insert(self.workspace.clone());
-        }
-        let own_git = self.workspace.join(".git");
-        if own_git.symlink_metadata().is_ok() {
-            self.known_protected.insert(own_git);
-        }
-        let Some(git) = workspace.git_folders() else { return };
-        if git.top != self.workspace {
-            // A repository of dotfiles is no reason to show the home folder.
-            if std::env::home_dir()
-                .and_then(|home| home.canonicalize().ok())
-                .is_some_and(|home| home.starts_with(&git.top))
-            {
-                return;
-            }
-            // Git would take the files that it cannot see for deleted.
-            self.granted.insert(git.top.clone());
-        }
-        if !git.top.join(".git").is_dir() {
-            self.protect(git.top.join(".git"));
-        }
-        self.add_git_folder(&git.common);
-        // It would also take the other worktrees for gone, and prune them.
-        for other in git.common.join("worktrees").read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
-            let place = std::fs::read_to_string(other.join("gitdir")).unwrap_or_default();
-            if other != git.own && !Path::new(&place).starts_with(&self.workspace) {
-                self.read_only.insert(other);
-            }
-        }
-    }
-
-    /// Commits may be made, but nothing that git would later run.
-    fn add_git_folder(&mut self, folder: &Path) {
-        self.writable.insert(folder.to_owned());
-        self.known_protected.insert(folder.to_owned());
-        if folder.join("objects").is_dir() {
-            self.git_folders.insert(folder.to_owned());
-        }
-        if folder.join("config").symlink_metadata().is_ok_and(|config| config.is_file()) {
-            self.git_configs.insert(folder.join("config"));
-        }
-        // A clone may borrow its objects.  A command may not say from where, as that would show it another project.
-        let lenders = std::fs::read_to_string(folder.join("objects/info/alternates")).unwrap_or_default();
-        let is_lender = |path: &PathBuf| path.ends_with("objects") && path.parent().is_some_and(is_git_folder);
-        self.granted.extend(
-            lenders.lines().filter_map(|line| folder.join("objects").join(line).canonicalize().ok()).filter(is_lender),
-        );
-        self.protect(folder.join("objects/info/alternates"));
-        for name in ["hooks", "config", "config.worktree", "commondir"] {
-            self.protect(folder.join(name));
-        }
-        let mut inner = vec![folder.join("worktrees"), folder.join("modules")];
-        while let Some(parent) = inner.pop() {
-            let entries = parent.read_dir().into_iter().flatten().flatten();
-            for entry in entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())) {
-                self.writable.insert(parent.clone());
-                if entry.path().join("HEAD").is_file() {
-                    self.add_git_folder(&entry.path())
-                } else {
-                    inner.push(entry.path())
-                }
-            }
-        }
-    }
-
     fn protect(&mut self, path: PathBuf) {
-        match path.canonicalize() {
-            Ok(real) => drop(self.read_only.insert(real)),
-            Err(_) if path.is_symlink() => {}
-            Err(_) => self.forbidden.push(path),
+        match real_if_there(&path) {
+            Some(real) => drop(self.read_only.insert(real)),
+            None if path.is_symlink() => {}
+            None => self.forbidden.push(path),
         }
     }
 
