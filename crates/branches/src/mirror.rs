@@ -1,4 +1,6 @@
 //! The server's own bare repository of a project. It is never tidied, so it keeps what the project has pruned.
+//! It has every user's work, so no command may read it. What the project itself has is in a second one beside it, the
+//! base, from which the mirror and all branches borrow.
 
 use crate::git::{self, Git};
 use crate::{Origin, Result};
@@ -9,6 +11,7 @@ use workspace::Entry;
 
 /// It comes before any attributes that a snapshot brings, so none of them can name a program to run.
 const ATTRIBUTES: &str = "* -filter\n";
+const BASE: &str = "base.git";
 
 #[derive(Clone)]
 pub struct Mirror(PathBuf);
@@ -37,28 +40,46 @@ impl Mirror {
         Git::at(&self.0).env("GIT_DIR", &self.0)
     }
 
+    pub(crate) fn base(&self) -> Self {
+        Self(self.0.with_file_name(BASE))
+    }
+
     /// Makes it if it is not there, and gives it the project's own list of what to ignore.
     pub fn prepare(&self, origin: Origin) -> Result<()> {
-        if !self.0.exists() {
-            let partial = self.0.with_extension("partial");
-            let parent = self.0.parent().unwrap_or(&self.0);
-            support::remove_tree(&partial);
-            fs::create_dir_all(parent)?;
-            let make = match origin.is_repository() {
-                true => Git::at(parent).args(["clone", "--dissociate", "--no-tags", "--single-branch"]).arg(origin.0),
-                false => Git::at(parent).arg("init"),
-            };
-            make.args(["-q", "--bare", "--template="]).arg(&partial).run()?;
-            fs::create_dir_all(partial.join("info"))?;
-            fs::write(partial.join("info/attributes"), ATTRIBUTES)?;
-            fs::rename(partial, &self.0)?;
-        }
+        let base = self.base();
+        base.make_with(|git| match origin.is_repository() {
+            true => git.args(["clone", "--dissociate", "--no-tags", "--single-branch"]).arg(origin.0),
+            false => git.arg("init"),
+        })?;
+        self.make_with(|git| git.args(["clone", "--shared"]).arg(base.path()))?;
+        // Relative, so that the data folder can be moved.
+        let lender = format!("../../{BASE}/objects\n");
+        support::write_private(&self.0.join("objects/info/alternates"), lender.as_bytes())?;
         Ok(support::write_private(&self.0.join("info/exclude"), &origin.excludes())?)
+    }
+
+    fn make_with(&self, command: impl FnOnce(Git) -> Git) -> Result<()> {
+        if self.0.exists() {
+            return Ok(());
+        }
+        let partial = self.0.with_extension("partial");
+        let parent = self.0.parent().unwrap_or(&self.0);
+        support::remove_tree(&partial);
+        fs::create_dir_all(parent)?;
+        command(Git::at(parent)).args(["-q", "--bare", "--template="]).arg(&partial).run()?;
+        fs::create_dir_all(partial.join("info"))?;
+        fs::write(partial.join("info/attributes"), ATTRIBUTES)?;
+        Ok(fs::rename(partial, &self.0)?)
+    }
+
+    /// Lets every branch read a commit, once that has landed or been pushed.
+    pub fn publish(&self, commit: &str) -> Result<()> {
+        self.base().fetch(&self.0, commit, "refs/published")
     }
 
     /// With all that it needs, which a fetch that was cut off may not have brought.
     pub fn has(&self, commit: &str) -> Result<bool> {
-        self.git().args(["rev-list", "--quiet", "--objects", commit, "--not", "--all"]).succeeds()
+        self.git().args(["rev-list", "--quiet", "--objects", commit, "--not", "--all", "--alternate-refs"]).succeeds()
     }
 
     /// Gets a commit from another repository. `name` is the ref that tells later fetches what is here.
@@ -74,7 +95,14 @@ impl Mirror {
     /// The newest commit of one of the project's branches.
     pub fn newest(&self, origin: Origin, branch: &str) -> Result<String> {
         let tip = origin.tip(branch)?;
-        self.fetch(origin.0, &tip, "refs/project").map(|()| tip)
+        let base = self.base();
+        base.fetch(origin.0, &tip, "refs/project")?;
+        // Where a shallow history ends is not borrowed with its commits.
+        let shallow = base.0.join("shallow");
+        if shallow.exists() {
+            support::write_private(&self.0.join("shallow"), &fs::read(shallow)?)?;
+        }
+        Ok(tip)
     }
 
     pub fn set_branch(&self, name: &str, commit: &str) -> Result<()> {
@@ -151,30 +179,7 @@ impl Mirror {
     /// Between two commits or trees.
     pub fn changes(&self, old: &str, new: &str) -> Result<Vec<ReviewedFile>> {
         let listing = self.git().args(["diff-tree", "-r", "-M", "-z", "--raw", "--numstat", old, new]).bytes()?;
-        let listing = String::from_utf8_lossy(&listing);
-        let mut fields = listing.split('\0').peekable();
-        let mut files = Vec::new();
-        while let Some(record) = fields.next_if(|field| field.starts_with(':')) {
-            let status = match record.rsplit(' ').next().and_then(|word| word.chars().next()) {
-                Some('A') => FileStatus::Added,
-                Some('D') => FileStatus::Deleted,
-                Some('R') => FileStatus::Renamed,
-                _ => FileStatus::Modified,
-            };
-            let old_path = if status == FileStatus::Renamed { fields.next().map(str::to_owned) } else { None };
-            let path = fields.next().unwrap_or_default().to_owned();
-            files.push(ReviewedFile { path, old_path, status, added: 0, removed: 0 });
-        }
-        for file in &mut files {
-            let mut counts = fields.next().unwrap_or_default().split('\t').map(|count| count.parse().unwrap_or(0));
-            file.added = counts.next().unwrap_or(0);
-            file.removed = counts.next().unwrap_or(0);
-            // The two names of a renamed file follow its counts.
-            if file.old_path.is_some() {
-                fields.nth(1);
-            }
-        }
-        Ok(files)
+        Ok(changes_in(&String::from_utf8_lossy(&listing)))
     }
 
     /// A file as a commit or a tree has it. `None` if it has none by that path.
@@ -210,5 +215,65 @@ impl Mirror {
         let git =
             git.args(["-c", "http.followRedirects=false", "-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120"]);
         git.args(["push", "-q", "--", url, &format!("{commit}:refs/heads/{name}")]).run()
+    }
+}
+
+/// From what `diff-tree -z --raw --numstat` prints.
+fn changes_in(listing: &str) -> Vec<ReviewedFile> {
+    let mut fields = listing.split('\0').peekable();
+    let mut files = Vec::new();
+    while let Some(record) = fields.next_if(|field| field.starts_with(':')) {
+        let status = match record.rsplit(' ').next().and_then(|word| word.chars().next()) {
+            Some('A') => FileStatus::Added,
+            Some('D') => FileStatus::Deleted,
+            Some('R') => FileStatus::Renamed,
+            _ => FileStatus::Modified,
+        };
+        let old_path = if status == FileStatus::Renamed { fields.next().map(str::to_owned) } else { None };
+        let path = fields.next().unwrap_or_default().to_owned();
+        files.push(ReviewedFile { path, old_path, status, added: 0, removed: 0 });
+    }
+    for file in &mut files {
+        let mut counts = fields.next().unwrap_or_default().split('\t').map(|count| count.parse().unwrap_or(0));
+        file.added = counts.next().unwrap_or(0);
+        file.removed = counts.next().unwrap_or(0);
+        // The two names of a renamed file follow its counts.
+        if file.old_path.is_some() {
+            fields.nth(1);
+        }
+    }
+    files
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    fn name() -> impl Strategy<Value = String> {
+        seeded::text(&[":", "\t", "\n", " ", "1", "R", "a/"], 5).prop_map(|name| name.replace('\0', "") + "a")
+    }
+
+    proptest! {
+        #![proptest_config(seeded::config(500))]
+
+        #[test]
+        fn changes_come_back_whatever_the_files_are_called(
+            changes in prop::collection::vec(("A|D|M|T|R087", name(), name(), 0..999_u16), 0..5),
+        ) {
+            let mut raw = String::new();
+            let mut counts = String::new();
+            let mut expected = Vec::new();
+            for (status, old, new, added) in changes {
+                let is_renamed = status.starts_with('R');
+                let names = if is_renamed { format!("{old}\0{new}") } else { new.clone() };
+                let gap = if is_renamed { "\0" } else { "" };
+                raw += &format!(":100644 100644 abc def {status}\0{names}\0");
+                counts += &format!("{added}\t7\t{gap}{names}\0");
+                expected.push((is_renamed.then_some(old), new, format!("+{added} -7")));
+            }
+            let row = |file: ReviewedFile| (file.old_path, file.path, format!("+{} -{}", file.added, file.removed));
+            prop_assert_eq!(changes_in(&(raw + &counts)).into_iter().map(row).collect::<Vec<_>>(), expected);
+        }
     }
 }

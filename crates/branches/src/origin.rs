@@ -113,6 +113,15 @@ impl Origin<'_> {
             return fetch.arg(format!("{commit}:refs/heads/{branch}")).run();
         }
         fetch.arg(commit).run()?;
+        self.fast_forward(commit)
+    }
+
+    /// The same for the branch that is checked out, to what was last fetched of its upstream.
+    pub fn follow_upstream(self) -> Result<()> {
+        self.commit("@{upstream}").map_or(Ok(()), |commit| self.fast_forward(&commit))
+    }
+
+    fn fast_forward(self, commit: &str) -> Result<()> {
         // Each of these could otherwise be switched on by the repository's config.
         let merge =
             Git::of(workspace::without_filters(self.0)?).args(["merge", "-q", "--ff-only", "--no-overwrite-ignore"]);

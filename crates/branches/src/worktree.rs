@@ -10,7 +10,6 @@ use std::path::{Path, PathBuf};
 const INCLUDE_FILE: &str = ".worktreeinclude";
 /// No forge takes a larger one, and it would stay in the mirror.
 const MAX_FILE_BYTES: u64 = 100_000_000;
-const UNFINISHED: [&str; 5] = ["MERGE_HEAD", "rebase-merge", "rebase-apply", "CHERRY_PICK_HEAD", "REVERT_HEAD"];
 
 #[derive(Clone)]
 pub struct Worktree {
@@ -71,15 +70,17 @@ impl Worktree {
         for folder in ["hooks", "info"] {
             fs::create_dir_all(own.join(folder))?;
         }
-        fs::write(
-            own.join("objects/info/alternates"),
-            self.mirror.path().join("objects").as_os_str().as_encoded_bytes(),
-        )?;
+        let base = self.mirror.base();
+        fs::write(own.join("objects/info/alternates"), base.path().join("objects").as_os_str().as_encoded_bytes())?;
         for name in ["shallow", "info/exclude"].into_iter().filter(|name| self.mirror.path().join(name).exists()) {
             fs::copy(self.mirror.path().join(name), own.join(name))?;
         }
         for (key, value) in [("user.name", &author.name), ("user.email", &author.email)] {
             Git::at(&self.root).args(["config", key, value]).run()?;
+        }
+        if !base.has(head)? {
+            let fetch = Git::at(&self.root).args(["fetch", "-q", "--no-tags", "--no-write-fetch-head"]);
+            fetch.arg(self.mirror.path()).arg(head).run()?;
         }
         for (name, commit) in target.into_iter().chain([(branch, head)]) {
             Git::at(&self.root).args(["update-ref", &format!("refs/heads/{name}"), commit]).run()?;
@@ -136,11 +137,11 @@ impl Worktree {
     }
 
     pub fn has_unfinished_merge(&self) -> bool {
-        UNFINISHED.iter().any(|name| self.root.join(".git").join(name).exists())
+        workspace::unfinished_operation(&self.root.join(".git")).is_some()
     }
 
-    /// The files as they are now: what `head` tracks, and what git would offer to add. Every branch can read the
-    /// mirror's objects, so what `is_withheld` stays out of it.
+    /// The files as they are now: what `head` tracks, and what git would offer to add. A snapshot can be
+    /// fetched and landed, so what `is_withheld` stays out of it.
     pub fn snapshot(&self, head: Option<&str>, is_withheld: impl Fn(&Path) -> bool) -> Result<Snapshot> {
         fs::create_dir_all(&self.folder)?;
         self.drop_stale_lock();

@@ -2,7 +2,7 @@
 
 use super::{Checkouts, Project, ProjectError, Result, settings};
 use crate::server::data_dir::DataDir;
-use crate::server::store::{Audience, StoredProject};
+use crate::server::store::{Audience, Log, StoredProject};
 use process::{Leftovers, Supervised};
 use protocol::{NewProject, ProjectId, ProjectParams, Topic, UserId};
 use std::path::{Path, PathBuf};
@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use support::{blocking, expand_home};
 use tokio::io::AsyncReadExt;
+use tokio::process::Command;
 
 const MAX_PROJECTS: usize = 200;
 /// For how long a clone may say nothing, as when it waits for a password.
@@ -74,8 +75,7 @@ impl Checkouts {
         let Some(root) = named.canonicalize().ok().filter(|root| named.is_absolute() && root.is_dir()) else {
             return invalid("That is no folder on the server's machine. Check it, and give the whole path.");
         };
-        let is_clone = root.parent().and_then(Path::parent) == Some(&self.0.ground.data.join("clones"));
-        if !is_clone && self.default_checkout().workspace().is_private(&root) {
+        if !self.is_clone(&root) && self.default_checkout().workspace().is_private(&root) {
             return invalid("That folder is Codumentor's own. Choose another.");
         }
         if root.to_str().is_none() { invalid("The folder's path is not UTF-8. Rename it.") } else { Ok(root) }
@@ -104,12 +104,43 @@ impl Checkouts {
         outcome.map(|()| root)
     }
 
-    async fn run_clone(&self, id: &ProjectId, url: &str, folder: &Path, name: &str) -> Result<()> {
+    fn remote_git(&self, folder: &Path) -> Command {
         let mut git = self.0.ground.helper.supervised("git", Leftovers::Ignore);
         // A hook's path may be set for all repositories, and lead into the clone.
-        git.args(["-c", "core.hooksPath=/dev/null", "clone", "--progress", "--", url, name]).current_dir(folder);
+        git.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]).current_dir(folder);
         git.env("GIT_TERMINAL_PROMPT", "0").env("GIT_ALLOW_PROTOCOL", "https:http:ssh:git:file");
-        git.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
+        git.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        git
+    }
+
+    fn is_clone(&self, root: &Path) -> bool {
+        root.parent().and_then(Path::parent) == Some(&self.0.ground.data.join("clones"))
+    }
+
+    /// Nobody pulls in a folder that the server has cloned, so the server does, as far as git needs no merge for that.
+    pub(super) async fn follow_remote(&self, project: &Arc<Project>) -> Result<()> {
+        if !self.is_clone(project.root()) {
+            return Ok(());
+        }
+        let mut git = self.remote_git(project.root());
+        git.args(["fetch", "-q", "--no-recurse-submodules", "--no-auto-maintenance", "origin"]);
+        let fetched = tokio::time::timeout(PATIENCE, Supervised::spawn(git)?.0.wait()).await;
+        if !matches!(fetched, Ok(Ok(status)) if status.success()) {
+            return Err(ProjectError::Remote("The fetch failed. Check that the server can reach it.".to_owned()));
+        }
+        let _in_turn = project.landing.lock().await;
+        // Its files would change under a turn.
+        let is_here = |log: &Log| log.conversation().project == project.id && self.branch_of(log).is_none();
+        if self.store().logs_at_work().await?.iter().any(is_here) {
+            return Ok(());
+        }
+        let project = project.clone();
+        Ok(blocking(move || project.origin().follow_upstream()).await?)
+    }
+
+    async fn run_clone(&self, id: &ProjectId, url: &str, folder: &Path, name: &str) -> Result<()> {
+        let mut git = self.remote_git(folder);
+        git.args(["clone", "--progress", "--", url, name]).stderr(Stdio::piped());
         let mut process = Supervised::spawn(git)?;
         let mut said = String::new();
         let mut buffer = [0; 4096];

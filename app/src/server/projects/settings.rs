@@ -54,6 +54,11 @@ pub(super) fn checked(mut settings: ProjectSettings) -> Result<ProjectSettings> 
 fn suggested_checks(root: &Path) -> BTreeMap<String, String> {
     let usual = USUAL_TESTS.iter().find(|(file, _)| root.join(file).is_file());
     let mut checks = BTreeMap::from_iter(usual.map(|(_, command)| ("test".to_owned(), (*command).to_owned())));
+    // A project's own environment has its packages, and the system's Python does not.
+    let own_python = [".venv/bin/python", "venv/bin/python"].into_iter().find(|path| root.join(path).exists());
+    if let Some((command, python)) = checks.get_mut("test").zip(own_python) {
+        *command = command.replace("python3", python);
+    }
     let file = Some(root.join("package.json")).filter(|file| file.is_file());
     let text = file.and_then(|file| crate::server::config::read_text(&file).ok()).unwrap_or_default();
     let package: Value = serde_json::from_str(&text).unwrap_or_default();

@@ -1,4 +1,5 @@
-//! Giving back the disk of branches and the memory of indexes that are not in use, and saying what each branch takes.
+//! Giving back the disk of branches and the memory of indexes that are not in use, keeping clones up to date, and
+//! saying what each branch takes.
 
 use super::{Checkouts, Result};
 use protocol::{BranchInfo, BranchList};
@@ -20,6 +21,11 @@ impl Checkouts {
             for branch in self.branches().into_iter().filter(|branch| branch.is_own()) {
                 if let Err(error) = branch.shelve_if_idle(clock.now()).await {
                     tracing::warn!("The branch {} could not be shelved. {error}", branch.record().name);
+                }
+            }
+            for project in self.projects() {
+                if let Err(error) = self.follow_remote(&project).await {
+                    tracing::warn!("{} is behind its remote. {error}", project.root().display());
                 }
             }
         }

@@ -176,6 +176,9 @@ impl Reviewer {
         let head = &work.standing.saved.head;
         if *head != work.commit {
             let checkout = work.branch.checkout();
+            let mirror = work.branch.worktree.mirror.clone();
+            let commit = work.commit.clone();
+            blocking(move || mirror.publish(&commit)).await?;
             // If the agent has committed meanwhile this fails, and its commit is saved as more work to land.
             let script = format!("test \"$(git rev-parse HEAD)\" = {head} && git reset -q {}", work.commit);
             checkout.run_apart(&script, self.policy(&checkout, log).await?, log).await?;
