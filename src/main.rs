@@ -11,7 +11,7 @@ use app::server::data_dir::DataDir;
 use app::server::{doctor, http, store};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use std::io::{IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use tracing_subscriber::EnvFilter;
 
@@ -133,17 +133,25 @@ fn run(command: Command) -> anyhow::Result<()> {
                 Ok(())
             }
             Command::CopyStore { from, place } => copy_store(from, &place).await,
-            Command::Backup { file, place } => {
-                let (config, data) = place.open()?;
-                store::backup(data.path(), config.database.as_ref(), &file).await?;
-                println!("Wrote {}", file.display());
-                Ok(())
-            }
+            Command::Backup { file, place } => back_up(&file, &place).await,
         }
     });
     // A search or a checksum on a blocking thread is not worth waiting for.
     runtime.shutdown_timeout(std::time::Duration::from_secs(1));
     outcome
+}
+
+async fn back_up(file: &Path, place: &Place) -> anyhow::Result<()> {
+    let (config, data) = place.open()?;
+    store::backup(data.path(), config.database.as_ref(), file).await?;
+    println!("Wrote {}", file.display());
+    let missing = store::branches_missing_from(file).await?;
+    anyhow::ensure!(
+        missing.is_empty(),
+        "It lacks the work on {}, as a branch with over 100 MB of changes is left out. Land that, or fetch it.",
+        missing.join(", ")
+    );
+    Ok(())
 }
 
 async fn copy_store(from: Option<PathBuf>, place: &Place) -> anyhow::Result<()> {

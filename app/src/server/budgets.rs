@@ -2,7 +2,7 @@
 //! at that, so no number of requests at once can overshoot.
 
 use super::store::{Amount, Standing, Store, StoreError};
-use models::{Demand, Endpoint, ModelError};
+use models::{Completion, Demand, Endpoint, ModelError};
 use protocol::{Budget, Failure, Spending, Unit, Usage, UserId};
 use std::time::Duration;
 
@@ -27,6 +27,8 @@ pub struct Purse {
 pub struct Reservation {
     /// With the reply capped.
     pub endpoint: Endpoint,
+    /// A budget leaves less for the reply than the model could write.
+    pub is_short: bool,
     held: Option<Held>,
 }
 
@@ -97,7 +99,7 @@ impl Purse {
     ) -> Result<Reservation, BudgetError> {
         let mut all = self.store.budgets().await?;
         if all.is_empty() {
-            return Ok(Reservation { endpoint: endpoint.clone(), held: None });
+            return Ok(Reservation { endpoint: endpoint.clone(), is_short: false, held: None });
         }
         let demand = demand.await;
         let mut say_waiting = Some(say_waiting);
@@ -146,7 +148,7 @@ impl Purse {
                     cap,
                 };
                 let endpoint = endpoint.capped((!budgets.is_empty()).then_some(cap));
-                Ok(Some(Reservation { endpoint, held: Some(held) }))
+                Ok(Some(Reservation { endpoint, is_short: cap < demand.output_tokens, held: Some(held) }))
             }
             Verdict::Wait => Ok(None),
             Verdict::Spent(budget) => Err(BudgetError::Refused(spent(&budget))),
@@ -158,13 +160,13 @@ impl Purse {
         &self,
         endpoint: &Endpoint,
         text: String,
-    ) -> Result<Result<(String, Option<Spending>), ModelError>, BudgetError> {
+    ) -> Result<Result<Completion, ModelError>, BudgetError> {
         let mut reservation =
             Box::pin(self.reserve(endpoint, Box::pin(endpoint.demand_of_text(&text)), async { Ok(()) })).await?;
         let outcome = reservation.endpoint.complete(text).await;
         match &outcome {
-            Ok((answer, spending)) => {
-                reservation.note_reply(answer.len());
+            Ok(Completion { text, spending, .. }) => {
+                reservation.note_reply(text.len());
                 reservation.settle(spending.as_ref().map(|own| own.usage)).await?;
             }
             Err(_) => reservation.settle(Some(Usage::default())).await?,

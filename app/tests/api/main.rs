@@ -4,6 +4,7 @@ mod support;
 
 mod approvals;
 mod citations;
+mod clones;
 mod code;
 mod compaction;
 mod conversations;
@@ -19,6 +20,7 @@ mod jobs;
 mod kept_work;
 mod model_errors;
 mod outline;
+mod packs;
 mod planning;
 mod questions;
 mod reading_tools;
@@ -31,6 +33,8 @@ mod searching_files;
 mod shelving;
 mod situation;
 mod slash_commands;
+#[cfg(target_os = "linux")]
+mod spare_sandbox;
 mod store;
 mod turns;
 mod undo;

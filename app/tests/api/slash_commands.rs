@@ -46,3 +46,17 @@ async fn compact_summarises_all_so_far_and_can_be_retried() {
     assert_like(&app.model.last().said(), json!([matching("In brief.$"), "assistant: (No reply.)", "user: Next."]));
     assert_eq!(app.model.requests().len(), 2);
 }
+
+#[tokio::test]
+async fn a_summary_that_is_cut_off_or_refused_does_not_take_the_place_of_what_it_was_to_hold() {
+    for reason in ["length", "content_filter"] {
+        let app = TestApp::start().await;
+        let chat = app.chat().await;
+        chat.ask("Something early.").await;
+        app.model
+            .intercept(move |request| request.prompt.starts_with("Summarise").then(|| say("It").stopped_by(reason)));
+        chat.ask("/compact").await;
+        chat.ask("Next.").await;
+        assert_like(&app.model.last().said()[0], matching("(?s)summarised.*Something early"));
+    }
+}

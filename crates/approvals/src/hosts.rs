@@ -80,12 +80,16 @@ impl Policy {
         let purpose =
             if let Client::Fetch(url) = client { format!(". The agent wants `{url}`") } else { String::new() };
         if let HostKind::Local(name) = kind {
+            let way = name.as_ref().map(|name| format!(", where {name} leads,")).unwrap_or_default();
+            let reason = format!("{target}{way} is on the server's own machine or network");
+            let is_shared = self.owners_hosts.iter().any(|pattern| pattern.names(host, *port));
+            if let Some(denial) = self.owner_only(&reason).filter(|_| !is_shared) {
+                return denial;
+            }
             if let Some((_, rule)) = self.allow.hosts().find(|(pattern, _)| pattern.names(host, *port)) {
                 return Finding::allowed_by(rule);
             }
-            let way = name.as_ref().map(|name| format!(", where {name} leads,")).unwrap_or_default();
-            let reason = format!("{target}{way} is on the server's own machine or network{purpose}");
-            return Finding::new(Verdict::Ask, reason).suggesting(suggestions);
+            return Finding::new(Verdict::Ask, reason + &purpose).suggesting(suggestions);
         }
         if *kind == HostKind::Resolved || with_network.verdict() == Verdict::Allow {
             return Finding::new(Verdict::Allow, "The command may have the network");

@@ -19,7 +19,7 @@ pub use suggest::{exact_rules, reading_rule};
 
 use path_rules::PathRules;
 use protocol::{Approval, Concern, Mode, Role, RuleSettings, Verdict};
-use rules::{Rule, RuleKind};
+use rules::{HostPattern, Rule, RuleKind};
 use std::path::PathBuf;
 use std::sync::Arc;
 use workspace::{Workspace, WorkspacePath};
@@ -68,6 +68,7 @@ pub struct Policy {
     allow: RuleSet,
     deny: RuleSet,
     owners_tools: Vec<Rule>,
+    owners_hosts: Vec<HostPattern>,
     /// For someone who reads another's conversation: the names of the attachments that it has sent.
     guest_attachments: Option<Vec<String>>,
 }
@@ -221,7 +222,9 @@ impl Policy {
     pub fn new(workspace: Arc<Workspace>, inputs: PolicyInputs) -> Self {
         let PolicyInputs { role, mode, own, grants, binding, no_sandbox, guest_attachments, .. } = inputs;
         let owners_rules = inputs.owners_allow.iter().filter_map(|rule| Rule::parse(rule).ok());
-        let owners_tools = owners_rules.filter(|rule| rule.kind() == RuleKind::Mcp).collect();
+        let owners_tools = owners_rules.clone().filter(|rule| rule.kind() == RuleKind::Mcp).collect();
+        let on_hosts = owners_rules.filter(|rule| rule.kind() == RuleKind::Host);
+        let owners_hosts = on_hosts.filter_map(|rule| HostPattern::parse(rule.specifier()?).ok()).collect();
         let allow = RuleSet::new([(&own.allow, "the rule"), (&grants, GRANT)], Verdict::Allow);
         let deny = RuleSet::new(
             [(&binding, "the locked rule"), (&own.deny, "the rule"), (&inputs.hiding, HIDING)],
@@ -238,6 +241,7 @@ impl Policy {
             allow,
             deny,
             owners_tools,
+            owners_hosts,
             guest_attachments,
         }
     }
@@ -297,6 +301,11 @@ impl Policy {
     /// Whether a command has to ask before it destroys what Undo cannot restore, whichever rule has let it run.
     pub fn guards_losses(&self) -> bool {
         self.approval == Approval::Sandboxed && !self.auto_approve && !self.is_planning()
+    }
+
+    /// The host's own network has all that listens on the server, and on the machines beside it.
+    pub fn may_have_hosts_network(&self) -> bool {
+        self.role == Role::Owner
     }
 
     /// The checkout is then read-only to a command that starts.

@@ -304,3 +304,52 @@ fn unescape(text: &str, is_escapable: impl Fn(char) -> bool) -> String {
     }
     plain
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    fn script(most: usize) -> impl Strategy<Value = String> {
+        const TOKENS: &[&str] = &[
+            "ls ", "cd ", "a/é", " ", "\n", ";", "&&", "|", ">", "2>&1", "<<E\n", "\nE\n", "'", "\"", "\\", "$(", "(",
+            ")", "`", "${", "{ ", "}", "$a", "A=", "#", "[ ", " ]", "*",
+        ];
+        seeded::text(TOKENS, most)
+    }
+
+    proptest! {
+        #![proptest_config(seeded::config(500))]
+
+        #[test]
+        fn quoted_words_come_back_or_the_script_is_opaque(
+            commands in prop::collection::vec(prop::collection::vec(script(4), 0..3), 1..4),
+            joint in prop::sample::select(vec![" && ", " || ", "; ", " | ", "\n"]),
+        ) {
+            let mut written = Vec::new();
+            let mut expected = Vec::new();
+            for arguments in &commands {
+                let arguments: Vec<String> = arguments.iter().map(|word| word.replace('\'', "")).collect();
+                let quoted: Vec<String> = arguments.iter().map(|word| format!(" '{word}'")).collect();
+                written.push(format!("echo{}", quoted.concat()));
+                expected.push([vec!["echo".to_owned()], arguments].concat());
+            }
+            let read = parse(&written.join(joint));
+            if !read.is_opaque {
+                let words = |command: &Command| command.words.iter().map(|word| word.text.clone()).collect::<Vec<_>>();
+                prop_assert_eq!(read.commands.iter().map(words).collect::<Vec<_>>(), expected);
+            }
+        }
+
+        #[test]
+        fn each_part_of_any_script_lies_within_it(source in script(16)) {
+            let read = parse(&source);
+            let commands = read.commands.iter().map(|command| command.span);
+            let redirects = read.redirects.iter().map(|redirect| redirect.span);
+            for (start, end) in commands.chain(redirects).chain(read.others.iter().copied()) {
+                prop_assert!(source.get(start..end).is_some());
+            }
+            prop_assert!(read.commands.iter().all(|command| command.assignments <= command.words.len()));
+        }
+    }
+}

@@ -81,3 +81,27 @@ impl fmt::Display for Fingerprint {
         formatter.write_str(&text)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(seeded::config(500))]
+
+        #[test]
+        fn a_fingerprint_is_read_only_whole_and_is_written_as_it_was_read(
+            digits in "[A-Za-z0-9+/]{30,46}",
+            more in seeded::text(&["A", "/", "-", "="], 2),
+        ) {
+            let text = digits + &more;
+            for length in 1..6 {
+                let wanted = DIGEST_DIGITS + 2 + (1 + 2 * NEIGHBOURS + length) * MARK_DIGITS;
+                let is_whole = text.len() == wanted && text.bytes().all(|digit| DIGITS.contains(&digit));
+                let written = Fingerprint::parse(&text, length).map(|print| print.to_string());
+                prop_assert_eq!(written.as_ref(), is_whole.then_some(&text));
+            }
+        }
+    }
+}

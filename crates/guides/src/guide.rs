@@ -30,6 +30,23 @@ pub struct Link {
     address_at: Option<Range<usize>>,
 }
 
+/// Where the quoted value of each `href` is, among the tags in a part of the text. One in a comment is no link.
+fn addresses_in_html(text: &str, part: Range<usize>) -> Vec<Range<usize>> {
+    let html = text[part.clone()].to_ascii_lowercase();
+    let value_after = |(at, mark): (usize, &str)| {
+        let quoted = &html[at + mark.len()..];
+        let quote = quoted.chars().next().filter(|sign| matches!(sign, '"' | '\''))?;
+        let start = part.start + at + mark.len() + 1;
+        Some(start..start + quoted[1..].find(quote)?)
+    };
+    if html.trim_start().starts_with("<!--") {
+        return Vec::new();
+    }
+    let mut found: Vec<Range<usize>> = html.match_indices(" href=").filter_map(value_after).collect();
+    found.dedup_by(|next, before| next.start < before.end);
+    found
+}
+
 impl Guide {
     /// `source` has LF line ends.
     pub fn parse(path: &str, source: &str) -> Self {
@@ -58,6 +75,18 @@ impl Guide {
                     let start = said[words_end..].find(&*dest_url).map(|at| within.start + words_end + at);
                     let address_at = start.map(|start| start..start + dest_url.len());
                     self.links.push(Link { place, address: dest_url.to_string(), whole, address_at });
+                }
+                Event::Html(_) | Event::InlineHtml(_) => {
+                    for address_at in addresses_in_html(&self.text, whole) {
+                        let address = self.text[address_at.clone()].to_owned();
+                        let Some(place) = Place::of_address(&address, &self.path) else { continue };
+                        self.links.push(Link {
+                            place,
+                            address,
+                            whole: address_at.clone(),
+                            address_at: Some(address_at),
+                        });
+                    }
                 }
                 _ => {}
             }
@@ -188,7 +217,7 @@ impl Guide {
     /// If the link's words end with its numbers, as `a.rs:3-9`, `a.rs#L3-L9` and `lines 3-9` do.
     fn words_to_change(&self, link: &Link, now: &Place) -> Option<(Range<usize>, String)> {
         let start = link.whole.start + 1;
-        let rest = &self.text[start..link.whole.end];
+        let rest = self.text[link.whole.clone()].strip_prefix('[')?;
         let words = &rest[..rest.find("](").or(rest.find("]["))?];
         let bare = words.trim_matches('`');
         let anchor = |place: &Place| format!("L{}", place.numbers().replace('-', "-L"));

@@ -67,3 +67,37 @@ pub fn text_of(path: &str, source: &str) -> Option<String> {
     let text = || lines.iter().map(|(line, is_record)| if *is_record { "\n" } else { line }).collect();
     lines.iter().any(|(_, is_record)| *is_record).then(text)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    const PROSE: &str = "Some words of the guide.";
+
+    proptest! {
+        #![proptest_config(seeded::config(1000))]
+
+        #[test]
+        fn a_damaged_record_takes_no_prose_with_it(
+            lines in prop::collection::vec(
+                prop_oneof![
+                    prop::sample::select(vec![START, START, END, "", "```", "=======", PROSE]).prop_map(String::from),
+                    "[a-c./]{1,4}#L[0-2](-L(2|4294967295))? [A-B]{34}",
+                    seeded::text(&["a.rs", "#L", "1", "-", " ", "%", "../", "?"], 6),
+                ],
+                0..12,
+            ),
+        ) {
+            let source = lines.join("\n");
+            let (text, record) = split(&source);
+            prop_assert_eq!(text.matches(PROSE).count(), source.matches(PROSE).count());
+            if record.is_none() {
+                prop_assert_eq!(text.trim_end(), source.trim_end());
+            }
+            for (place, print) in record.unwrap_or_default() {
+                prop_assert_eq!(print.marks.len(), place.lines().len());
+            }
+        }
+    }
+}

@@ -193,3 +193,15 @@ proptest! {
         prop_assert_eq!(fixed.links.len(), count);
     }
 }
+
+#[test]
+fn a_link_in_html_is_checked_and_renumbered_like_any_other() {
+    let text = "See <A HREF='../../a.rs#L8-L13'>it</A>.\n\n<!-- <a href=\"../../gone.rs#L1\"> -->\n";
+    let guide = written(text, &[("a.rs", CHECKS)]);
+    let states = |files: &[(&str, &str)]| -> Vec<CitationState> {
+        among(files, |files| guide.check(files)).into_iter().map(|citation| citation.state).collect()
+    };
+    assert_eq!([states(&[("a.rs", CHECKS)]), states(&[])], [[Unchanged], [Missing]]);
+    let moved = among(&[("a.rs", &format!("// One more line.\n{CHECKS}"))], |files| guide.renumbered(files));
+    assert!(moved.text.starts_with("See <A HREF='../../a.rs#L9-L14'>it</A>."));
+}

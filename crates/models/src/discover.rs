@@ -1,6 +1,6 @@
 //! Asking a model server what it offers, and what it knows of a model: its window, its price and its cache.
 
-use crate::endpoint::{client_for, read_at_most, send};
+use crate::http::{client_for, read_at_most, send};
 use crate::{Endpoint, ModelError, cost, list_of, text_of};
 use protocol::PRESETS;
 use reqwest::Method;

@@ -1,15 +1,16 @@
 //! One model that is ready to be called.
 
 use crate::config::Additions;
+use crate::http::{client_for, send};
 use crate::key::Key;
 use crate::quirks::{Lessons, Quirk, Sent};
-use crate::{ErrorKind, Message, ModelError, Pieces, Prompt, Reply, ReplyStream, ToolSpec, Wire, cost};
+use crate::{ErrorKind, Message, ModelError, Pieces, Prompt, Reply, ReplyStream, Stop, ToolSpec, Wire, cost};
 use parking_lot::Mutex;
 use protocol::{Effort, Price, Replay, Spending, Usage};
-use reqwest::{Client, ClientBuilder, Method, RequestBuilder, Response};
+use reqwest::{Method, RequestBuilder, Response};
 use serde_json::{Map, Value};
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// Some services double their prices from 200,000 tokens, and a history is compacted at four fifths of this.
@@ -40,6 +41,14 @@ pub struct Endpoint {
     pub(super) facts: Arc<Mutex<Facts>>,
 }
 
+/// The answer to a side job.
+pub struct Completion {
+    pub text: String,
+    /// It was neither cut off nor refused.
+    pub is_whole: bool,
+    pub spending: Option<Spending>,
+}
+
 /// What has been learnt about a model since the server started.
 #[derive(Clone, Default)]
 pub struct Facts {
@@ -57,31 +66,6 @@ pub struct Facts {
     pub lessons: Lessons,
     /// The names of the tools that its latest turn had to go without.
     pub left_out: Vec<String>,
-}
-
-/// For a server on this machine it has no proxy, and is spared loading the system's certificates.
-pub fn client_builder(url: &str) -> ClientBuilder {
-    // A redirect would carry the key to wherever it points.
-    let builder =
-        Client::builder().redirect(reqwest::redirect::Policy::none()).connect_timeout(Duration::from_secs(15));
-    let builder =
-        builder.user_agent(concat!("codumentor/", env!("CARGO_PKG_VERSION"))).pool_idle_timeout(Duration::from_secs(4));
-    if is_loopback(url) { builder.no_proxy().tls_certs_only([]) } else { builder }
-}
-
-fn is_loopback(url: &str) -> bool {
-    let is_own = |url: reqwest::Url| {
-        url.scheme() == "http" && matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
-    };
-    url.parse().is_ok_and(is_own)
-}
-
-/// Built at first use, as loading the system's certificates takes time and memory.
-pub(super) fn client_for(url: &str) -> Result<&'static Client, ModelError> {
-    static LOOPBACK: LazyLock<reqwest::Result<Client>> = LazyLock::new(|| client_builder("http://localhost").build());
-    static REMOTE: LazyLock<reqwest::Result<Client>> = LazyLock::new(|| client_builder("").build());
-    let client = if is_loopback(url) { &LOOPBACK } else { &REMOTE };
-    client.as_ref().map_err(ModelError::of_transport)
 }
 
 impl Endpoint {
@@ -204,14 +188,18 @@ impl Endpoint {
     }
 
     /// A side job: one message in, text out, no tools, and the least effort.
-    pub async fn complete(&self, text: String) -> Result<(String, Option<Spending>), ModelError> {
+    pub async fn complete(&self, text: String) -> Result<Completion, ModelError> {
         let messages = [Message::User { text, images: Vec::new() }];
         let images = HashMap::new();
         let prompt =
             Prompt { system: "", messages: &messages, tools: &[], images: &images, cache_key: None, may_wait: false };
         let (pieces, reply) = self.clone().with_effort(Effort::None).whole_reply(&prompt).await?;
         let usage = self.priced(reply.usage, false).await;
-        Ok((pieces.text.trim().to_owned(), usage.map(|usage| Spending { usage, model: self.id.clone() })))
+        Ok(Completion {
+            text: pieces.text.trim().to_owned(),
+            is_whole: reply.stop == Stop::Finished,
+            spending: usage.map(|usage| Spending { usage, model: self.id.clone() }),
+        })
     }
 
     pub(super) async fn whole_reply(&self, prompt: &Prompt<'_>) -> Result<(Pieces, Reply), ModelError> {
@@ -295,27 +283,4 @@ fn merge(fields: &mut Map<String, Value>, more: &Map<String, Value>) {
             _ => drop(fields.insert(name.clone(), value.clone())),
         }
     }
-}
-
-pub(super) async fn send(request: RequestBuilder, patience: Duration) -> Result<Response, ModelError> {
-    let exchange = async {
-        let response = request.send().await.map_err(|error| ModelError::of_transport(&error.without_url()))?;
-        if response.status().is_success() {
-            return Ok(response);
-        }
-        let status = response.status().as_u16();
-        let headers = response.headers().clone();
-        Err(ModelError::of_response(status, &headers, &read_at_most(response, 100_000).await))
-    };
-    tokio::time::timeout(patience, exchange).await.unwrap_or_else(|_| Err(ModelError::stalled(patience)))
-}
-
-pub(super) async fn read_at_most(mut response: Response, max_bytes: usize) -> Vec<u8> {
-    let mut body = Vec::new();
-    while body.len() < max_bytes
-        && let Ok(Some(chunk)) = response.chunk().await
-    {
-        body.extend_from_slice(&chunk);
-    }
-    body
 }

@@ -6,6 +6,7 @@ mod demand;
 mod discover;
 mod endpoint;
 mod error;
+mod http;
 mod key;
 mod local;
 mod quirks;
@@ -22,8 +23,9 @@ mod wires;
 
 pub use config::ModelConfig;
 pub use demand::Demand;
-pub use endpoint::{Endpoint, client_builder};
+pub use endpoint::{Completion, Endpoint};
 pub use error::{ErrorKind, ModelError};
+pub use http::client_builder;
 pub use registry::{Models, SetupError};
 pub use stream::ReplyStream;
 

@@ -158,6 +158,7 @@ fn window(error: &Value, text: &str) -> Option<u64> {
 mod tests {
     use super::*;
     use ErrorKind::*;
+    use proptest::prelude::*;
     use serde_json::json;
 
     #[track_caller]
@@ -206,5 +207,36 @@ mod tests {
         assert_eq!(millis(json!({ "message": "Please retry after 7 seconds." })), Some(7000));
         assert_eq!(millis(json!({ "metadata": { "raw": "{\"retryDelay\": \"2s\"}" } })), Some(2000));
         assert_eq!(millis(json!({ "message": "Try again in a while." })), None);
+    }
+
+    proptest! {
+        #![proptest_config(seeded::config(500))]
+
+        #[test]
+        fn a_wait_and_a_window_are_read_among_any_words(
+            words in seeded::text(&["\"", "\\", "1", ".", " ", "İ", "s", "{", ":"], 8),
+            minutes in 0..100_u64,
+            seconds in 0..60_u64,
+            tokens in 1..10_000_000_u64,
+        ) {
+            let said = format!("Try again in {minutes}m{seconds}s. Maximum context length is {tokens}");
+            let message = format!("{words} {said} {words}");
+            let read = ModelError::of_body(Some(400), &json!({ "error": { "message": message } }));
+            prop_assert_eq!(read.retry_after, Some(Duration::from_secs(minutes * 60 + seconds)));
+            prop_assert_eq!(read.kind, Overflow(Some(tokens)));
+        }
+
+        #[test]
+        fn any_refusal_names_its_status(
+            status in 400..600_u16,
+            body in seeded::text(
+                &["{\"error\":", "{\"message\":", "\"", "}", "[", "]", "retry in ", "9999999999", ".", "h", " ", "<"],
+                12,
+            ),
+        ) {
+            let read = ModelError::of_response(status, &HeaderMap::new(), body.as_bytes());
+            let start = format!("HTTP {status}");
+            prop_assert!(read.detail.starts_with(&start), "{}", read.detail);
+        }
     }
 }

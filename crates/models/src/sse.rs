@@ -50,3 +50,53 @@ impl Splitter {
         self.line.clear();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    fn split(body: &str, step: usize) -> Vec<Vec<u8>> {
+        let mut splitter = Splitter::default();
+        let mut events = Vec::new();
+        for chunk in body.as_bytes().chunks(step) {
+            assert!(splitter.push(chunk, &mut events).is_ok());
+        }
+        splitter.finish(&mut events);
+        events
+    }
+
+    proptest! {
+        #![proptest_config(seeded::config(1000))]
+
+        #[test]
+        fn events_come_back_however_they_are_framed(
+            sent in prop::collection::vec(prop::collection::vec("(data:|[!-~é😀])([ -~é😀]{0,6}[!-~])?", 1..3), 1..4),
+            start in "\u{feff}?",
+            other_line in "(: ping\n|event: a\r\n|id: 1\n)?",
+            field in "data: ?",
+            end in "\r?\n",
+            step in 1..20_usize,
+        ) {
+            let event = |lines: &Vec<String>| {
+                let framed: Vec<String> = lines.iter().map(|line| format!("{other_line}{field}{line}")).collect();
+                framed.join(end.as_str())
+            };
+            let body = start + &sent.iter().map(event).collect::<Vec<_>>().join(end.repeat(2).as_str());
+            let expected: Vec<Vec<u8>> = sent.iter().map(|lines| lines.join("\n").into_bytes()).collect();
+            prop_assert_eq!(split(&body, step), expected);
+        }
+
+        #[test]
+        fn any_body_gives_the_same_events_however_it_is_split(
+            body in seeded::text(&["data:", "data", " ", "\n", "\n\n", "\r\n", "\u{feff}", "{", "<", "a"], 14),
+            step in 1..8_usize,
+        ) {
+            // White space before plain JSON is dropped or kept with the reads, and means nothing.
+            let trimmed = |step: usize| -> Vec<Vec<u8>> {
+                split(&body, step).iter().map(|event| event.trim_ascii_start().to_vec()).collect()
+            };
+            prop_assert_eq!(trimmed(step), trimmed(body.len() + 1));
+        }
+    }
+}

@@ -117,3 +117,46 @@ impl ThinkTags {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    fn content() -> impl Strategy<Value = String> {
+        seeded::text(&["<think>", "</think>", "</", "<", "think", "◁think▷", "◁/think▷", "◁", "`", " ", "\n", "a"], 10)
+    }
+
+    fn read(content: &str, step: usize) -> Pieces {
+        let mut tags = ThinkTags::default();
+        let mut pieces = Pieces::default();
+        let signs: Vec<char> = content.chars().collect();
+        for chunk in signs.chunks(step) {
+            tags.push(&chunk.iter().collect::<String>(), &mut pieces);
+        }
+        tags.finish(&mut pieces);
+        pieces
+    }
+
+    proptest! {
+        #![proptest_config(seeded::config(1000))]
+
+        #[test]
+        fn any_content_reads_the_same_however_it_is_split(content in content(), step in 1..12_usize) {
+            prop_assert_eq!(read(&content, step), read(&content, content.len() + 1));
+        }
+
+        #[test]
+        fn what_is_between_the_tags_is_reasoning(
+            (open, end) in prop::sample::select(TAGS.to_vec()),
+            reasoning in content(),
+            answer in content(),
+            step in 1..12_usize,
+        ) {
+            let whole = format!("{reasoning}{end}{answer}");
+            let (reasoning, answer) = whole.split_once(end).unwrap();
+            let pieces = read(&format!("\n{open}{whole}"), step);
+            prop_assert_eq!((pieces.reasoning.as_str(), pieces.text.as_str()), (reasoning, answer.trim_start()));
+        }
+    }
+}

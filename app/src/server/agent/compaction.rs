@@ -6,7 +6,7 @@ use super::history::{History, size};
 use super::link::{ModelLink, Retries};
 use crate::server::store::Result;
 use crate::server::tools::{MAX_RESULT_BYTES, todos_as_text};
-use models::{Endpoint, ErrorKind, Message};
+use models::{Completion, Endpoint, ErrorKind, Message};
 use protocol::{Compaction, EventBody};
 use support::clip;
 
@@ -156,11 +156,11 @@ impl Compactor {
                  <summary>\n{so_far}\n</summary>\n\n<part>\n{chunk}\n</part>"
             );
             match self.link.unless_cancelled(Box::pin(self.link.purse.complete(endpoint, request))).await?? {
-                Ok((text, usage)) => {
-                    self.link.turn.append(usage.clone().map(EventBody::ModelUsed)).await?;
-                    self.link.tell_parent(usage.map(EventBody::ModelUsed)).await?;
-                    // A model that says nothing must not erase the part.
-                    summary = if text.is_empty() { so_far + chunk } else { text };
+                Ok(Completion { text, is_whole, spending }) => {
+                    self.link.turn.append(spending.clone().map(EventBody::ModelUsed)).await?;
+                    self.link.tell_parent(spending.map(EventBody::ModelUsed)).await?;
+                    // A model that says nothing, refuses or is cut off must not erase the part, nor those before it.
+                    summary = if is_whole && !text.is_empty() { text } else { so_far + &text + chunk };
                     rest = after;
                 }
                 Err(error) if matches!(error.kind, ErrorKind::Overflow(_)) && chunk_bytes > MIN_CHUNK_BYTES => {

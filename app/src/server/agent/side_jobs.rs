@@ -71,6 +71,10 @@ impl SideJobs {
     pub async fn complete(&self, models: &Models, log: &Log, request: String) -> Option<(String, Option<Spending>)> {
         let status = log.status().await.ok()?;
         let endpoint = models.open_for_side_job(status.model_in_use(|id| models.has(id))).await.ok()?;
-        Purse { store: self.store.clone(), user: log.user() }.complete(&endpoint, request).await.ok()?.ok()
+        let purse = Purse { store: self.store.clone(), user: log.user() };
+        let completion = purse.complete(&endpoint, request).await.ok()?.ok()?;
+        // Half a sentence makes a wrong memory, but it has been paid for.
+        let text = if completion.is_whole { completion.text } else { String::new() };
+        Some((text, completion.spending))
     }
 }

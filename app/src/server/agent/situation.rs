@@ -97,14 +97,8 @@ async fn work_tree(workspace: &Workspace, policy: &Policy) -> Option<String> {
         0 => "The work tree was clean.".to_owned(),
         count => format!("The work tree had {} from before you: {}.", counted(count, "change"), names.join(", ")),
     };
-    let operations = [
-        ("MERGE_HEAD", "merge"),
-        ("rebase-merge", "rebase"),
-        ("rebase-apply", "rebase"),
-        ("CHERRY_PICK_HEAD", "cherry-pick"),
-    ];
-    let under_way = operations.iter().find(|(mark, _)| git.own.join(mark).exists());
-    Some(state + &under_way.map(|(_, name)| format!(" A {name} was under way.")).unwrap_or_default())
+    let under_way = workspace::unfinished_operation(&git.own);
+    Some(state + &under_way.map(|name| format!(" A {name} was under way.")).unwrap_or_default())
 }
 
 /// Those in the workspace's top three levels.

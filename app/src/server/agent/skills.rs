@@ -60,3 +60,22 @@ fn read(reader: &Reader, folder: &str) -> Option<Skill> {
     let description = clip(description.trim(), 1100).replace('\n', " ");
     Some(Skill { name: clip(&name, 100), description, path, body: body.to_owned() })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(seeded::config(300))]
+
+        #[test]
+        fn no_front_matter_takes_any_of_the_body(
+            head in seeded::text(&["name: ", "description: ", "argument-hint: ", "a", ": ", "[", "\"", "|", "\n"], 8),
+            body in seeded::text(&["---", "\n", "name: b", " "], 6),
+        ) {
+            let text = format!("---\n{head}\n---\n{body}");
+            prop_assert_eq!(split_front_matter(&text).1, body.trim());
+        }
+    }
+}

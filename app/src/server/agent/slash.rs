@@ -162,6 +162,7 @@ fn filled_in(text: &str, arguments: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use proptest::prelude::*;
 
     #[test]
     fn arguments_go_where_the_text_has_a_place_or_else_after_it() {
@@ -169,5 +170,29 @@ mod tests {
         assert_eq!(filled_in("$2 to $1, for $10 or $3", "a 'b c'"), "b c to a, for $10 or $3");
         assert_eq!(filled_in("Review it in $HOME.", "it's late"), "Review it in $HOME.\n\nit's late");
         assert_eq!(filled_in("Review it.", ""), "Review it.");
+    }
+
+    proptest! {
+        #![proptest_config(seeded::config(300))]
+
+        #[test]
+        fn each_place_is_filled_in_once(
+            text in seeded::text(&["$", "$1", "$2", "$0", "$ARGUMENTS", "ARG", "1", " ", "é"], 8),
+            words in prop::collection::vec("[a-c$1é]{1,3}|\\$ARGUMENTS", 0..3),
+        ) {
+            let arguments = words.join(" ");
+            let message = format!("/name {arguments}\n");
+            prop_assert_eq!(slash_command(&message), Some(("name", arguments.as_str())));
+            let mut has_place = false;
+            let fill = |found: &regex::Captures<'_>| {
+                let word = (1..=words.len()).find(|number| number.to_string() == found[1]).map(|at| &words[at - 1]);
+                let value = if &found[1] == "ARGUMENTS" { Some(&arguments) } else { word };
+                has_place |= value.is_some();
+                value.map_or_else(|| found[0].to_owned(), String::clone)
+            };
+            let filled = regex::Regex::new(r"\$(ARGUMENTS|[0-9]+)").unwrap().replace_all(&text, fill).into_owned();
+            let expected = if has_place || arguments.is_empty() { filled } else { format!("{filled}\n\n{arguments}") };
+            prop_assert_eq!(filled_in(&text, &arguments), expected);
+        }
     }
 }

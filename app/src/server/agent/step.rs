@@ -31,6 +31,9 @@ const STREAMED_BYTES_PER_BYTE: usize = 50;
 const MAX_CUTS: u32 = 5;
 const MAX_REMINDERS: u32 = 2;
 const MAX_REPLY_BYTES: usize = 10_000_000;
+const CUT_BY_MODEL: &str = "The model reached its limit on output before it had finished.";
+const CUT_BY_BUDGET: &str =
+    "The reply was cut off where the budget ran out. Continue when that starts anew, or once the owner has raised it.";
 
 pub struct ModelStep {
     link: ModelLink,
@@ -189,6 +192,9 @@ impl ModelStep {
         if let Streamed::Whole { reply, .. } = &mut streamed {
             reply.usage = endpoint.priced(reply.usage, may_wait).await;
             usage = reply.usage;
+            if reply.stop == Stop::Length && reservation.is_short {
+                reply.refusal = CUT_BY_BUDGET.to_owned();
+            }
         }
         reservation.settle(usage).await?;
         Ok(streamed)
@@ -358,10 +364,10 @@ fn deltas(pieces: Pieces, message_id: &MessageId) -> Vec<EventBody> {
 fn ending_of(stop: Stop, refusal: &str) -> EventBody {
     match stop {
         Stop::Finished => EventBody::TurnCompleted {},
-        Stop::Length => EventBody::TurnFailed(Failure::paused(
-            "output_limit",
-            "The model reached its limit on output before it had finished.",
-        )),
+        Stop::Length => {
+            let message = if refusal == CUT_BY_BUDGET { CUT_BY_BUDGET } else { CUT_BY_MODEL };
+            EventBody::TurnFailed(Failure::paused("output_limit", message))
+        }
         Stop::Refused => {
             let why = if refusal.is_empty() { String::new() } else { format!(" ({})", support::clip(refusal, 600)) };
             let remedy = "Put the request another way, or choose another model.";

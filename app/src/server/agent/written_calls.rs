@@ -51,6 +51,7 @@ fn opens_a_call(after_mark: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use proptest::prelude::*;
 
     #[track_caller]
     fn check(text: &str, expected: bool) {
@@ -68,5 +69,28 @@ mod tests {
         check("Qwen emits <tool_call> before each call.", false);
         check(r#"Example: {"name": "Read", "arguments": {}}"#, false);
         check(r#"It sends {"name": "Read", "arguments": {}} to the server."#, false);
+    }
+
+    proptest! {
+        #![proptest_config(seeded::config(500))]
+
+        #[test]
+        fn a_call_counts_in_prose_and_never_in_an_example(
+            words in "[a-d .é日\n]{0,40}",
+            inside in seeded::text(&["<tool_call>", "[TOOL_CALLS]", "{", "}", "\"", "\\", " ", "\n"], 8),
+            mark in prop::sample::select(MARKS.to_vec()),
+        ) {
+            let inside = inside.replace('`', "");
+            let call = serde_json::json!({ "name": "Read", "arguments": { "path": inside } });
+            for (text, expected) in [
+                (format!("{words}{call}"), true),
+                (format!("{words}\n```json\n[{call}]\n```"), true),
+                (format!("{words}{mark}{call}"), true),
+                (format!("Example: {words}`{mark}{call}`"), false),
+                (format!("Example: {words}\n```\n{inside}\n```"), false),
+            ] {
+                prop_assert_eq!(is_written_call(&text, &[]), expected, "{}", text);
+            }
+        }
     }
 }

@@ -10,7 +10,7 @@ use std::io::ErrorKind;
 use std::path::{Component, Path};
 use std::sync::Arc;
 use support::{blocking, digest};
-use workspace::text::{self, TextFile};
+use workspace::text::TextFile;
 use workspace::{Entry, WorkspacePath};
 
 const MAX_FILE_BYTES: u64 = 10_000_000;
@@ -66,7 +66,10 @@ impl Reviewer {
             let sides = kept(log, first).await.ok().zip(now.ok());
             let counts = move || {
                 let (old, new) = sides?;
-                Some(text::diff_counts(&text::diff(&text_of(old.as_ref())?, &text_of(new.as_ref())?)))
+                Some(workspace::diff::counts(&workspace::diff::unified(
+                    &text_of(old.as_ref())?,
+                    &text_of(new.as_ref())?,
+                )))
             };
             let (added, removed) = blocking(counts).await.unwrap_or_default();
             files.push(ReviewedFile { path, old_path: None, status, added, removed });
@@ -114,8 +117,11 @@ impl Reviewer {
                 return ReviewDiff { digest, ..note("Its text is the same. Its name, mode or line ends have changed") };
             }
             let lines = diff_lines::of(&query.path, &old, &new);
-            let plain =
-                if lines.is_empty() { support::clip(&text::diff(&old, &new), MAX_PLAIN_BYTES) } else { String::new() };
+            let plain = if lines.is_empty() {
+                support::clip(&workspace::diff::unified(&old, &new), MAX_PLAIN_BYTES)
+            } else {
+                String::new()
+            };
             ReviewDiff { lines, plain, digest }
         };
         Ok(blocking(compare).await)
@@ -136,9 +142,32 @@ impl Reviewer {
                 let removed = self.put(log, &checkout, &params.file.path, None, &params.digest).await?;
                 return Ok(Reverted { brought_back: Some((back.path, back.digest)), ..removed });
             }
-            _ => old,
+            _ => {
+                self.check_is_agents_alone(log, &params).await?;
+                old
+            }
         };
         self.put(log, &checkout, &params.file.path, wanted, &params.digest).await
+    }
+
+    /// In place, the user works in the same files, and a whole file's revert would take their edits too.
+    async fn check_is_agents_alone(&self, log: &Log, params: &RevertParams) -> Result<()> {
+        if self.checkouts.branch_of(log).is_some() {
+            return Ok(());
+        }
+        let path = &params.file.path;
+        let changes = log.file_changes(Some(path)).await?;
+        let digest_in = |version: &Option<FileVersion>| version.clone().map(|own| own.digest).unwrap_or_default();
+        let first = changes.first().map(|change| &change.before);
+        let known: Vec<String> = changes.iter().map(|change| &change.after).chain(first).map(digest_in).collect();
+        let mut met = changes.iter().map(|change| digest_in(&change.before)).chain([params.digest.clone()]);
+        // A file that is gone holds nobody's edits.
+        if met.all(|digest| digest.is_empty() || known.contains(&digest)) {
+            return Ok(());
+        }
+        Err(ProjectError::Conflict(format!(
+            "{path} has also been changed outside this conversation. Revert single changes, or undo a turn."
+        )))
     }
 
     pub async fn restore(&self, log: &Log, reverted: Reverted) -> Result<Reverted> {

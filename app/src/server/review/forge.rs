@@ -15,7 +15,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// Where the forge takes new pull requests.
 fn address(forge: &Forge) -> Option<String> {
     let url = Url::parse(&forge.url).ok()?;
-    let (rest, name) = forge.url.rsplit_once('/')?;
+    let (rest, name) = url.as_str().rsplit_once('/')?;
     let (site, owner) = rest.rsplit_once('/')?;
     Some(match forge.kind {
         ForgeKind::Github if site == "https://github.com" => {
@@ -90,6 +90,7 @@ impl Reviewer {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use proptest::prelude::*;
 
     #[test]
     fn each_forge_has_its_address() {
@@ -104,6 +105,25 @@ mod tests {
             ),
         ] {
             assert_eq!(address(&Forge { kind, url: url.to_owned() }).as_deref(), Some(expected));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded::config(500))]
+
+        #[test]
+        fn the_token_goes_to_the_forges_own_site(
+            kind in prop::sample::select(vec![ForgeKind::Github, ForgeKind::Gitlab, ForgeKind::Gitea]),
+            site in "https?://(git|GIT)\\.example(:8443)?",
+            path in seeded::text(&["/a", "/b.c", "/", "\\d", "/..", "%2F", "@", ":"], 5),
+        ) {
+            let url = format!("{site}/{path}");
+            let page = Url::parse(&url).unwrap();
+            // The settings take no other.
+            if page.path().matches('/').count() >= 2 && page.query().is_none() && page.fragment().is_none() {
+                let asked = address(&Forge { kind, url }).unwrap();
+                prop_assert_eq!(Url::parse(&asked).unwrap().origin(), page.origin());
+            }
         }
     }
 }

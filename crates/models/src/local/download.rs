@@ -2,7 +2,7 @@
 
 use super::{Local, Source, server};
 use crate::config::variable;
-use crate::endpoint::client_for;
+use crate::http::client_for;
 use anyhow::{Context, anyhow, bail, ensure};
 use parking_lot::Mutex;
 use protocol::{DownloadState, LocalStatus};

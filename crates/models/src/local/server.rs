@@ -2,7 +2,7 @@
 
 use super::{Local, Source};
 use crate::ModelConfig;
-use crate::endpoint::client_for;
+use crate::http::client_for;
 use process::{Helper, Leftovers, Supervised};
 use std::io;
 use std::path::{Path, PathBuf};

@@ -25,12 +25,13 @@ pub async fn of_side_job(app: &App, user: UserId, model: Option<String>, said: V
     let endpoint = app.models.open_for_side_job(model.as_deref()).await?;
     let texts: Vec<String> = said.into_iter().map(|message| message.text).collect();
     let purse = Purse { store: app.store.clone(), user };
-    let (text, spending) =
+    let models::Completion { text, is_whole, spending } =
         purse.complete(&endpoint, texts.join("\n\n")).await?.map_err(|error| error.failure(&endpoint))?;
     if let Some(spending) = &spending {
         app.store.count_spending(user, spending).await?;
     }
-    let end = Piece::End { reason: "stop", usage: spending.map(|spending| spending.usage).unwrap_or_default() };
+    let reason = if is_whole { "stop" } else { "length" };
+    let end = Piece::End { reason, usage: spending.map(|spending| spending.usage).unwrap_or_default() };
     Ok(stream::iter([Ok(Piece::Text(text)), Ok(end)]).boxed())
 }
 
