@@ -1,6 +1,6 @@
 //! Embeds the starter of commands, and the page: its styles and public files always, and its WASM in a release build.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use sha2::{Digest, Sha256};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -12,9 +12,20 @@ const WASM_TARGET: &str = "wasm32-unknown-unknown";
 type Files = Vec<(String, Vec<u8>)>;
 
 fn main() {
+    if can_pack_relocations() {
+        println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
+    }
     if let Err(error) = embed() {
         println!("cargo::error={error:#}");
     }
+}
+
+/// That saves 4 MB of the executable and of its memory, and a part of each start. glibc reads them from 2.36 on.
+fn can_pack_relocations() -> bool {
+    let is_own_glibc = env::var("TARGET").is_ok_and(|own| own.ends_with("linux-gnu") && env::var("HOST") == Ok(own));
+    let said = Command::new("getconf").arg("GNU_LIBC_VERSION").output().map(|output| output.stdout).unwrap_or_default();
+    let minor = String::from_utf8_lossy(&said).trim().strip_prefix("glibc 2.").and_then(|own| own.parse::<u32>().ok());
+    is_own_glibc && minor >= Some(36)
 }
 
 fn embed() -> Result<()> {
@@ -66,9 +77,9 @@ fn build(out: &Path, what: &[&str], target: &str, profile: &str, flags: &str) ->
     // A folder of its own, as the outer build holds the lock on the usual one.
     let folder = out.ancestors().nth(4).context("OUT_DIR is not where cargo puts it")?.join("frontend");
     let mut cargo = Command::new(env::var("CARGO")?);
-    cargo.args(["build", "--locked", "--target", target, "--profile", profile]).args(what);
-    cargo.arg("--target-dir").arg(&folder).env("CARGO_ENCODED_RUSTFLAGS", flags).env_remove("RUSTC_WORKSPACE_WRAPPER");
-    ensure!(cargo.status()?.success(), "`cargo build {}` failed.", what.join(" "));
+    cargo.args(["rustc", "--locked", "--target", target, "--profile", profile, "--target-dir"]).arg(&folder).args(what);
+    cargo.env("CARGO_ENCODED_RUSTFLAGS", flags).env_remove("RUSTC_WORKSPACE_WRAPPER");
+    ensure!(cargo.status()?.success(), "`cargo rustc {}` failed.", what.join(" "));
     Ok(folder.join(target).join(profile))
 }
 
@@ -91,14 +102,19 @@ fn frontend(out: &Path, profile: &str) -> Result<Files> {
         "The page needs Rust's WASM target. Run: rustup target add {WASM_TARGET} (or build with scripts/install)"
     );
     let flags = if env::var_os("CARGO_CFG_ERASE_COMPONENTS").is_some() { "--cfg\x1ferase_components" } else { "" };
-    let built = build(out, &["--package", "frontend"], WASM_TARGET, profile, flags)?;
+    // The split goes by the symbols and the relocations.
+    let what = ["--package", "frontend", "--features", "split", "--", "-Cstrip=none", "-Clink-arg=--emit-relocs"];
+    let built = build(out, &what, WASM_TARGET, profile, flags)?;
     watch_sources(&built.join("frontend.d"))?;
 
     let package = out.join("pkg");
     let _ = fs::remove_dir_all(&package);
+    let first = out.join("frontend.wasm");
+    split(&built.join("frontend.wasm"), &first, &package)?;
     let mut bindgen = wasm_bindgen_cli_support::Bindgen::new();
-    bindgen.input_path(built.join("frontend.wasm")).web(true)?;
+    bindgen.input_path(first).web(true)?;
     bindgen
+        .keep_lld_exports(true)
         .typescript(false)
         .demangle(false)
         .remove_name_section(true)
@@ -107,6 +123,18 @@ fn frontend(out: &Path, profile: &str) -> Result<Files> {
     // The name that cargo-leptos gives it.
     fs::rename(package.join("frontend_bg.wasm"), package.join("frontend.wasm"))?;
     read_folder(&package, "")
+}
+
+/// Writes what a first look at the page needs to `first`, and the rest with its loader into `package`.
+fn split(whole: &Path, first: &Path, package: &Path) -> Result<()> {
+    let wasm = fs::read(whole)?;
+    let mut options = wasm_split_cli_support::Options::new(&wasm);
+    options.output_dir = package;
+    options.main_out_path = first;
+    options.main_module = "./frontend.js";
+    options.link_name = "./split.js";
+    wasm_split_cli_support::transform(options).map_err(|error| anyhow!("The WASM was not split: {error:#}"))?;
+    Ok(())
 }
 
 /// Has cargo run this script again only for a file that went into what it built, and so not for the server's code.

@@ -56,6 +56,7 @@ const PARTS: &[(&str, &[&str])] = &[
     ("api", &["browser", "error", "transcript", "server::*"]),
     // The page, from the bottom up. State comes first, so it can name no component.
     ("ui::state", PAGE),
+    ("ui::rest", PAGE),
     ("ui::each", PAGE),
     ("ui::widgets", PAGE),
     ("ui::draft", PAGE),
@@ -72,6 +73,7 @@ const PARTS: &[(&str, &[&str])] = &[
     ("ui::transcript", PAGE),
     ("ui::chat", PAGE),
     ("ui::shell", PAGE),
+    ("ui::parts", PAGE),
     ("ui::document", PAGE),
     ("ui", PAGE),
     ("server::http", &["api", "error", "transcript", "ui", "server", "server::*"]),

@@ -18,6 +18,15 @@ pub enum Room {
     InlineBytes(usize),
 }
 
+/// A [`protocol::EventPage`] whose events are still to be read, as the code for that comes later.
+#[derive(serde::Deserialize)]
+pub struct Polled {
+    pub events: Vec<serde_json::Value>,
+    pub last_seq: i64,
+    pub build: String,
+    pub revisions: Option<protocol::Revisions>,
+}
+
 impl Conversation {
     /// The address of the conversation's `rest`, for what the browser fetches by itself.
     pub fn path(&self, rest: &str) -> String {
@@ -42,7 +51,7 @@ impl Conversation {
         self.request(Method::GET, &format!("/snapshot{query}")).send().await
     }
 
-    pub async fn poll(&self, after_seq: i64) -> Result<EventPage> {
+    pub async fn poll(&self, after_seq: i64) -> Result<Polled> {
         self.request(Method::GET, &format!("/poll?revisions=true&after_seq={after_seq}")).send().await
     }
 

@@ -2,11 +2,15 @@
 
 use super::frame::page_title;
 use super::login::{Login, LoginForm};
+use super::parts::REST;
+use super::rest::OnServer;
 use super::shell::App;
 use super::state::{Boot, theme_key};
 use leptos::prelude::*;
 use leptos_router::location::RequestUrl;
 use protocol::{BasePath, Route};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 #[derive(Clone)]
 pub struct Head {
@@ -67,12 +71,21 @@ pub fn app_page(head: Head, boot: Boot, route: &Route) -> AnyView {
     });
     let in_head = view! {
         <link rel="modulepreload" href=format!("{assets}/frontend.js") />
+        {head.watch.is_none().then(|| view! { <link rel="modulepreload" href=format!("{assets}/split.js") /> })}
         <link rel="preload" href=format!("{assets}/frontend.wasm") r#as="fetch" crossorigin="" />
         <script type="module" nonce=nonce.clone() inner_html=start></script>
         {reload.map(|script| view! { <script nonce=head.nonce.clone() inner_html=script></script> })}
     };
     let title = page_title(boot.snapshot.as_ref().map_or("", |snapshot| &snapshot.status.title));
     let json = serde_json::to_string(&boot).unwrap_or_default();
+    let was_used = Arc::new(AtomicBool::new(false));
+    provide_context(OnServer { rest: &REST, was_used: was_used.clone() });
+    // A closure runs when its place in the page is written, which is after the app's.
+    let rest_file = head.watch.is_none().then(|| format!("{assets}/split_rest.wasm"));
+    let rest_mark = move || {
+        let preload = |href: String| view! { <link rel="preload" href=href r#as="fetch" crossorigin="" /> };
+        was_used.load(Relaxed).then(|| view! { <div id="rest" hidden>{rest_file.clone().map(preload)}</div> })
+    };
     let body = view! {
         <App boot />
         <script nonce=nonce inner_html=SCROLL_TO_ANSWER></script>
@@ -80,6 +93,7 @@ pub fn app_page(head: Head, boot: Boot, route: &Route) -> AnyView {
             "The page hit an error. Nothing is lost: reload it."
         </p>
         <div id="boot" hidden data-boot=json></div>
+        {rest_mark}
     };
     let in_head = in_head.into_any();
     page(head, title, in_head, body.into_any())

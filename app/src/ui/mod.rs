@@ -13,7 +13,8 @@ mod frame;
 mod highlight;
 mod login;
 mod pages;
-
+mod parts;
+mod rest;
 mod settings;
 mod shell;
 mod state;
@@ -39,5 +40,7 @@ pub fn hydrate() {
     let boot = browser::select("#boot").and_then(|element| element.get_attribute("data-boot")).unwrap_or_default();
     let boot: Boot = browser::from_json(&boot).expect("the server wrote it from the same type");
     browser::init(boot.base.clone(), format!("codumentor:{}:{}", boot.instance, boot.user.id));
-    leptos::mount::hydrate_body(move || view! { <shell::App boot /> });
+    let needs_rest = browser::select("#rest").is_some();
+    let hydrate = || leptos::mount::hydrate_body(move || view! { <shell::App boot /> });
+    wasm_bindgen_futures::spawn_local(rest::hydrate(parts::fetch, needs_rest, hydrate));
 }

@@ -28,6 +28,10 @@ pub async fn serve(site: Shared, headers: HeaderMap, Last(path): Last) -> Result
         let bytes = read_watched(&site.assets, name).await.ok_or_else(route_not_found)?;
         return Ok(([(header::CONTENT_TYPE, content_type(name))], bytes).into_response());
     };
+    // The rest of a page's code fits no other build than its own. The page reloads when it hears of the new one.
+    if build != site.assets.build && name.starts_with("split_") {
+        return Err(route_not_found());
+    }
     let caching = if build == site.assets.build { "public, max-age=31536000, immutable" } else { "no-store" };
     let common = [
         (header::CONTENT_TYPE, content_type(name)),

@@ -13,9 +13,10 @@ use axum::response::{IntoResponse, Redirect, Response};
 use protocol::User;
 use std::sync::Arc;
 
-/// The first works in a window of its own, and the second in the page's frame, which is on another site.
-const COOKIES: [(&str, &str); 2] =
-    [("codumentor_preview", "SameSite=Lax"), ("codumentor_preview_framed", "SameSite=None; Secure; Partitioned")];
+/// A browser keeps no other kind of cookie for a frame whose page is on another site.
+const FOR_FRAME: &str = "SameSite=None; Secure; Partitioned";
+/// The first works in a window of its own, and the second in the page's frame.
+const COOKIES: [(&str, &str); 2] = [("codumentor_preview", "SameSite=Lax"), ("codumentor_preview_framed", FOR_FRAME)];
 
 pub async fn divert(site: Shared, request: Request, next: Next) -> Response {
     let host = header_text(request.headers(), "host").filter(|host| site.previews.is_host(host));
@@ -45,7 +46,10 @@ async fn serve(site: &Arc<Site>, host: &str, mut request: Request) -> Result<Res
     if request.uri().path() == ENTRANCE {
         let token = request.uri().query().and_then(|query| query.strip_prefix("pass=")).unwrap_or_default();
         admitted(site, &site.previews.pass(token, host).ok_or_else(closed)?).await.ok_or_else(closed)?;
-        let set = COOKIES.map(|(name, kind)| (header::SET_COOKIE, format!("{name}={token}; Path=/; HttpOnly; {kind}")));
+        let is_foreign_frame = header_text(request.headers(), "sec-fetch-dest") == Some("iframe")
+            && header_text(request.headers(), "sec-fetch-site") == Some("cross-site");
+        let kept = COOKIES.iter().filter(|(_, kind)| !is_foreign_frame || *kind == FOR_FRAME);
+        let set = kept.map(|(name, kind)| (header::SET_COOKIE, format!("{name}={token}; Path=/; HttpOnly; {kind}")));
         return Ok((axum::response::AppendHeaders(set), Redirect::to("/")).into_response());
     }
     let is_pass = |name: &str| COOKIES.iter().any(|(own, _)| *own == name);
@@ -65,10 +69,11 @@ async fn serve(site: &Arc<Site>, host: &str, mut request: Request) -> Result<Res
     let silent =
         || (StatusCode::BAD_GATEWAY, format!("Nothing answers on port {}. Its job may have ended.", pass.port));
     let stream = checkout.connect(log.id(), pass.port).await.map_err(|_| silent())?;
+    let is_framed = !cookies(request.headers()).any(|cookie| cookie.starts_with(&format!("{}=", COOKIES[0].0)));
     as_if_local(request.headers_mut(), pass.port);
     let no_page = (StatusCode::BAD_GATEWAY, format!("What listens on port {} gave no answer in HTTP.", pass.port));
     let (mut response, tunnel) = gateway::relay(request, stream).await.map_err(|_| no_page)?;
-    confine(response.headers_mut(), &pass, &policy);
+    confine(response.headers_mut(), &pass, &policy, is_framed);
     if let Some(tunnel) = tunnel {
         let site = site.clone();
         site.clone().app.tasks.spawn(async move {
@@ -104,7 +109,7 @@ fn as_if_local(headers: &mut HeaderMap, port: u16) {
     }
 }
 
-fn confine(headers: &mut HeaderMap, pass: &Pass, policy: &Policy) {
+fn confine(headers: &mut HeaderMap, pass: &Pass, policy: &Policy, is_framed: bool) {
     let location = header_text(headers, "location").unwrap_or_default().to_owned();
     for name in ["localhost", "127.0.0.1"] {
         let rest = location.strip_prefix(&format!("http://{name}:{}", pass.port));
@@ -112,11 +117,9 @@ fn confine(headers: &mut HeaderMap, pass: &Pass, policy: &Policy) {
             set(headers, header::LOCATION, &format!("{}{rest}", pass.origin));
         }
     }
-    // A cookie with a domain would reach other previews, and perhaps the page itself.
     let lines = headers.get_all(header::SET_COOKIE).iter().filter_map(|line| line.to_str().ok());
-    let is_domain = |part: &&str| part.split('=').next().is_some_and(|name| name.trim().eq_ignore_ascii_case("domain"));
-    let without_domain = |line: &str| line.split(';').filter(|part| !is_domain(part)).collect::<Vec<_>>().join(";");
-    let lines: Vec<String> = lines.filter(|line| !line.starts_with("codumentor_")).map(without_domain).collect();
+    let of_app = lines.filter(|line| !line.starts_with("codumentor_"));
+    let lines: Vec<String> = of_app.map(|line| confined_cookie(line, is_framed)).collect();
     for name in ["set-cookie", "x-frame-options", "clear-site-data", "strict-transport-security", "alt-svc"] {
         headers.remove(name);
     }
@@ -127,6 +130,20 @@ fn confine(headers: &mut HeaderMap, pass: &Pass, policy: &Policy) {
     // A browser obeys each of several policies, so the app's own cannot loosen this.
     let fallback = HeaderValue::from_static("default-src 'none'");
     headers.append(header::CONTENT_SECURITY_POLICY, content_policy(pass, policy).try_into().unwrap_or(fallback));
+}
+
+/// One with a domain would reach other previews, and perhaps the page itself.
+fn confined_cookie(line: &str, is_framed: bool) -> String {
+    let dropped: &[&str] = if is_framed { &["domain", "samesite", "secure", "partitioned"] } else { &["domain"] };
+    let mut parts = line.split(';');
+    let mut cookie = parts.next().unwrap_or_default().to_owned();
+    for attribute in parts {
+        let name = attribute.split('=').next().unwrap_or_default().trim();
+        if !dropped.iter().any(|own| name.eq_ignore_ascii_case(own)) {
+            cookie.extend([";", attribute]);
+        }
+    }
+    if is_framed { format!("{cookie}; {FOR_FRAME}") } else { cookie }
 }
 
 fn content_policy(pass: &Pass, policy: &Policy) -> String {

@@ -6,12 +6,13 @@ mod keys;
 mod rule_form;
 
 use super::each::Each;
+use super::rest::{TypedNote, later};
 use super::state::Chat;
 use super::widgets::{button, problem, revealed};
 use answerer::Answerer;
 use keys::Keys;
 use leptos::prelude::*;
-use protocol::{ConversationParams, Decision, PermissionRequest, RequestId, limits};
+use protocol::{ConversationParams, Decision, PermissionRequest, limits};
 
 #[component]
 pub fn Approvals() -> impl IntoView {
@@ -22,7 +23,7 @@ pub fn Approvals() -> impl IntoView {
     // Keyed, so that nothing typed into one request carries over to the next.
     view! {
         <Each each=move || first.get() key=|request| (request.request_id.clone(), grounds(request)) let:request>
-            <Approval request typed_note />
+            {later(move |rest| (rest.approval)(request, typed_note))}
         </Each>
     }
 }
@@ -33,7 +34,7 @@ fn grounds(request: &PermissionRequest) -> Vec<String> {
 }
 
 #[component]
-fn Approval(request: PermissionRequest, typed_note: StoredValue<Option<(RequestId, String)>>) -> impl IntoView {
+pub fn Approval(request: PermissionRequest, typed_note: TypedNote) -> impl IntoView {
     let answerer = Answerer::new(&request);
     let id = request.request_id.clone();
     let typed = typed_note.get_value().filter(|(own, _)| *own == id).map(|(_, text)| text);

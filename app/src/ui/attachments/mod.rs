@@ -5,7 +5,7 @@ mod intake;
 mod pills;
 
 pub use intake::{AttachMenu, DropZone};
-pub use pills::{Pills, sent_pill};
+pub use pills::{Pills, pills, sent_pill};
 
 use crate::api::conversation::Conversation;
 use crate::browser::{self, storage};
@@ -31,10 +31,14 @@ pub struct Attachments {
 
 impl Attachments {
     pub fn new(chat: Chat, error: RwSignal<Option<String>>) -> Self {
-        let Tray { uploads, ready } = Trays::get().of(chat.id());
-        let attachments = Self { chat, plugins: Plugins::get(), uploads, ready, error };
+        let attachments = Self::of(chat, error);
         Effect::new(move || attachments.ready.set(storage::get_json(&attachments.key()).unwrap_or_default()));
         attachments
+    }
+
+    fn of(chat: Chat, error: RwSignal<Option<String>>) -> Self {
+        let Tray { uploads, ready } = Trays::get().of(chat.id());
+        Self { chat, plugins: Plugins::get(), uploads, ready, error }
     }
 
     fn key(self) -> String {

@@ -6,6 +6,7 @@ use crate::api::conversation::Room;
 use crate::browser;
 use crate::markdown::escape;
 use crate::ui::each::Each;
+use crate::ui::rest::later;
 use crate::ui::state::{Chat, report};
 use crate::ui::widgets::{Modal, byte_size, icon, icon_button, problem};
 use icondata_lu as icons;
@@ -14,6 +15,16 @@ use protocol::Attachment;
 
 #[component]
 pub fn Pills(attachments: Attachments) -> impl IntoView {
+    let Attachments { chat, uploads, ready, error, .. } = attachments;
+    let has_any = Memo::new(move |_| {
+        !uploads.read().is_empty() || !ready.read().is_empty() || chat.status.read().folder.is_some()
+    });
+    move || has_any.get().then(|| later(move |rest| (rest.pills)(error)))
+}
+
+/// `error` is the composer's.
+pub fn pills(error: RwSignal<Option<String>>) -> AnyView {
+    let attachments = Attachments::of(Chat::get(), error);
     let Attachments { chat, uploads, ready, .. } = attachments;
     let ready_pill = move |attachment: Attachment| {
         let id = attachment.id.clone();
@@ -35,16 +46,13 @@ pub fn Pills(attachments: Attachments) -> impl IntoView {
     };
     let folder = Memo::new(move |_| chat.status.read().folder.clone());
     view! {
-        <ul
-            class="pills"
-            aria-label="Attachments"
-            hidden=move || uploads.read().is_empty() && ready.read().is_empty() && folder.read().is_none()
-        >
+        <ul class="pills" aria-label="Attachments">
             {move || folder.get().map(|name| view! { <LocalFolder name attachments /> })}
             <Each each=move || ready.get() key=|attachment| attachment.id.clone() children=ready_pill />
             <Each each=move || uploads.get() key=|upload| upload.key.clone() children=upload_pill />
         </ul>
     }
+    .into_any()
 }
 
 pub fn sent_pill(attachment: Attachment) -> AnyView {

@@ -1,6 +1,6 @@
 //! Where a message is written. The text stays, here and in storage, until the server has it.
 
-use super::controls::{EffortPicker, LevelSwitch, ModeSwitch, ModelPicker};
+use super::controls::{ModeSwitch, ModelPicker, Options};
 use super::mentions;
 use super::slash::{self, Commands};
 use super::usage::UsageMeter;
@@ -226,11 +226,8 @@ pub fn Composer() -> impl IntoView {
             <div class="composer-bar">
                 {move || plugins.can_attach.get().then(|| view! { <AttachMenu attachments /> })}
                 <ModeSwitch />
-                <LevelSwitch />
-                <div class="pickers">
-                    <ModelPicker />
-                    <EffortPicker />
-                </div>
+                <Options />
+                <div class="pickers"><ModelPicker /></div>
                 <UsageMeter />
                 {move || running.get().map(stop)}
                 <button

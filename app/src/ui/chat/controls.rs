@@ -33,33 +33,51 @@ pub fn ModeSwitch() -> impl IntoView {
     })
 }
 
+/// What a first question needs no thought of. Its label names what differs from the usual.
 #[component]
-pub fn LevelSwitch() -> impl IntoView {
+pub fn Options() -> impl IntoView {
     let chat = Chat::get();
+    let is_sandboxed = Memo::new(move |_| chat.status.read().approval == Approval::Sandboxed);
+    let effort = Memo::new(move |_| chat.status.read().effort);
+    let choose_effort = move |effort: Effort| {
+        chat.configure(ConversationParams { effort: Some(effort), ..ConversationParams::default() })
+    };
+    let unusual = move || {
+        let chosen = Effort::LABELS.iter().find(|(own, _)| *own == effort.get() && !own.is_default());
+        let level = is_sandboxed.get().then_some("Sandboxed");
+        level.into_iter().chain(chosen.map(|(_, label)| *label)).collect::<Vec<_>>().join(" · ")
+    };
+    view! {
+        <details class="options-menu menu">
+            <summary title="Options" class:unusual=move || !unusual().is_empty()>
+                {icon(icondata_lu::LuSlidersHorizontal)}
+                <span class="visually-hidden">"Options "</span>
+                <span class="figure">{unusual}</span>
+            </summary>
+            <div class="popup">
+                {level_switch(chat, is_sandboxed)} {effort_select("", effort, Callback::new(choose_effort))}
+            </div>
+        </details>
+    }
+}
+
+fn level_switch(chat: Chat, is_on: Memo<bool>) -> AnyView {
     let rule_book = RuleBook::get();
     let is_offered = move || {
         let is_of_use = rule_book.permissions.with(|own| own.can_sandbox && !own.rules.auto_approve);
         is_of_use && chat.facts.role != Role::Reader && chat.status.read().mode != Mode::Ask
     };
-    let is_on = Memo::new(move |_| chat.status.read().approval == Approval::Sandboxed);
-    let switch = move |_| {
-        let approval = if is_on.get_untracked() { Approval::Ask } else { Approval::Sandboxed };
+    let switch = move |event| {
+        let approval = if event_target_checked(&event) { Approval::Sandboxed } else { Approval::Ask };
         chat.configure(ConversationParams { approval: Some(approval), ..ConversationParams::default() });
     };
     view! {
-        <button
-            type="button"
-            class="level"
-            hidden=move || !is_offered()
-            aria-label="Sandboxed work runs unasked"
-            title="Run what stays in the workspace and its sandbox without asking"
-            aria-pressed=move || is_on.get().to_string()
-            on:click=switch
-        >
-            {icon(icondata_lu::LuShieldCheck)}
-            <span>{move || if is_on.get() { "Sandboxed" } else { "Asks first" }}</span>
-        </button>
+        <label class="tick" hidden=move || !is_offered()>
+            <input type="checkbox" prop:checked=servers_value(move || is_on.get()) on:change=switch />
+            "Sandboxed work runs unasked"
+        </label>
     }
+    .into_any()
 }
 
 #[component]
@@ -78,6 +96,9 @@ pub fn ModelPicker() -> impl IntoView {
         if !ids.contains(&current) {
             ids.push(current.clone());
         }
+        if ids.len() == 1 {
+            return None;
+        }
         let option = |id: String| view! { <option value=id.clone() selected={id == current}>{id.clone()}</option> };
         let options = ids.into_iter().map(option).collect_view();
         Some(view! {
@@ -91,16 +112,4 @@ pub fn ModelPicker() -> impl IntoView {
             </select>
         })
     }
-}
-
-#[component]
-pub fn EffortPicker() -> impl IntoView {
-    let chat = Chat::get();
-    let models = Models::get();
-    let choose = move |effort: Effort| {
-        chat.configure(ConversationParams { effort: Some(effort), ..ConversationParams::default() })
-    };
-    let chosen = Memo::new(move |_| chat.status.read().effort);
-    let has_models = Memo::new(move |_| !models.list.read().models.is_empty());
-    move || has_models.get().then(|| effort_select("picker", chosen, Callback::new(choose)))
 }

@@ -4,6 +4,7 @@
 use crate::browser::{self, network, tabs};
 use crate::error::Result;
 use crate::transcript::Window;
+use crate::ui::rest;
 use crate::ui::state::{Chat, Connection};
 use crate::ui::widgets::{button, icon, seconds_until};
 use futures::channel::mpsc::{UnboundedReceiver, unbounded};
@@ -123,9 +124,10 @@ impl Follower {
                 }
                 continue;
             }
-            let Some(event) = browser::from_json(&data) else { return false };
-            if !chat.apply(event) {
-                return true;
+            match take_event(chat, browser::from_json(&data).unwrap_or_default()).await {
+                Ok(Some(true)) => {}
+                Ok(Some(false)) => return true,
+                Ok(None) | Err(_) => return false,
             }
             newest = chat.last_seq.get_value();
         }
@@ -161,11 +163,22 @@ async fn catch_up(chat: Chat) -> Result<()> {
             page => page?,
         };
         take_news(chat, &page.build, page.revisions);
-        let has_gap = !page.events.into_iter().all(|event| chat.apply(event));
-        if has_gap || chat.last_seq.get_value() >= page.last_seq {
+        for event in page.events {
+            match take_event(chat, event).await? {
+                Some(true) => {}
+                Some(false) => return Ok(()),
+                None => return chat.reload(Window::Newest).await,
+            }
+        }
+        if chat.last_seq.get_value() >= page.last_seq {
             return Ok(());
         }
     }
+}
+
+/// `None` if it cannot be read, and false if events are missing before it.
+async fn take_event(chat: Chat, event: serde_json::Value) -> Result<Option<bool>> {
+    Ok((rest::load().await?.take_event)(chat, event))
 }
 
 #[component]

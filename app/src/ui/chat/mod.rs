@@ -11,20 +11,25 @@ mod place;
 mod plan;
 mod question;
 mod queue;
-
 mod slash;
 mod todos;
 mod usage;
 
+pub use plan::Plan;
+pub use question::Asked;
+pub use queue::queue_list;
+pub use todos::todo_list;
+
 use super::approval::Approvals;
+use super::rest::{self, later};
 use super::transcript::Transcript;
 use super::widgets::icon_button;
 use crate::api;
-use crate::browser::{self, network};
+use crate::browser::network;
 use crate::error::Result;
 use crate::transcript::{Snapshot, Window};
 use crate::ui::frame::{Header, placeholder};
-use crate::ui::state::{Address, Chat, Conversations, Notices, OpenChat, Pane};
+use crate::ui::state::{Address, Chat, Conversations, Models, OpenChat, Pane};
 use crate::ui::widgets::button;
 use leptos::prelude::*;
 use leptos::task::{spawn_local, spawn_local_scoped_with_cancellation};
@@ -39,7 +44,7 @@ pub fn ConversationPage(id: ConversationId, preloaded: Option<Result<Snapshot>>)
     let load = move || {
         let conversation = conversation.get_value();
         let window = address.turn.get_untracked().map_or(Window::Newest, Window::Turn);
-        spawn_local(async move { loaded.set(Some(conversation.snapshot(&window).await)) });
+        spawn_local(async move { loaded.set(Some(fetch(&conversation, &window).await)) });
     };
     // Another tab may restore it.
     let is_listed = Memo::new(move |_| conversations.summary(&conversation.read_value().0).is_some());
@@ -73,10 +78,19 @@ pub fn ConversationPage(id: ConversationId, preloaded: Option<Result<Snapshot>>)
     }
 }
 
+/// With the code that draws it, so that no row comes in late and moves the others.
+async fn fetch(conversation: &api::conversation::Conversation, window: &Window) -> Result<Snapshot> {
+    let snapshot = conversation.snapshot(window).await?;
+    if !snapshot.items.is_empty() {
+        rest::load().await?;
+    }
+    Ok(snapshot)
+}
+
 #[component]
 fn Conversation(snapshot: Snapshot, #[prop(into)] on_gone: Callback<()>) -> impl IntoView {
     let address = Address::get();
-    let notices = Notices::get();
+    let models = Models::get();
     let open_chat = OpenChat::get();
     let parent = snapshot.parent.clone();
     let chat = Chat::new(snapshot);
@@ -105,14 +119,15 @@ fn Conversation(snapshot: Snapshot, #[prop(into)] on_gone: Callback<()>) -> impl
         let title = chat.status.read().title.clone();
         if title.is_empty() { "New conversation".to_owned() } else { title }
     });
-    let copy_link =
-        move || notices.copy(browser::absolute_url(&Route::conversation(&chat.id()).path()), "Link copied.");
-    let review = move || address.show(Some(Pane::Changes { turn_id: protocol::TurnId::default(), path: None }));
+    let review = move || address.show(Some(Pane::all_changes()));
     let has_branch = chat.branch.read_value().is_some() && !chat.read_only;
     let can_review = Memo::new(move |_| has_branch && chat.status.read().turns > 0);
     // The server draws the page without the address's query, so a guide comes only once that has come to life.
     let guide = Memo::new(move |_| open_chat.chat.get().and(address.reading.get()).map(|reading| reading.path));
     let running_jobs = Memo::new(move |_| chat.status.read().jobs.iter().filter(|job| job.running).count());
+    let has_begun = Memo::new(move |_| !chat.items.read().cells().is_empty());
+    // The form that connects a model is all there is to do.
+    let can_write = Memo::new(move |_| has_begun.get() || !models.list.read().models.is_empty());
     let controls = if let Some(parent) = parent {
         view! {
             <p class="hint read-only">
@@ -129,8 +144,7 @@ fn Conversation(snapshot: Snapshot, #[prop(into)] on_gone: Callback<()>) -> impl
             <question::Questions />
             <plan::PlanBar />
             <queue::Queue />
-            <place::PlacePicker />
-            <composer::Composer />
+            {move || can_write.get().then(|| view! { <place::PlacePicker /> <composer::Composer /> })}
         }
         .into_any()
     };
@@ -140,10 +154,9 @@ fn Conversation(snapshot: Snapshot, #[prop(into)] on_gone: Callback<()>) -> impl
             {move || can_review.get().then(|| button("quiet", "Review", review))}
             {move || jobs_button(address, running_jobs.get())}
             {icon_button(icondata_lu::LuFolderTree, "Browse files", move || address.show(Some(Pane::file(""))))}
-            {icon_button(icondata_lu::LuLink, "Copy link", copy_link)}
-            <more::More />
+            {move || has_begun.get().then(|| view! { <more::More /> })}
         </Header>
-        {move || guide.get().map(|path| view! { <super::code::GuidePage chat path /> })}
+        {move || guide.get().map(|path| later(move |rest| (rest.guide_page)(chat, path)))}
         <Transcript />
         <div class="dock">
             <follow::ConnectionState />

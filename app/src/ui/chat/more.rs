@@ -1,8 +1,10 @@
-//! The conversation's menu: sharing and export.
+//! The conversation's menu: its link, sharing and export.
 
+use crate::browser;
 use crate::ui::state::Chat;
-use crate::ui::widgets::menu;
+use crate::ui::widgets::{button, menu};
 use leptos::prelude::*;
+use protocol::Route;
 
 #[component]
 pub fn More() -> impl IntoView {
@@ -29,7 +31,10 @@ pub fn More() -> impl IntoView {
             </button>
         }
     });
+    let path = Route::conversation(&chat.id()).path();
+    let copy_link = move || chat.notices.copy(browser::absolute_url(&path), "Link copied.");
     let items = view! {
+        {button("", "Copy link", copy_link)}
         {sharing}
         <a href=export("markdown") download="">
             "Export as Markdown"

@@ -4,6 +4,7 @@ use super::kept_text::KeptText;
 use crate::browser;
 use crate::ui::draft;
 use crate::ui::each::Each;
+use crate::ui::rest::later;
 use crate::ui::state::{Chat, report};
 use crate::ui::widgets::{button, icon, problem};
 use leptos::prelude::*;
@@ -23,7 +24,7 @@ pub fn PlanBar() -> impl IntoView {
     });
     view! {
         <Each each=move || plan.get() key=TurnId::clone let:turn_id>
-            <Plan turn_id />
+            {later(move |rest| (rest.plan)(turn_id))}
         </Each>
     }
 }
@@ -38,7 +39,7 @@ fn plan_text(chat: Chat, turn_id: &TurnId) -> Option<String> {
 }
 
 #[component]
-fn Plan(turn_id: TurnId) -> impl IntoView {
+pub fn Plan(turn_id: TurnId) -> impl IntoView {
     let chat = Chat::get();
     let error = RwSignal::new(None);
     let kept = KeptText::new(chat, format!("plan:{turn_id}"));

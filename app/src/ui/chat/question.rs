@@ -3,6 +3,7 @@
 use super::kept_text::KeptText;
 use crate::ui::draft;
 use crate::ui::each::Each;
+use crate::ui::rest::later;
 use crate::ui::state::{Chat, report};
 use crate::ui::widgets::{button, icon, problem};
 use crate::{browser, markdown};
@@ -16,13 +17,13 @@ pub fn Questions() -> impl IntoView {
     let first = Memo::new(move |_| chat.status.read().pending_questions.first().cloned());
     view! {
         <Each each=move || first.get() key=|question| question.question_id.clone() let:question>
-            <Asked question />
+            {later(move |rest| (rest.question)(question))}
         </Each>
     }
 }
 
 #[component]
-fn Asked(question: Question) -> impl IntoView {
+pub fn Asked(question: Question) -> impl IntoView {
     let chat = Chat::get();
     let error = RwSignal::new(None);
     let is_busy = StoredValue::new(false);

@@ -4,6 +4,7 @@ use crate::browser::{self, storage};
 use crate::transcript::QueuedTurn;
 use crate::ui::draft;
 use crate::ui::each::Each;
+use crate::ui::rest::later;
 use crate::ui::state::Chat;
 use crate::ui::widgets::{TextEditor, button, icon, icon_button};
 use icondata_lu as icons;
@@ -14,13 +15,19 @@ use protocol::{QueuedParams, TurnId, TurnParams};
 pub fn Queue() -> impl IntoView {
     let chat = Chat::get();
     let queue = Memo::new(move |_| chat.status.read().queue.clone());
+    let has_any = Memo::new(move |_| !queue.read().is_empty());
+    move || has_any.get().then(|| later(move |rest| (rest.queue)(queue)))
+}
+
+pub fn queue_list(queue: Memo<Vec<QueuedTurn>>) -> AnyView {
     view! {
-        <ul class="queue" aria-label="Queued messages" hidden=move || queue.read().is_empty()>
+        <ul class="queue" aria-label="Queued messages">
             <Each each=move || queue.get() key=|queued| queued.turn_id.clone() let:first>
                 <Queued first queue />
             </Each>
         </ul>
     }
+    .into_any()
 }
 
 /// `first` is the message as it was when it appeared.

@@ -1,5 +1,6 @@
 //! The agent's list of steps, in view for as long as its turn runs or is paused.
 
+use crate::ui::rest::later;
 use crate::ui::state::Chat;
 use crate::ui::widgets::icon;
 use icondata_lu as icons;
@@ -15,6 +16,10 @@ pub fn Todos() -> impl IntoView {
         if status.active_turn_id.is_some() || status.is_paused { status.todos.clone() } else { Vec::new() }
     });
     let has_items = Memo::new(move |_| !items.read().is_empty());
+    move || has_items.get().then(|| later(move |rest| (rest.todos)(items)))
+}
+
+pub fn todo_list(items: Memo<Vec<TodoItem>>) -> AnyView {
     let progress = move || {
         let items = items.read();
         format!("{} of {} done", items.iter().filter(|item| item.status == TodoStatus::Done).count(), items.len())
@@ -35,20 +40,15 @@ pub fn Todos() -> impl IntoView {
             request_animation_frame(show_open_steps);
         }
     });
-    move || {
-        has_items.get().then(|| {
-            view! {
-                <details class="todos" open>
-                    <summary>
-                        {icon(icons::LuListChecks)}<span>{progress}</span><span class="now">{active}</span>
-                    </summary>
-                    <ul aria-label="To do" tabindex="0" node_ref=list>
-                        {move || items.get().into_iter().map(row).collect_view()}
-                    </ul>
-                </details>
-            }
-        })
+    view! {
+        <details class="todos" open>
+            <summary>{icon(icons::LuListChecks)}<span>{progress}</span><span class="now">{active}</span></summary>
+            <ul aria-label="To do" tabindex="0" node_ref=list>
+                {move || items.get().into_iter().map(row).collect_view()}
+            </ul>
+        </details>
     }
+    .into_any()
 }
 
 fn row(item: TodoItem) -> AnyView {

@@ -39,6 +39,11 @@ fn current_step(chat: Chat) -> Option<(usize, GuideCitation)> {
     Some((step, chat.guide.read().as_ref()?.citations.get(step)?.clone()))
 }
 
+/// A new conversation would not have the files of someone else's branch.
+fn can_ask(chat: Chat) -> bool {
+    !chat.read_only || chat.branch.read_value().is_none()
+}
+
 /// In this conversation if nothing has been said in it, and else in a new one.
 fn ask_about_this(chat: Chat) {
     let path = chat.address.reading.get_untracked().map(|own| own.path).unwrap_or_default();
@@ -154,7 +159,7 @@ pub fn GuidePage(chat: Chat, path: String) -> AnyView {
         Some(view! {
             <span class="tally" data-state=state.word()>{summary.tally()}</span>
             {can_mend.then(|| button("", "Have the agent mend it", mend))}
-            {(!is_touring.get()).then(|| button("", "Ask about this", move || ask_about_this(chat)))}
+            {(!is_touring.get() && can_ask(chat)).then(|| button("", "Ask about this", move || ask_about_this(chat)))}
             {can_start.then(|| button("primary", "Start the tour", start))}
         })
     };
@@ -195,7 +200,7 @@ pub(super) fn tour(chat: Chat) -> AnyView {
             <section class="tour" aria-label="Tour">
                 <div class="buttons">
                     <span role="status">{move || format!("Step {} of {}", step() + 1, count())}</span>
-                    {button("quiet", "Ask about this", move || ask_about_this(chat))}
+                    {can_ask(chat).then(|| button("quiet", "Ask about this", move || ask_about_this(chat)))}
                     {mover("Previous", -1)} {mover("Next", 1)}
                 </div>
                 <p class="words">{words}</p>

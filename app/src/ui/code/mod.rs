@@ -14,7 +14,7 @@ mod viewer;
 pub use changes::counts;
 pub use chips::{Citations, keep_citations_fresh};
 pub use guide::GuidePage;
-pub use preview::Preview;
+pub use preview::{Preview, citation_tooltip};
 
 use super::state::{Chat, Pane};
 use super::widgets::{button, icon, icon_button};

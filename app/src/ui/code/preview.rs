@@ -3,6 +3,7 @@
 use crate::browser;
 use crate::citations::Mention;
 use crate::markdown::escape;
+use crate::ui::rest::later;
 use crate::ui::state::{Cell, Chat, Pane};
 use crate::ui::widgets::Diff;
 use leptos::prelude::*;
@@ -107,14 +108,17 @@ impl Preview {
     }
 
     pub fn view(self) -> AnyView {
-        let tooltip = |(detail, place): (CitationDetail, String)| {
-            view! {
-                <div class="citation-preview" id="citation-preview" role="tooltip" style=place>
-                    <code>{detail.citation.path.clone()}</code>
-                    {verdict(detail.clone(), true)}
-                </div>
-            }
-        };
+        let tooltip = |(detail, place)| later(move |rest| (rest.citation_tooltip)(detail, place));
         (move || self.shown.get().map(tooltip)).into_any()
     }
+}
+
+pub fn citation_tooltip(detail: CitationDetail, place: String) -> AnyView {
+    view! {
+        <div class="citation-preview" id="citation-preview" role="tooltip" style=place>
+            <code>{detail.citation.path.clone()}</code>
+            {verdict(detail.clone(), true)}
+        </div>
+    }
+    .into_any()
 }

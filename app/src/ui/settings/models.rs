@@ -63,9 +63,14 @@ pub fn ModelSettings() -> impl IntoView {
     };
     move || {
         if let Some(editing) = form.get() {
+            let has_models = !models.list.read_untracked().models.is_empty();
+            let close = move || {
+                form.set(None);
+                crate::browser::rescue_focus("[aria-label='Models'] > button");
+            };
             return view! {
-                <ModelForm editing on_done=move |()| form.set(None) />
-                {button("quiet", "Back to the list", move || form.set(None))}
+                <ModelForm editing on_done=move |()| close() />
+                {has_models.then(|| button("quiet", "Back to the list", close))}
             }
             .into_any();
         }

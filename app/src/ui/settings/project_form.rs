@@ -1,6 +1,7 @@
 //! One project's checks, set-up command, rules, instructions and forge.
 
 use crate::api;
+use crate::browser;
 use crate::ui::state::report;
 use crate::ui::widgets::{button, problem};
 use leptos::prelude::*;
@@ -90,7 +91,12 @@ pub fn project_form(project: Project, is_open: RwSignal<bool>) -> AnyView {
             token: Some(token.get_untracked()).filter(|token| !token.is_empty()),
         };
         let id = id.clone();
-        report(error, async move { api::projects::configure(&id, &params).await.map(|()| is_open.set(false)) });
+        report(error, async move {
+            api::projects::configure(&id, &params).await?;
+            is_open.set(false);
+            browser::rescue_focus(format!("[data-project='{id}'] > button:nth-of-type(2)"));
+            Ok(())
+        });
     };
     let suggestion = move |(name, command): (String, String)| {
         let entry = format!("{name}: {command}");

@@ -3,7 +3,7 @@
 use super::project_form::project_form;
 use crate::api;
 use crate::ui::each::Each;
-use crate::ui::state::{News, Projects, report};
+use crate::ui::state::{Conversations, News, Panels, Projects, report};
 use crate::ui::widgets::{button, byte_size, confirmed, problem};
 use leptos::prelude::*;
 use protocol::{BranchInfo, BranchList, FIRST_PROJECT, NewProject, Project, ProjectList, Topic};
@@ -11,6 +11,8 @@ use protocol::{BranchInfo, BranchList, FIRST_PROJECT, NewProject, Project, Proje
 #[component]
 pub fn ProjectSettings() -> impl IntoView {
     let error = RwSignal::new(None);
+    let conversations = Conversations::get();
+    let panels = Panels::get();
     // The page's own list lacks what only the owner may see.
     let list = RwSignal::new(ProjectList::default());
     let load = move || async move { api::projects::list().await.map(|fresh| list.set(fresh)) };
@@ -19,14 +21,19 @@ pub fn ProjectSettings() -> impl IntoView {
         let id = StoredValue::new(project.id.clone());
         let is_editing = RwSignal::new(false);
         let remove = move || report(error, async move { api::projects::remove(&id.get_value()).await });
+        let start = move || {
+            panels.settings.set(None);
+            conversations.start_in(Some(id.get_value()));
+        };
         let warning = "Its settings will be gone. Its files stay.";
         let form = move || {
             let current = list.read_untracked().projects.iter().find(|own| own.id == *id.read_value()).cloned()?;
             Some(project_form(current, is_editing))
         };
         view! {
-            <li class="project">
+            <li class="project" data-project=project.id.to_string()>
                 <div><p>{project.name}</p> <p class="hint">{project.path}</p></div>
+                {button("quiet", "Ask about it", start)}
                 {button("quiet", "Settings", move || is_editing.set(true))}
                 {(project.id.as_str() != FIRST_PROJECT).then(|| confirmed("Remove", warning, remove))}
                 {move || is_editing.get().then(form)}

@@ -2,6 +2,7 @@
 
 use super::palette::Commands;
 use crate::browser::{self, tabs};
+use crate::ui::rest;
 use crate::ui::state::{Address, RuleBook};
 use crate::ui::widgets::close_menu;
 use leptos::ev;
@@ -42,6 +43,7 @@ pub fn start() {
     });
     let _ = document().add_event_listener_with_callback("click", leave_to_browser.into_js_value().unchecked_ref());
     ignore_second_clicks();
+    fetch_the_rest_when_the_user_stirs();
     window_event_listener(ev::focus, |_| tabs::claim());
     window_event_listener(ev::popstate, move |_| address.note_return());
     if !rule_book.adopt_stored_copy() {
@@ -49,6 +51,19 @@ pub fn start() {
     }
     if let Some(root) = document().document_element() {
         let _ = root.set_attribute("data-hydrated", "");
+    }
+}
+
+/// A pointer moves well before it clicks, and a message is typed well before its answer comes.
+fn fetch_the_rest_when_the_user_stirs() {
+    let has_asked = StoredValue::new(false);
+    for kind in ["pointermove", "pointerdown", "keydown", "input"] {
+        window_event_listener_untyped(kind, move |_| {
+            if !std::mem::replace(&mut *has_asked.write_value(), true) {
+                // Whatever needs it tries again, and says why it cannot be had.
+                leptos::task::spawn_local(async { drop(rest::load().await) });
+            }
+        });
     }
 }
 

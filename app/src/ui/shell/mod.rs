@@ -7,8 +7,9 @@ mod page;
 mod palette;
 mod sidebar;
 
-use super::code::CodePane;
-use super::settings::Settings;
+pub use palette::overlay;
+
+use super::rest::later;
 use super::state::{self, Address, Boot, Notices, OpenChat, Panels};
 use super::widgets::{Toasts, button};
 use leptos::prelude::*;
@@ -40,7 +41,7 @@ fn Layout(mut boot: Boot) -> impl IntoView {
     let settings_are_open = Memo::new(move |_| panels.settings.read().is_some());
     let pane = move || {
         let chat = open_chat.chat.get()?;
-        pane_is_open.get().then(|| view! { <CodePane chat /> })
+        pane_is_open.get().then(|| later(move |rest| (rest.code_pane)(chat)))
     };
     let skip = || {
         let target = ["#message", ".transcript", "main button"].into_iter().find_map(crate::browser::select);
@@ -57,7 +58,7 @@ fn Layout(mut boot: Boot) -> impl IntoView {
             </main>
             {pane}
             <palette::Overlays />
-            {move || settings_are_open.get().then(|| view! { <Settings /> })}
+            {move || settings_are_open.get().then(|| later(|rest| (rest.settings)()))}
             {move || (!settings_are_open.get()).then(|| view! { <Toasts /> })}
             <div class="visually-hidden" aria-live="polite" id="announcer">
                 {move || notices.announcement.get()}

@@ -4,7 +4,7 @@ use crate::error::ApiError;
 use crate::transcript::Snapshot;
 use crate::ui::chat::ConversationPage;
 use crate::ui::frame::{Header, placeholder};
-use crate::ui::pages::{DeletedPage, ExtensionsPage};
+use crate::ui::rest::later;
 use crate::ui::state::{Address, Conversations, report};
 use leptos::prelude::*;
 use protocol::Route;
@@ -23,8 +23,8 @@ pub fn Page(snapshot: Option<Snapshot>) -> impl IntoView {
     });
     move || match page.get() {
         Route::Home => view! { <Home /> }.into_any(),
-        Route::Extensions => view! { <ExtensionsPage /> }.into_any(),
-        Route::Deleted => view! { <DeletedPage /> }.into_any(),
+        Route::Extensions => later(|rest| (rest.extensions_page)()),
+        Route::Deleted => later(|rest| (rest.deleted_page)()),
         Route::Conversation { id, .. } => {
             let preloaded = preloaded.write_value().take();
             view! { <ConversationPage id preloaded /> }.into_any()

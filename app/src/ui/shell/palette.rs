@@ -5,6 +5,7 @@ use crate::api;
 use crate::browser;
 use crate::markdown::escape;
 use crate::ui::choices::{Choice, Choices, find_paths};
+use crate::ui::rest::later;
 use crate::ui::state::{
     Address, Conversations, Facts, Found, Notices, OpenChat, Overlay, Pane, Panels, Projects, THEMES, Tab,
 };
@@ -87,6 +88,10 @@ impl Commands {
         if self.has_chat() {
             all.insert(1, ("Browse files", |on| on.address.show(Some(Pane::file("")))));
         }
+        // These would make a first look at the list too long.
+        if !typed.is_empty() {
+            all.extend(self.further());
+        }
         let typed = typed.to_ascii_lowercase();
         let fits = |label: &str| typed.split_whitespace().all(|word| label.to_ascii_lowercase().contains(word));
         let mut choices = Vec::new();
@@ -102,6 +107,23 @@ impl Commands {
             }
         }
         choices
+    }
+
+    fn further(self) -> Vec<(&'static str, Run)> {
+        let mut all: Vec<(&str, Run)> = vec![
+            ("Settings: usage", |on| on.panels.settings.set(Some(Tab::Usage))),
+            ("Settings: general", |on| on.panels.settings.set(Some(Tab::General))),
+        ];
+        if self.facts.role == protocol::Role::Owner {
+            all.push(("Settings: projects, and adding one", |on| on.panels.settings.set(Some(Tab::Projects))));
+            all.push(("Settings: users", |on| on.panels.settings.set(Some(Tab::Users))));
+        }
+        if self.has_chat() {
+            all.push(("Review changes", |on| on.address.show(Some(Pane::all_changes()))));
+            all.push(("Preview", |on| on.address.show(Some(Pane::Preview(None)))));
+            all.push(("Jobs", |on| on.address.show(Some(Pane::Jobs))));
+        }
+        all
     }
 
     fn passage(self, hit: CodeHit, names_project: bool) -> Choice {
@@ -162,18 +184,20 @@ fn choice(label: &str, detail: &str, pick: impl Fn() + Clone + Send + Sync + 'st
 pub fn Overlays() -> impl IntoView {
     let panels = Panels::get();
     let open = Memo::new(move |_| panels.overlay.get());
-    move || {
-        let overlay = open.get()?;
-        // By the time that one has closed, the other may be open.
-        let on_close = move |()| panels.overlay.update(|open| *open = open.filter(|open| *open != overlay));
-        Some(match overlay {
-            Overlay::Palette => {
-                view! { <Modal title="Search and commands" class="palette" on_close><Palette /></Modal> }.into_any()
-            }
-            Overlay::Shortcuts => {
-                view! { <Modal title="Keyboard shortcuts" class="small" on_close><Shortcuts /></Modal> }.into_any()
-            }
-        })
+    move || open.get().map(|overlay| later(move |rest| (rest.overlay)(overlay)))
+}
+
+pub fn overlay(overlay: Overlay) -> AnyView {
+    let panels = Panels::get();
+    // By the time that one has closed, the other may be open.
+    let on_close = move |()| panels.overlay.update(|open| *open = open.filter(|open| *open != overlay));
+    match overlay {
+        Overlay::Palette => {
+            view! { <Modal title="Search and commands" class="palette" on_close><Palette /></Modal> }.into_any()
+        }
+        Overlay::Shortcuts => {
+            view! { <Modal title="Keyboard shortcuts" class="small" on_close><Shortcuts /></Modal> }.into_any()
+        }
     }
 }
 

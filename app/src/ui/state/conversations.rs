@@ -6,7 +6,7 @@ use crate::browser::{self, storage};
 use crate::error::Result;
 use crate::transcript::{Status, Window};
 use leptos::prelude::*;
-use protocol::{ConversationId, ConversationList, ConversationParams, ConversationSummary, Route};
+use protocol::{ConversationId, ConversationList, ConversationParams, ConversationSummary, ProjectId, Route};
 
 const LAST_OPENED: &str = "last";
 
@@ -72,7 +72,7 @@ impl Conversations {
         }
     }
 
-    /// Opens a new conversation, unless the open one is still new.
+    /// Opens a new conversation in the open one's project, unless that is still new.
     pub fn start(self) {
         let status = self.followed.get_value().and_then(|(_, status)| status.try_read_untracked());
         if status.is_some_and(|status| status.title.is_empty()) {
@@ -83,8 +83,14 @@ impl Conversations {
             }
             return browser::focus("#message");
         }
+        let open = self.address.route.get_untracked().conversation_id().cloned();
+        self.start_in(open.and_then(|id| untrack(|| self.summary(&id))).map(|summary| summary.project));
+    }
+
+    /// `None` stands for the user's first project.
+    pub fn start_in(self, project: Option<ProjectId>) {
         self.notices.attempt(async move {
-            self.address.go(Route::conversation(&self.create().await?));
+            self.address.go(Route::conversation(&self.create(project).await?));
             Ok(())
         });
     }
@@ -92,17 +98,18 @@ impl Conversations {
     /// The conversation that was open last, or else a new one.
     pub async fn last_or_new(self) -> Result<ConversationId> {
         let Some(id) = storage::get(LAST_OPENED).map(ConversationId::from) else {
-            return self.create().await;
+            return self.create(None).await;
         };
         let is_listed = self.list.read_untracked().conversations.iter().any(|known| known.id == id);
         if is_listed || Conversation(id.clone()).snapshot(&Window::Newest).await.is_ok() {
             return Ok(id);
         }
-        self.create().await
+        self.create(None).await
     }
 
-    async fn create(self) -> Result<ConversationId> {
-        let created = api::conversations::create(ConversationParams::default()).await?;
+    async fn create(self, project: Option<ProjectId>) -> Result<ConversationId> {
+        let created =
+            api::conversations::create(ConversationParams { project, ..ConversationParams::default() }).await?;
         let id = created.id.clone();
         self.list.update(|list| {
             list.conversations.retain(|known| known.id != id);

@@ -23,6 +23,10 @@ pub enum Pane {
 }
 
 impl Pane {
+    pub fn all_changes() -> Self {
+        Self::Changes { turn_id: protocol::TurnId::default(), path: None }
+    }
+
     pub fn file(path: &str) -> Self {
         Self::File { path: path.to_owned(), lines: None, cited: None }
     }

@@ -3,6 +3,7 @@
 use crate::markdown::{self, MarkdownStream, Patch};
 use crate::transcript::{Answer, AnswerState, Item};
 use crate::ui::highlight;
+use crate::ui::rest::{self, later};
 use crate::ui::state::{Cell, Chat};
 use crate::ui::widgets::{icon, icon_button};
 use icondata_lu as icons;
@@ -66,7 +67,7 @@ pub fn AnswerRow(cell: Cell) -> impl IntoView {
         }
         view! {
             {move || has_reasoning.get().then(reasoning)}
-            <Markdown item />
+            {markdown(item)}
             <crate::ui::code::Citations item answer=article />
             {actions}
         }
@@ -114,33 +115,49 @@ pub fn GrowingText(class: &'static str, item: RwSignal<Item>, pick: fn(&Item) ->
     }
 }
 
-#[component]
-fn Markdown(item: RwSignal<Item>) -> impl IntoView {
-    let element = NodeRef::<Div>::new();
-    let (html, state) = untrack(|| with_answer(item, |answer| (markdown::to_html(&answer.text), answer.state)));
-    if state == AnswerState::Streaming {
-        let mut stream = None::<MarkdownStream>;
-        Effect::new(move || {
-            let Some(root) = element.get() else { return };
-            let stream = stream.get_or_insert_with(|| {
-                root.set_inner_html("<div class=\"blocks\"></div><div></div>");
-                MarkdownStream::default()
-            });
-            let next = |answer: &Answer| {
-                Some(if answer.state == AnswerState::Streaming {
-                    stream.advance(&answer.text)
-                } else {
-                    stream.finish(&answer.text)
-                })
-            };
-            if let Some(patch) = with_answer(item, next) {
-                draw(&root, patch);
-            }
-        });
-    } else {
-        Effect::new(move |_| element.get().map(|root| highlight::watch(&root)));
+fn markdown(item: RwSignal<Item>) -> AnyView {
+    let is_streaming = untrack(|| with_answer(item, |answer| answer.state == AnswerState::Streaming));
+    if is_streaming || !rest::is_first_paint() {
+        return later(move |rest| (rest.markdown)(item));
     }
-    view! { <div class="markdown" node_ref=element inner_html=html></div> }
+    // The browser keeps the server's HTML, and so needs no parser for it.
+    finished_markdown(if cfg!(feature = "ssr") { html_of(item) } else { String::new() })
+}
+
+fn html_of(item: RwSignal<Item>) -> String {
+    untrack(|| with_answer(item, |answer| markdown::to_html(&answer.text)))
+}
+
+fn finished_markdown(html: String) -> AnyView {
+    let element = NodeRef::<Div>::new();
+    Effect::new(move |_| element.get().map(|root| highlight::watch(&root)));
+    view! { <div class="markdown" node_ref=element inner_html=html></div> }.into_any()
+}
+
+pub fn drawn_markdown(item: RwSignal<Item>) -> AnyView {
+    if untrack(|| with_answer(item, |answer| answer.state != AnswerState::Streaming)) {
+        return finished_markdown(html_of(item));
+    }
+    let element = NodeRef::<Div>::new();
+    let mut stream = None::<MarkdownStream>;
+    Effect::new(move || {
+        let Some(root) = element.get() else { return };
+        let stream = stream.get_or_insert_with(|| {
+            root.set_inner_html("<div class=\"blocks\"></div><div></div>");
+            MarkdownStream::default()
+        });
+        let next = |answer: &Answer| {
+            Some(if answer.state == AnswerState::Streaming {
+                stream.advance(&answer.text)
+            } else {
+                stream.finish(&answer.text)
+            })
+        };
+        if let Some(patch) = with_answer(item, next) {
+            draw(&root, patch);
+        }
+    });
+    view! { <div class="markdown" node_ref=element inner_html=html_of(item)></div> }.into_any()
 }
 
 /// `root` holds groups of finished blocks, and last the open one.

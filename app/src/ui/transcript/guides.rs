@@ -63,7 +63,10 @@ pub(super) fn save_button(chat: Chat, params: SaveGuideParams, answer: &str) -> 
         let params = params.clone();
         chat.notices.attempt(async move {
             let saved = chat.api().save_guide(&params).await?;
-            chat.notices.say(&format!("Saved as {}.", saved.path));
+            let is_on_branch = chat.branch.try_read_value().is_some_and(|branch| branch.is_some());
+            let onward =
+                if is_on_branch { " It is on this branch, and joins the project when that lands." } else { "" };
+            chat.notices.say(&format!("Saved as {}.{onward}", saved.path));
             if !chat.status.is_disposed() {
                 chat.address.read(Some(Reading { path: saved.path, step: None }), None);
             }

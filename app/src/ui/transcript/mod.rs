@@ -11,17 +11,20 @@ mod scroll;
 mod tool;
 mod undo;
 
+pub use answer::drawn_markdown;
+pub use rows::other_row;
+pub use tool::Reads;
+
 use super::code::Preview;
-use super::settings::ModelForm;
+use super::rest::{self, later};
 use super::widgets::{copy_code, icon, logo};
-use crate::browser;
 use crate::transcript::Items;
 use crate::ui::each::Each;
 use crate::ui::state::{Cell, Chat, Facts, Models, Notices};
 use crate::ui::widgets::{button, seconds_until};
 use fold::Work;
 use leptos::prelude::*;
-
+use leptos::task::spawn_local_scoped_with_cancellation;
 use protocol::{Activity, ItemId, Role, TurnId};
 
 /// One item, a run of reads that folds into one line, or the line for a finished turn's work.
@@ -84,8 +87,16 @@ pub fn Transcript() -> impl IntoView {
     let preview = Preview::new(chat);
     // The first paint has only the end to lay out; the rest follows once the page has come to life.
     let is_whole = RwSignal::new(!chat.is_following.get_untracked());
-    Effect::new(move || request_animation_frame(move || is_whole.set(true)));
     let opened = RwSignal::new(Vec::new());
+    let leaves_rows_out = StoredValue::new(false);
+    Effect::new(move || {
+        spawn_local_scoped_with_cancellation(async move {
+            if leaves_rows_out.get_value() {
+                rest::until_loaded().await;
+            }
+            request_animation_frame(move || is_whole.set(true));
+        });
+    });
     // Nothing may fold up under someone who is reading it.
     let running = Memo::new(move |before: Option<&Option<TurnId>>| {
         let now = chat.status.read().active_turn_id.clone();
@@ -100,7 +111,13 @@ pub fn Transcript() -> impl IntoView {
         // The words of a search hit may be among the work.
         opened.extend(chat.address.found.read().as_ref().and_then(|_| chat.address.turn.get()));
         let rows = rows(chat, running, &opened);
-        if is_whole.get() { rows } else { last_rows(rows) }
+        if is_whole.get() {
+            return rows;
+        }
+        let count = rows.len();
+        let last = last_rows(rows);
+        leaves_rows_out.set_value(last.len() < count);
+        last
     };
     let is_empty = Memo::new(move |_| chat.items.read().cells().is_empty());
     let row = move |mut row: Row| {
@@ -109,7 +126,7 @@ pub fn Transcript() -> impl IntoView {
         } else if row.cells.len() == 1 {
             rows::item(row.cells.remove(0))
         } else {
-            view! { <tool::Reads cells=row.cells /> }.into_any()
+            later(move |rest| (rest.reads)(row.cells))
         }
     };
     let on_click = move |event| {
@@ -193,7 +210,7 @@ fn Welcome() -> impl IntoView {
             <section class="setup" aria-label="Connect a model">
                 <h2>"Connect a model"</h2>
                 <p>"Codumentor needs a language model that can use tools. Choose where yours runs."</p>
-                <ModelForm editing=None on_done=|()| browser::focus("#message") />
+                {later(|rest| (rest.model_form)())}
             </section>
         }
         .into_any(),

@@ -5,7 +5,7 @@ use super::tool::ToolCard;
 use crate::browser;
 use crate::markdown::escape;
 use crate::transcript::ItemBody;
-use crate::ui::attachments::sent_pill;
+use crate::ui::rest::later;
 use crate::ui::state::{Address, Cell, Chat, Notices, Panels, Tab};
 use crate::ui::widgets::{TextEditor, button, compact, cost, icon, icon_button};
 use icondata_lu as icons;
@@ -25,9 +25,22 @@ pub fn item(cell: Cell) -> AnyView {
             {expansion.clone().map(expanded)}
         }
         .into_any(),
+        ItemBody::Assistant(_) => view! { <AnswerRow cell=cell.clone() /> }.into_any(),
+        _ => {
+            let cell = cell.clone();
+            later(move |rest| (rest.other_row)(cell))
+        }
+    }
+}
+
+pub fn other_row(cell: Cell) -> AnyView {
+    let item = cell.0.read_untracked();
+    let seq = item.seq;
+    let turn = item.turn_id.clone().unwrap_or_default();
+    match &item.body {
+        ItemBody::User { .. } | ItemBody::Assistant(_) => unreachable!("those are drawn at once"),
         ItemBody::Plugin(_) => view! { <super::plugin::PluginCard cell=cell.clone() /> }.into_any(),
         ItemBody::Changes { .. } => view! { <super::changes::ChangesCard cell=cell.clone() /> }.into_any(),
-        ItemBody::Assistant(_) => view! { <AnswerRow cell=cell.clone() /> }.into_any(),
         ItemBody::Tool(_) => view! { <ToolCard cell=cell.clone() /> }.into_any(),
         ItemBody::Failed(failure) => failed(seq, turn, failure.clone()),
         ItemBody::Cancelled => view! {
@@ -119,7 +132,7 @@ fn UserMessage(seq: i64, turn: TurnId, text: String, steered: bool, attachments:
     let pills = (!attachments.is_empty()).then(|| {
         view! {
             <ul class="pills" aria-label="Attached">
-                {attachments.into_iter().map(sent_pill).collect_view()}
+                {attachments.into_iter().map(|own| later(move |rest| (rest.sent_pill)(own))).collect_view()}
             </ul>
         }
     });
@@ -152,8 +165,9 @@ fn turn_usage(chat: Chat, turn: TurnId) -> AnyView {
     let own = Memo::new(move |_| chat.turn_usage.read().iter().find(|own| own.turn_id == turn).map(|own| own.usage));
     let in_words = |usage: Usage| {
         let cached = usage.cached_tokens.saturating_mul(100) / usage.input_tokens.max(1);
-        let price = if usage.cost.is_some() { cost(&usage) } else { "cost unknown".to_owned() };
-        format!("{} in, {cached}% cached · {} out · {price}", compact(usage.input_tokens), compact(usage.output_tokens))
+        let cached = if cached > 0 { format!(", {cached}% cached") } else { String::new() };
+        let price = usage.cost.map(|_| format!(" · {}", cost(&usage))).unwrap_or_default();
+        format!("{} in{cached} · {} out{price}", compact(usage.input_tokens), compact(usage.output_tokens))
     };
     // As generated content, so that it is not copied with the message.
     view! { <span class="hint turn-usage" data-usage=move || own.get().map(in_words)></span> }.into_any()

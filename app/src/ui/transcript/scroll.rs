@@ -1,6 +1,7 @@
 //! Keeping to the end while the reader is there, and holding still while they are not.
 
 use super::landing::{self, Landing};
+use crate::ui::rest;
 use crate::ui::state::Chat;
 use leptos::html::Div;
 use leptos::prelude::*;
@@ -103,7 +104,10 @@ impl Scroller {
         self.is_loading.set_value(true);
         self.chat.is_following.set(false);
         self.chat.notices.attempt(async move {
-            let outcome = self.chat.load_older().await;
+            let outcome = match rest::load().await {
+                Ok(_) => self.chat.load_older().await,
+                Err(error) => Err(error),
+            };
             // The rows are drawn at the next tick, so this is still the old layout.
             let anchor = element.query_selector(".column > .user, .column > .answer").ok().flatten();
             let place = || anchor.as_ref().map_or(0.0, |anchor| anchor.get_bounding_client_rect().top());
@@ -118,6 +122,7 @@ impl Scroller {
     fn land(self, landing: Landing) {
         self.chat.is_following.set(false);
         self.chat.notices.attempt(async move {
+            rest::load().await?;
             let has_landed = landing.go(self.chat).await?;
             match self.element.try_get_untracked().flatten() {
                 Some(element) if has_landed => {

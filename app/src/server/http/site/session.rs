@@ -70,8 +70,9 @@ fn is_https(headers: &HeaderMap) -> bool {
     let says = |name: &str, start: &str| header_text(headers, name).is_some_and(|value| value.starts_with(start));
     let host = header_text(headers, "x-forwarded-host").or(header_text(headers, "host")).unwrap_or_default();
     let name = host.split(':').next().unwrap_or_default();
+    let is_own_address = name.parse().is_ok_and(|address: std::net::Ipv4Addr| address.is_loopback());
     let is_loopback =
-        name == "localhost" || name.ends_with(".localhost") || name.starts_with("127.") || host.starts_with("[::1]");
+        name == "localhost" || name.ends_with(".localhost") || is_own_address || host.starts_with("[::1]");
     let came_by_https =
         says("sec-fetch-site", "same-origin") && (says("origin", "https:") || says("referer", "https:"));
     says("x-forwarded-proto", "https") || came_by_https || (headers.contains_key("sec-fetch-site") && !is_loopback)

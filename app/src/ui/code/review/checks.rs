@@ -2,6 +2,7 @@
 
 use super::Reviewing;
 use crate::ui::each::Each;
+use crate::ui::state::{Panels, Tab};
 use crate::ui::widgets::button;
 use leptos::prelude::*;
 use protocol::{Check, CheckState, Role};
@@ -38,6 +39,9 @@ fn check(reviewing: Reviewing, Check { name, command, state, output, merged_with
     let request =
         format!("The check {name} failed{}. Mend that.\n\n    $ {command}\n{quoted}", place.unwrap_or_default());
     let send = move || reviewing.tell_agent("check", request.clone());
+    let is_owner = reviewing.chat.facts.role == Role::Owner;
+    let panels = Panels::get();
+    let edit = move || panels.settings.set(Some(Tab::Projects));
     view! {
         <div>
             <details open={state == CheckState::Failed}>
@@ -45,6 +49,7 @@ fn check(reviewing: Reviewing, Check { name, command, state, output, merged_with
                 <pre tabindex="0">{format!("$ {command}\n{output}")}</pre>
             </details>
             {(state == CheckState::Failed).then(|| button("", "Send the failure to the agent", send))}
+            {(state == CheckState::Failed && is_owner).then(|| button("quiet", "Edit the checks", edit))}
         </div>
     }
     .into_any()

@@ -81,7 +81,9 @@ pub fn ReviewPane(chat: Chat) -> AnyView {
     let listed = RwSignal::new(LISTED_FILES);
     let files = move || review.read().files.iter().take(listed.get()).cloned().enumerate().collect::<Vec<_>>();
     let rest = move || match review.read().files.len() {
-        0 if is_loaded.get() => view! { <p class="pane-empty">"Nothing has changed."</p> }.into_any(),
+        0 if is_loaded.get() => {
+            view! { <p class="pane-empty">{why_empty(&review.read(), only_new.get())}</p> }.into_any()
+        }
         count if count > listed.get() => {
             button("quiet", format!("Show more of {count} files"), move || *listed.write() += LISTED_FILES)
         }
@@ -107,6 +109,13 @@ pub fn ReviewPane(chat: Chat) -> AnyView {
         </div>
     }
     .into_any()
+}
+
+fn why_empty(review: &Review, only_new: bool) -> String {
+    match &review.target {
+        Some(target) if review.tree.is_some() && !only_new => format!("Nothing is left to land on {target}."),
+        _ => "Nothing has changed.".to_owned(),
+    }
 }
 
 impl Reviewing {
