@@ -69,7 +69,9 @@ fn link_addresses(text: &str, events: &mut Vec<Event<'_>>) {
 
 #[cfg(test)]
 mod tests {
+    use super::{Event, link_addresses};
     use crate::markdown::{citations, to_html};
+    use proptest::prelude::*;
 
     #[test]
     fn a_link_to_a_file_is_a_citation() {
@@ -91,5 +93,24 @@ mod tests {
     fn a_footnote_is_drawn_as_one_and_a_character_class_is_not() {
         let html = "<p>Fast<sup>1</sup> [^a-z]</p>\n<div class=\"footnote\"><sup>1</sup>\n<p>Mostly.</p>\n</div>\n";
         assert_eq!(to_html("Fast[^1] [^a-z]\n\n[^1]: Mostly."), html);
+    }
+
+    proptest! {
+        #![proptest_config(seeded::config(1000))]
+
+        #[test]
+        fn linking_addresses_changes_no_text(
+            text in seeded::text(&["https://", "http://a.org", "ftp://", "a.org", "/", "(", ")", "。", "，", " "], 10),
+        ) {
+            let mut events = Vec::new();
+            link_addresses(&text, &mut events);
+            let mut shown = String::new();
+            for event in events {
+                if let Event::Text(words) = event {
+                    shown += &words;
+                }
+            }
+            prop_assert_eq!(shown, text);
+        }
     }
 }

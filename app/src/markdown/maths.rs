@@ -79,7 +79,9 @@ fn is_a_price(source: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
     use crate::markdown::to_html;
+    use proptest::prelude::*;
 
     #[test]
     fn prices_stay_prices() {
@@ -113,5 +115,21 @@ mod tests {
         }
         assert!(to_html("\\[ x \\]").contains("math\">x</code>") && !to_html("\\[1\\]").contains("math"));
         assert_eq!(to_html("`\\(x\\) $y$`"), "<p><code>\\(x\\) $y$</code></p>\n");
+    }
+
+    proptest! {
+        #![proptest_config(seeded::config(1000))]
+
+        #[test]
+        fn marking_loses_no_word(
+            text in seeded::text(&["$", "$$", "\\(", "\\)", "\\[", "\\]", "\\", "x^2", "5", "é", " ", "\n", "> "], 14),
+        ) {
+            // A comment in a formula is dropped on purpose.
+            let text = text.replace('%', "");
+            let mut marked = String::new();
+            mark(&text, &mut marked);
+            let letters = |text: &str| text.replace(|sign: char| !sign.is_alphanumeric(), "");
+            prop_assert_eq!(letters(&marked), letters(&text));
+        }
     }
 }

@@ -213,6 +213,9 @@ fn link(url: &str, label: &str) -> (String, &'static str) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use proptest::prelude::*;
+    use regex::Regex;
+    use std::sync::LazyLock;
 
     #[test]
     fn model_text_stays_text() {
@@ -236,5 +239,28 @@ mod tests {
         let html = to_html(&format!("{}deep", "> ".repeat(5000)));
         assert_eq!((html.matches("<blockquote>").count(), html.matches("</blockquote>").count()), (64, 64));
         assert!(html.contains("deep"));
+    }
+
+    const TOKENS: &[&str] = &[
+        "[", "](", ")", "![", "]", "[^1]", ": ", "<", ">", "\"", "<img ", "data:", "https://", "a.org", "a.rs:1-2",
+        "#L1", "%22", "&lt;", "`", "```", "$", "\\(", "\\)", "__", "*", "\n", "\n\n", "- ", "|", " ",
+    ];
+
+    static OWN_TAG: LazyLock<Regex> = LazyLock::new(|| {
+        let names = "p|h[1-6r]|a|span|div|pre|code|button|sup|em|strong|del|[uo]l|li|blockquote|table|\
+            thead|tbody|t[rhd]|br";
+        let plain = r#"(class|data-[a-z]+|target|rel|title|type|tabindex|start|style)(="[^"<]*")?"#;
+        let address = r#"href="(?i:https?|mailto):[^"<]*""#;
+        Regex::new(&format!("</?({names})( ({plain}|{address}))*( /)?>")).unwrap()
+    });
+
+    proptest! {
+        #![proptest_config(seeded::config(1000))]
+
+        #[test]
+        fn any_text_gives_only_the_pages_own_tags(text in seeded::text(TOKENS, 20)) {
+            let html = to_html(&text);
+            prop_assert!(!OWN_TAG.replace_all(&html, "").contains('<'), "{}", html);
+        }
     }
 }

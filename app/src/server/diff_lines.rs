@@ -2,9 +2,9 @@
 
 use super::highlight;
 use crate::markdown::escape;
-use imara_diff::{Algorithm, Diff, InternedInput};
 use protocol::DiffLine;
 use std::ops::Range;
+use workspace::diff;
 
 /// Past these, a file has only its plain diff, and a line no marks.
 const MAX_LINES: usize = 5000;
@@ -28,22 +28,13 @@ impl<'a> Side<'a> {
     }
 }
 
-fn compare<'a>(old: &[&'a str], new: &[&'a str]) -> Vec<[Range<usize>; 2]> {
-    let mut input = InternedInput::default();
-    input.update_before(old.iter().copied());
-    input.update_after(new.iter().copied());
-    let mut diff = Diff::compute(Algorithm::Histogram, &input);
-    diff.postprocess_lines(&input);
-    diff.hunks().map(|hunk| [hunk.before, hunk.after].map(|part| part.start as usize..part.end as usize)).collect()
-}
-
 pub fn of(path: &str, old: &str, new: &str) -> Vec<DiffLine> {
     if [old, new].iter().any(|text| text.len() > MAX_BYTES || text.lines().count() > MAX_LINES) {
         return Vec::new();
     }
     let mut old = Side::new(path, old);
     let mut new = Side::new(path, new);
-    let mut hunks = compare(&old.lines, &new.lines);
+    let mut hunks = diff::changes(&old.lines, &new.lines);
     hunks.push([old.lines.len()..old.lines.len(), new.lines.len()..new.lines.len()]);
     let mut lines = Vec::new();
     let mut done = 0;
@@ -68,7 +59,7 @@ pub fn of(path: &str, old: &str, new: &str) -> Vec<DiffLine> {
 pub fn without_hunk(old: &str, new: &str, hunk: usize) -> Option<String> {
     let [old, new] =
         [old, new].map(|text| (text.lines().collect::<Vec<_>>(), text.split_inclusive('\n').collect::<Vec<_>>()));
-    let [removed, added] = compare(&old.0, &new.0).into_iter().nth(hunk)?;
+    let [removed, added] = diff::changes(&old.0, &new.0).into_iter().nth(hunk)?;
     let lines = [&new.1[..added.start], &old.1[removed], &new.1[added.end..]].concat();
     let mut text = String::new();
     for line in lines {
@@ -97,7 +88,7 @@ fn changed_words(old: &str, new: &str) -> [Vec<Range<usize>>; 2] {
         return Default::default();
     }
     let sides = [words(old), words(new)];
-    let hunks = compare(&sides[0], &sides[1]);
+    let hunks = diff::changes(&sides[0], &sides[1]);
     [0, 1].map(|side| {
         let signs = |count: usize| sides[side][..count].iter().map(|word| word.chars().count()).sum::<usize>();
         hunks.iter().map(|hunk| signs(hunk[side].start)..signs(hunk[side].end)).collect()

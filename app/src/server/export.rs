@@ -3,17 +3,7 @@
 use crate::transcript::{Item, ItemBody, ToolCall};
 use protocol::{CitationDetail, CitationState, ItemId};
 use pulldown_cmark::{Event, Parser};
-
-fn fence_longer_than(text: &str, mark: char) -> String {
-    let longest = text.split(|c| c != mark).map(str::len).max().unwrap_or(0);
-    mark.to_string().repeat(longest.max(2) + 1)
-}
-
-/// In a fence that nothing in the text can close.
-fn fenced(language: &str, text: &str) -> String {
-    let fence = fence_longer_than(text, '`');
-    format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))
-}
+use support::{fence_longer_than, fenced};
 
 /// A message with its last block closed, so that it does not take in what follows it.
 fn standing_alone(text: &str) -> String {

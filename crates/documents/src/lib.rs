@@ -128,13 +128,6 @@ pub fn work(name: &std::ffi::OsStr) -> ExitCode {
     answer().unwrap_or(ExitCode::FAILURE)
 }
 
-/// In a fence that nothing in the text can close.
-fn fenced(language: &str, text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))
-}
-
 /// Rows as a Markdown table, the first as its head.
 fn table(rows: &[Vec<String>]) -> String {
     let width = rows.iter().map(Vec::len).max().unwrap_or(0);

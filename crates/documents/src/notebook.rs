@@ -1,7 +1,8 @@
 //! A Jupyter notebook as its cells and their text output, and the way from a passage of that back to its JSON.
 
-use super::{Extracted, fenced};
+use super::Extracted;
 use serde_json::Value;
+use support::fenced;
 use support::{clip, counted};
 
 /// Of one output. A training loop prints megabytes.
@@ -107,4 +108,30 @@ pub fn spelt_in(json: &str, passage: &str) -> String {
         }
     }
     spelt
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    proptest! {
+        #![proptest_config(seeded::config(500))]
+
+        #[test]
+        fn a_cell_is_shown_whole_and_found_again_in_the_json(
+            source in seeded::text(&["\n", "\"", "\\", "```", ";base64,", "QUJD", " ", "\"source\": [\n"], 12),
+            printed in seeded::text(&["\x1b[31m", "\x1b", "\n", "<", ";base64,", "é"], 8),
+            kind in "code|markdown|raw",
+        ) {
+            let source = source + "end";
+            let lines: Vec<&str> = source.split_inclusive('\n').collect();
+            let outputs = json!([{ "text": printed }, { "traceback": [printed] }, { "data": { "image/png": "" } }]);
+            let notebook = json!({ "cells": [{ "cell_type": kind, "source": lines, "outputs": outputs }] });
+            let written = serde_json::to_string_pretty(&notebook).unwrap();
+            prop_assert!(extract(written.as_bytes()).unwrap().text.contains(&source));
+            prop_assert!(written.contains(&spelt_in(&written, &source)));
+        }
+    }
 }

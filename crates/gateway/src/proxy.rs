@@ -136,3 +136,70 @@ pub async fn through_upstream(
     }
     Ok(TokioIo::new(hyper::upgrade::on(response).await.map_err(broken)?))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    /// It refuses every host, so nothing is looked up or connected to.
+    #[derive(Default)]
+    struct Refuser(Mutex<Vec<(String, u16)>>);
+
+    impl Gatekeeper for Refuser {
+        async fn admit(&self, host: &str, port: u16, _: route::Reach) -> Result<(), String> {
+            self.0.lock().unwrap().push((host.to_owned(), port));
+            Err("No.".to_owned())
+        }
+    }
+
+    /// The proxy's answer, and what its keeper was asked.
+    fn exchange(head: &str) -> (String, Vec<(String, u16)>) {
+        let keeper = Arc::new(Refuser::default());
+        let mut answer = Vec::new();
+        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+            let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+            let mut client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+            let (stream, _) = listener.accept().await.unwrap();
+            client.write_all(head.as_bytes()).await.unwrap();
+            client.shutdown().await.unwrap();
+            converse(stream, keeper.clone()).await;
+            // A connection that is closed with a part of the request unread ends in a reset.
+            let _ = client.read_to_end(&mut answer).await;
+        });
+        let asked = keeper.0.lock().unwrap().clone();
+        (String::from_utf8_lossy(&answer).into_owned(), asked)
+    }
+
+    proptest! {
+        #![proptest_config(seeded::config(100))]
+
+        #[test]
+        fn the_target_is_judged_whatever_the_headers_say(
+            (method, scheme, path) in prop::sample::select(vec![("CONNECT", "", ""), ("GET", "http://", "/a@b:1")]),
+            login in "(other\\.example(:1)?@)?",
+            host in "[a-cA-C]{1,5}\\.example\\.?",
+            port in 1..=u16::MAX,
+            headers in "((Host|X-Forwarded-Host|Proxy-Authorization): [a-c.:é]{1,9}\r\n){0,2}",
+        ) {
+            let head = format!("{method} {scheme}{login}{host}:{port}{path} HTTP/1.1\r\n{headers}\r\n");
+            let (answer, asked) = exchange(&head);
+            prop_assert!(answer.starts_with("HTTP/1.1 403"), "{}", answer);
+            prop_assert_eq!(asked, vec![(host.trim_end_matches('.').to_lowercase(), port)]);
+        }
+
+        #[test]
+        fn no_head_gets_past_a_keeper_who_refuses(
+            start in "(CONNECT |GET http://|GET https://|POST /|OPTIONS )",
+            target in seeded::text(&["a", ".example", ".", ":", "80", "99999", "@", "/", "[::1]", "[", "%2e", "*"], 5),
+            headers in seeded::text(&["Host: a\r\n", "Upgrade: b\r\n", "Content-Length: 1\r\n", "\r\n", ":"], 3),
+        ) {
+            let (answer, asked) = exchange(&format!("{start}{target} HTTP/1.1\r\n{headers}\r\n"));
+            prop_assert!(answer.is_empty() || answer.starts_with("HTTP/1.1 4"), "{}", answer);
+            for (host, _) in asked {
+                prop_assert!(host.is_ascii() && !host.ends_with('.') && !host.contains(['@', '/', '%']), "{}", host);
+            }
+        }
+    }
+}

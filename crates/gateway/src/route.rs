@@ -171,6 +171,7 @@ async fn connect_to_proxy(proxy: &Uri) -> Result<TcpStream, Failure> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use proptest::prelude::*;
 
     #[test]
     fn the_machines_own_networks_are_local() {
@@ -182,5 +183,35 @@ mod tests {
         }
         assert!(is("::ffff:10.0.0.1"));
         assert!(!is("198.51.100.7") && !is("2001:db8::1"));
+    }
+
+    proptest! {
+        #![proptest_config(seeded::config(500))]
+
+        #[test]
+        fn each_spelling_of_an_address_is_judged_as_that_address(low in 0..0x100_0000_u32) {
+            let number = 0x7f00_0000 + low;
+            let address = Ipv4Addr::from(number);
+            for named in [
+                format!("{address}."),
+                number.to_string(),
+                format!("{number:#x}"),
+                format!("0177.{low}"),
+                format!("[::FFFF:{address}]"),
+            ] {
+                let found = destination(&named, 9).unwrap();
+                prop_assert_eq!((found.name, found.reach), (address.to_string(), Reach::Local(None)));
+            }
+        }
+
+        #[test]
+        fn a_fetched_host_has_one_name(
+            named in seeded::text(&["a", "É", "ß", ".example", ".", "。", "%2e", "%41", "-", "LocalHost", ":9", "@"], 6),
+        ) {
+            if let Ok((_, found, port)) = crate::page::check(&format!("http://{named}/")) {
+                prop_assert!(!found.name.ends_with('.') && !found.name.contains(char::is_uppercase), "{}", found.name);
+                prop_assert_eq!(destination(&found.name, port).unwrap().name, found.name);
+            }
+        }
     }
 }

@@ -91,6 +91,7 @@ impl Route {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use proptest::prelude::*;
 
     #[test]
     fn a_prefix_is_plain_segments_or_nothing() {
@@ -99,6 +100,32 @@ mod tests {
         }
         for prefix in ["team", "//example.org", "/a/../b", "/a\"><script>", "/a b", "/a\\b", "https://example.org"] {
             assert_eq!(BasePath::parse(prefix), None, "{prefix}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded::config(2000))]
+
+        #[test]
+        fn a_route_comes_back_from_its_path(
+            start in "(/c/a|/c/a/t/|/)?",
+            rest in seeded::text(&["/", "c", "t", "a-1", "_", "extensions", "deleted", "?", "..", "%2F"], 4),
+        ) {
+            if let Some(route) = Route::parse(&(start + &rest)) {
+                prop_assert_eq!(Route::parse(&route.path()), Some(route));
+            }
+        }
+
+        #[test]
+        fn a_prefix_never_leads_to_another_site(
+            prefix in seeded::text(&["/", "/a", "/team", ".", "..", "~", " ", "\\", ":", "\""], 5),
+        ) {
+            if let Some(base) = BasePath::parse(&prefix) {
+                let url = base.url("/x");
+                prop_assert!(url.starts_with('/') && !url.contains("//") && !url.contains("/../"), "{}", url);
+                prop_assert!(url.is_ascii() && !url.contains(['\\', '"', ':', ' ']), "{}", url);
+                prop_assert_eq!(base.strip(&url), Some("/x"));
+            }
         }
     }
 }

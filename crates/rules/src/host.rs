@@ -69,6 +69,7 @@ impl HostPattern {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use proptest::prelude::*;
 
     #[test]
     fn a_pattern_matches_whole_labels_and_its_port() {
@@ -79,6 +80,32 @@ mod tests {
         assert!(matches("@registries", "pypi.org") && !matches("@registries", "example.org"));
         for wrong in ["https://example.org", "a*.org", "a b", "a.org:x", "a.org;script-src"] {
             assert!(HostPattern::parse(wrong).is_err(), "{wrong}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded::config(2000))]
+
+        #[test]
+        fn a_pattern_comes_back_from_how_it_is_written(
+            text in seeded::text(&["a", "B", ".org", ".", "*.", "*", ":", "::", "1", ":80", "[", "]", REGISTRIES], 5),
+        ) {
+            if let Ok(pattern) = HostPattern::parse(&text) {
+                let port = pattern.port.map(|port| format!(":{port}")).unwrap_or_default();
+                let written = format!("{}{port}", pattern.host);
+                prop_assert!(written.is_ascii() && !written.contains([' ', ';', '/', '\'']), "{}", written);
+                prop_assert_eq!(HostPattern::parse(&written), Ok(pattern));
+            }
+        }
+
+        #[test]
+        fn a_star_stands_for_whole_labels(
+            ending in prop::collection::vec("a?b", 1..3),
+            labels in prop::collection::vec("a?b", 1..4),
+        ) {
+            let pattern = HostPattern::parse(&format!("*.{}", ending.join("."))).unwrap();
+            let is_below = labels.len() > ending.len() && labels.ends_with(&ending);
+            prop_assert_eq!(pattern.matches(&labels.join("."), 443), is_below);
         }
     }
 }

@@ -9,7 +9,7 @@ mod variables;
 pub use clock::{Clock, system_millis};
 pub use secrets::{note_secret, without_likely_secrets};
 pub use shared_lock::{SharedGuard, SharedLock};
-pub use text::{clip, counted, join_clipped};
+pub use text::{clip, counted, fence_longer_than, fenced, join_clipped};
 pub use variables::{with_variables, without_secrets};
 
 use rand::distr::{Alphanumeric, SampleString};

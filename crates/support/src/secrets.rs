@@ -37,6 +37,7 @@ pub fn without_likely_secrets(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use proptest::prelude::*;
 
     #[test]
     fn a_secret_goes_and_its_command_stays() {
@@ -55,5 +56,26 @@ mod tests {
         let plain =
             "mkdir -p src/keys && cargo test token_is_read && git show 0123456789abcdef0123456789abcdef01234567";
         assert_eq!(without_likely_secrets(plain), plain);
+    }
+
+    proptest! {
+        #![proptest_config(seeded::config(300))]
+
+        #[test]
+        fn a_secret_goes_whatever_commands_stand_around_it(
+            other in seeded::text(&["key=", "\"", "'", " ", "-u ", "://", ":", "@", "Bearer ", "--key ", "login"], 8),
+            (before, after) in prop::sample::select(vec![
+                ("API_KEY=", " make"),
+                ("curl -H 'Authorization: Bearer ", "' host"),
+                ("git clone https://ada:", "@host/a"),
+                ("curl -u ada:", " host"),
+                ("tool --api-token ", " -v"),
+                ("mysql -u root -p", ""),
+            ]),
+            secret in "[a-z]{4}[0-9]{4,12}",
+        ) {
+            let shown = without_likely_secrets(&format!("{other} ; {before}{secret}{after} ; {other}"));
+            prop_assert!(!shown.contains(&secret), "{}", shown);
+        }
     }
 }

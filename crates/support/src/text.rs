@@ -24,6 +24,18 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{ending}")
 }
 
+/// For Markdown.
+pub fn fence_longer_than(text: &str, mark: char) -> String {
+    let longest = text.split(|c| c != mark).map(str::len).max().unwrap_or(0);
+    mark.to_string().repeat(longest.max(2) + 1)
+}
+
+/// In a fence that nothing in the text can close.
+pub fn fenced(language: &str, text: &str) -> String {
+    let fence = fence_longer_than(text, '`');
+    format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -32,11 +32,37 @@ pub fn without_secrets<'a>(text: &str, secrets: impl IntoIterator<Item = &'a Str
 #[cfg(test)]
 mod tests {
     use super::*;
+    use proptest::prelude::*;
 
     #[test]
     fn each_form_of_a_variable_is_filled_in_once() {
         let fill = |text| with_variables(text, |name| (name == "A").then(|| "${B}".to_owned()));
         assert_eq!(fill("${A} ${env:A} ${A:-x} ${B:-y} $A ${"), Ok("${B} ${B} ${B} y $A ${".to_owned()));
         assert_eq!(fill("${env:B}"), Err("B".to_owned()));
+    }
+
+    proptest! {
+        #![proptest_config(seeded::config(1000))]
+
+        #[test]
+        fn a_value_is_put_in_as_it_is(
+            parts in prop::collection::vec(
+                (seeded::text(&["$", "}", ":-", "a"], 4), "\\$\\{(env:)?A(:-b)?\\}|\\$\\{B:-<\\}"),
+                0..4,
+            ),
+            value in seeded::text(&["${A}", "${", "}", "a"], 4),
+        ) {
+            let value = value + ".";
+            let mut text = String::new();
+            let mut expected = String::new();
+            for (plain, variable) in &parts {
+                let plain = plain.replace('{', "");
+                text += &plain;
+                text += variable;
+                expected += &plain;
+                expected += if variable.contains('A') { value.as_str() } else { "<" };
+            }
+            prop_assert_eq!(with_variables(&text, |name| (name == "A").then(|| value.clone())), Ok(expected));
+        }
     }
 }

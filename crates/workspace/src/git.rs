@@ -57,6 +57,18 @@ pub struct GitFolders {
     pub common: PathBuf,
 }
 
+/// The name of what git has stopped in the middle of, in a worktree's own git folder.
+pub fn unfinished_operation(git_folder: &Path) -> Option<&'static str> {
+    let marks = [
+        ("MERGE_HEAD", "merge"),
+        ("rebase-merge", "rebase"),
+        ("rebase-apply", "rebase"),
+        ("CHERRY_PICK_HEAD", "cherry-pick"),
+        ("REVERT_HEAD", "revert"),
+    ];
+    marks.into_iter().find(|(mark, _)| git_folder.join(mark).exists()).map(|(_, name)| name)
+}
+
 /// Git in a folder, as the server runs it outside the sandbox: with no hook, monitor, pager or transport, each of which
 /// a repository's config can name a program for. A command that reads the work tree needs [`without_filters`] too.
 pub fn inert_git(folder: &Path) -> Command {

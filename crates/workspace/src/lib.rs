@@ -1,6 +1,7 @@
 //! The repository. A path from a model or a page becomes a [`WorkspacePath`] here, is judged as
 //! one, and is opened as one.
 
+pub mod diff;
 mod disk;
 mod git;
 mod ignores;
@@ -9,13 +10,15 @@ mod names;
 mod search;
 mod secrets;
 pub mod text;
+mod watch;
 
 pub use disk::{Entry, FOLDER_MODE, is_folder_mode, remove_partial_files};
-pub use git::{Tracked, inert_git, without_filters};
+pub use git::{Tracked, inert_git, unfinished_operation, without_filters};
 pub use ignores::Ignores;
 pub use names::as_typed;
 pub use search::Found;
 pub use secrets::{is_template, looks_secret};
+pub use watch::{Change, Watch};
 
 use ignore::WalkBuilder;
 use protocol::{ATTACHMENTS_ROOT, LOCAL_ROOT};

@@ -1,15 +1,13 @@
 //! A text file as the model sees it, and the way back to bytes that changes nothing else.
 
+use crate::diff::{self, Line};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{
     Encoding, ISO_8859_2, ISO_8859_4, ISO_8859_13, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1250, WINDOWS_1252, WINDOWS_1254,
     WINDOWS_1257, WINDOWS_1258,
 };
-use similar::{ChangeTag, TextDiff};
 use std::borrow::Cow;
-use std::time::Duration;
 
-const DIFF_TIME: Duration = Duration::from_secs(1);
 /// How much of a file, from its first byte that is not ASCII, its encoding is guessed from.
 const SAMPLE_BYTES: usize = 32_000;
 /// With fewer signs than this to tell these apart, the most common of them is the best guess.
@@ -126,13 +124,16 @@ impl<'a> TextFile<'a> {
         let new: Vec<&str> = raw.split_inclusive('\n').collect();
         let is_lossy = self.is_lossy();
         let mut bytes = Vec::with_capacity(body.len());
-        for change in TextDiff::configure().timeout(DIFF_TIME).diff_slices(&old, &new).iter_all_changes() {
-            let Some(number) = change.new_index() else { continue };
-            if let Some(index) = change.old_index() {
-                bytes.extend_from_slice(own[index]);
-                continue;
-            }
-            let line = change.value();
+        for line in diff::lines(&old, &new) {
+            let number = match line {
+                Line::Added(number) => number,
+                Line::Removed(_) => continue,
+                Line::Kept(index) => {
+                    bytes.extend_from_slice(own[index]);
+                    continue;
+                }
+            };
+            let line = new[number];
             if is_lossy && line.contains(char::REPLACEMENT_CHARACTER) {
                 return Err(Unencodable::Line(number + 1));
             }
@@ -155,49 +156,21 @@ impl<'a> TextFile<'a> {
         let new: Vec<&str> = text.split_inclusive('\n').collect();
         let mut crlf = own[0].ends_with("\r\n");
         let mut raw = String::with_capacity(text.len() + new.len());
-        for change in TextDiff::configure().timeout(DIFF_TIME).diff_slices(&old, &new).iter_all_changes() {
-            let own_line = change.old_index().map_or("", |index| own[index]);
-            if own_line.ends_with('\n') {
-                crlf = own_line.ends_with("\r\n");
+        for line in diff::lines(&old, &new) {
+            if let Line::Kept(index) | Line::Removed(index) = line
+                && own[index].ends_with('\n')
+            {
+                crlf = own[index].ends_with("\r\n");
             }
-            match change.tag() {
-                ChangeTag::Equal => raw.push_str(own_line),
-                ChangeTag::Insert if crlf => raw.push_str(&change.value().replace("\r\n", "\n").replace('\n', "\r\n")),
-                ChangeTag::Insert => raw.push_str(change.value()),
-                ChangeTag::Delete => {}
+            match line {
+                Line::Kept(index) => raw.push_str(own[index]),
+                Line::Added(index) if crlf => raw.push_str(&new[index].replace("\r\n", "\n").replace('\n', "\r\n")),
+                Line::Added(index) => raw.push_str(new[index]),
+                Line::Removed(_) => {}
             }
         }
         raw
     }
-}
-
-/// The hunks of a unified diff.
-pub fn diff(old: &str, new: &str) -> String {
-    TextDiff::configure().timeout(DIFF_TIME).diff_lines(old, new).unified_diff().to_string()
-}
-
-/// The same for two passages of a file, each of which starts at the line given.
-pub fn diff_at(old: &[&str], old_line: usize, new: &[&str], new_line: usize) -> String {
-    let diff = TextDiff::configure().timeout(DIFF_TIME).diff_slices(old, new);
-    let mut hunks = String::new();
-    for group in diff.grouped_ops(3) {
-        let Some((first, last)) = group.first().zip(group.last()) else { continue };
-        let old_lines = first.old_range().start..last.old_range().end;
-        let new_lines = first.new_range().start..last.new_range().end;
-        let old_start = old_line + old_lines.start;
-        let new_start = new_line + new_lines.start;
-        hunks += &format!("@@ -{old_start},{} +{new_start},{} @@\n", old_lines.len(), new_lines.len());
-        for change in group.iter().flat_map(|step| diff.iter_changes(step)) {
-            hunks += &format!("{}{}\n", change.tag(), change.value());
-        }
-    }
-    hunks
-}
-
-/// How many lines a [`diff`] adds and removes.
-pub fn diff_counts(diff: &str) -> (usize, usize) {
-    let count = |mark| diff.lines().filter(|line| line.starts_with(mark)).count();
-    (count('+'), count('-'))
 }
 
 #[cfg(test)]

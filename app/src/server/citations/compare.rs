@@ -7,7 +7,7 @@ use crate::server::store::Result;
 use protocol::{CheckedCitation, Citation, CitationDetail, CitationState, Passage};
 use std::collections::HashMap;
 use support::{blocking, counted};
-use workspace::text::diff_at;
+use workspace::diff::unified_at;
 
 /// Makes each diff of two versions once.
 pub struct Comparer<'a> {
@@ -37,7 +37,7 @@ impl<'a> Comparer<'a> {
                 let now = lines_of(&source.text, place.start..place.end.min(place.start + MAX_STORED_LINES));
                 if let Some(seen) = checked.seen.as_ref().filter(|_| detail.citation.state == CitationState::Changed) {
                     let then: Vec<&str> = seen.lines.iter().map(String::as_str).collect();
-                    detail.diff = Some(diff_at(&then, checked.citation.start_line, &now, place.start + 1));
+                    detail.diff = Some(unified_at(&then, checked.citation.start_line, &now, place.start + 1));
                 }
                 detail.then = then;
                 detail.now = Some(now.join("\n"));

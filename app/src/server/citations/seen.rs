@@ -340,7 +340,7 @@ fn with_number(line: &str) -> Option<(usize, &str)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use workspace::text::diff;
+    use workspace::diff::unified;
 
     #[test]
     fn an_edit_renumbers_what_was_seen() {
@@ -348,7 +348,7 @@ mod tests {
         let new = old.replace("line 5\n", "five\nand more\n").replace("line 20\n", "");
         let mut record = Record::default();
         (1..).zip(old.lines()).for_each(|(number, line)| record.add("a", number, Line::whole(line, 1)));
-        record.add_edit("a", &diff(&old, &new), 2);
+        record.add_edit("a", &unified(&old, &new), 2);
         assert_eq!(record.lines["a"], (1..).zip(new.lines().map(|line| Line::whole(line, 2))).collect());
     }
 }

@@ -4,7 +4,7 @@ use super::{Context, Outcome};
 use crate::server::guides;
 use protocol::{SeenFile, SeenLines, Shown};
 use support::{blocking, digest};
-use workspace::text::{self, TextFile, Unencodable};
+use workspace::text::{TextFile, Unencodable};
 use workspace::{Origin, WorkspacePath};
 
 /// Stands for the digest of a file that does not exist.
@@ -74,7 +74,7 @@ impl Base {
                      meant in its place."
                 ),
             })?;
-            let diff = text::diff(&old, &new.replace("\r\n", "\n"));
+            let diff = workspace::diff::unified(&old, &new.replace("\r\n", "\n"));
             let shown = Shown::Edited { path: self.path.shown().to_owned(), diff: diff.clone() };
             Ok(Change { path: self.path, bytes, diff, base_digest: self.digest, shown })
         })
@@ -104,7 +104,7 @@ impl Change {
         }
         journal.record_write(&context.bench.turn, &path, held, files.write(&path, bytes)).await?;
         let standing = standing_of_guide(context, &shown).await;
-        let (added, removed) = text::diff_counts(&diff);
+        let (added, removed) = workspace::diff::counts(&diff);
         let verb = if old.is_some() { "Changed" } else { "Created" };
 
         let result = if old.is_some_and(|old| digest(old) == seen.digest) {

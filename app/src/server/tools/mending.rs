@@ -147,3 +147,60 @@ fn choice(word: String, schema: &Value, dialects: &Dialects) -> Value {
     };
     schema["enum"].as_array().into_iter().flatten().find(is_meant).cloned().unwrap_or_else(|| word.into())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    fn mended(sent: &Fields) -> Result<Fields, String> {
+        let schema = json!({ "properties": {
+            "path": { "type": "string" },
+            "limit": { "type": "integer" },
+            "all": { "type": "boolean" },
+            "names": { "type": "array", "items": { "type": "string" } },
+        } });
+        mend(sent, &schema, &Dialects { arguments: &[FILE_PATH], ..Dialects::NONE })
+    }
+
+    fn any_value() -> impl Strategy<Value = Value> {
+        let text = seeded::text(&["1", ".", "-", "[", "]", "\"", "true", "No", " "], 4).prop_map(Value::String);
+        let leaf = prop_oneof![Just(Value::Null), any::<bool>().prop_map(Value::Bool), Just(json!(7)), text];
+        leaf.prop_recursive(2, 6, 2, |inner| prop::collection::vec(inner, 0..3).prop_map(Value::Array))
+    }
+
+    proptest! {
+        #![proptest_config(seeded::config(1000))]
+
+        #[test]
+        fn a_call_in_any_dialect_is_taken_as_it_was_meant(
+            path in seeded::text(&["a.rs", "/", "\"", "[", "1", " "], 5),
+            name in "path|file_path|filePath|Target-File",
+            limit in any::<i32>(),
+            is_quoted in any::<bool>(),
+            wrapper in prop::option::of(prop::sample::select(WRAPPERS.to_vec())),
+        ) {
+            let meant = json!({ "path": path, "limit": limit, "all": true, "names": [path] });
+            let mut sent = json!({ "limit": limit, "ALL": "yes", "names": json!([path]).to_string(), "other": null });
+            sent[name.as_str()] = json!(path);
+            if is_quoted {
+                sent["limit"] = json!(limit.to_string());
+            }
+            if let Some(wrapper) = wrapper {
+                let inner = if is_quoted { json!(sent.to_string()) } else { sent };
+                sent = Value::Object(Fields::from_iter([(wrapper.to_owned(), inner)]));
+            }
+            prop_assert_eq!(mended(sent.as_object().unwrap()).map(Value::Object), Ok(meant));
+        }
+
+        #[test]
+        fn mending_twice_is_mending_once(
+            sent in prop::collection::vec(("path|file|Limit|all|names|other", any_value()), 0..4),
+        ) {
+            if let Ok(once) = mended(&Fields::from_iter(sent)) {
+                prop_assert_eq!(mended(&once), Ok(once));
+            }
+        }
+    }
+}

@@ -117,3 +117,23 @@ fn tag_name(after: &str) -> Option<&str> {
     let name = tag.trim_start_matches('/').split(|c: char| !c.is_alphanumeric()).next()?;
     (name.starts_with(char::is_alphabetic) && !tag.ends_with(['-', '='])).then_some(name)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(seeded::config(1000))]
+
+        #[test]
+        fn a_diagram_without_formatting_loses_no_sign(
+            source in seeded::text(&["<", ">", "Vec", "<T>", "<b>", "<br>", "-->", "=>", "<<", "\n", " ", "é"], 12),
+        ) {
+            let restored = |text: &str| text.replace(OPENER, "<").replace(CLOSER, ">");
+            if !source.contains("</") {
+                prop_assert_eq!(restored(&without_tags(&source)), restored(&source));
+            }
+        }
+    }
+}

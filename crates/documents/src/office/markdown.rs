@@ -1,9 +1,10 @@
 //! anydoc's model of a document as Markdown for a model to read. Unlike the library's own, it escapes no `_` or `*`,
 //! so that a search finds a name as it is written, and it marks slides and pictures.
 
-use crate::{fenced, table};
+use crate::table;
 use anydoc::Format;
 use anydoc::model::{Block, CellSlot, Document, Inline, LinkTarget, List, Table, TableKind, checkbox_text};
+use support::fenced;
 
 pub struct Writer {
     format: Format,

@@ -21,8 +21,11 @@ pub fn spelt_out(xml: &str) -> Option<String> {
     let mut spelt = String::with_capacity(xml.len());
     let mut done = 0;
     for (place, text) in edits {
-        spelt += &xml[done..place.start];
-        spelt += &format!("<w:t xml:space=\"preserve\">{}</w:t>", text.replace('&', "&amp;").replace('<', "&lt;"));
+        // A run may stand inside an element that has been replaced already.
+        let Some(before) = xml.get(done..place.start) else { continue };
+        let escaped = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+        spelt += before;
+        spelt += &format!("<w:t xml:space=\"preserve\">{escaped}</w:t>");
         done = place.end;
     }
     Some(spelt + &xml[done..])
@@ -78,13 +81,14 @@ fn symbol(element: Node) -> Option<char> {
         ("Wingdings", 0x78 | 0xfd) => '☒',
         ("Wingdings", 0xfe) => '☑',
         (font, _) if font == "Symbol" || font.contains("dings") || code >= 0xf000 => return None,
-        _ => char::from_u32(code)?,
+        _ => char::from_u32(code).filter(|sign| !sign.is_control())?,
     })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use proptest::prelude::*;
 
     #[test]
     fn what_a_reader_sees_is_in_the_text() {
@@ -98,5 +102,32 @@ mod tests {
         let document = Document::parse(&xml).unwrap();
         let text: String = elements(document.root(), "t").filter_map(|part| part.text()).collect();
         assert_eq!(text, "10⁶μg-x_(i<n)☑");
+    }
+
+    proptest! {
+        #![proptest_config(seeded::config(500))]
+
+        #[test]
+        fn any_run_is_spelt_out_as_xml_that_can_be_read(
+            look in prop::sample::select(vec![
+                "",
+                "<w:vanish/>",
+                r#"<w:vertAlign w:val="superscript"/>"#,
+                r#"<w:vertAlign w:val="subscript"/>"#,
+            ]),
+            text in "(1|-| |th|é|日|&amp;|&lt;|\\]\\]&gt;){0,5}",
+            font in "Symbol|Wingdings|Arial",
+            code in prop_oneof![0..0x100_u32, 0xf000..0xf100_u32],
+            inner in "(<w:r><w:noBreakHyphen/></w:r>)?",
+        ) {
+            let sign = format!(r#"<w:sym w:font="{font}" w:char="{code:04X}">{inner}</w:sym>"#);
+            let xml = format!(r#"<w:p xmlns:w="word"><w:r><w:rPr>{look}</w:rPr><w:t>{text}</w:t>{sign}</w:r></w:p>"#);
+            let spelt = spelt_out(&xml).unwrap();
+            let document = Document::parse(&spelt).unwrap();
+            let parts: Vec<&str> = elements(document.root(), "t").map(|part| part.text().unwrap_or_default()).collect();
+            prop_assert_eq!(parts.len(), 2);
+            prop_assert_eq!(parts[0].is_empty(), text.is_empty() || look == "<w:vanish/>");
+            prop_assert_eq!(parts[1].chars().count(), 1);
+        }
     }
 }

@@ -3,7 +3,7 @@
 use super::pieces::{Line, list_mark};
 use super::rules::Rules;
 use super::tables;
-use crate::fenced;
+use support::fenced;
 
 pub fn markdown(mut lines: &[Line], rules: &Rules, body_size: f64) -> Vec<String> {
     let mut blocks = Vec::new();

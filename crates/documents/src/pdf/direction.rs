@@ -34,10 +34,25 @@ pub fn in_reading_order(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use proptest::prelude::*;
 
     #[test]
     fn numbers_and_latin_words_keep_their_order() {
         assert_eq!(in_reading_order(".דג 3 001 New York בא"), "אב 3 001 New York גד.");
         assert_eq!(in_reading_order("The word דג בא means"), "The word אב גד means");
+    }
+
+    proptest! {
+        #![proptest_config(seeded::config(1000))]
+
+        #[test]
+        fn only_the_order_changes(text in seeded::text(&["א", "בג", "ع", "٣", "a", "New", "1", " ", "."], 14)) {
+            let sorted = |text: &str| {
+                let mut signs: Vec<char> = text.chars().collect();
+                signs.sort_unstable();
+                signs
+            };
+            prop_assert_eq!(sorted(&in_reading_order(&text)), sorted(&text));
+        }
     }
 }

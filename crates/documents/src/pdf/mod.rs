@@ -128,3 +128,51 @@ fn page_list(numbers: &[usize]) -> String {
         _ => format!("{} pages, the first being {}", numbers.len(), ranges[..MAX_RANGES].join(", ")),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    fn with_one_page(content: &str) -> String {
+        let stream = format!("<< /Length {} >>\nstream\n{content}\nendstream", content.len());
+        let objects = [
+            "<< /Type /Catalog /Pages 2 0 R >>",
+            "<< /Type /Pages /Kids [3 0 R] /Count 1 /MediaBox [0 0 612 792] >>",
+            "<< /Type /Page /Parent 2 0 R /Contents 5 0 R /Resources << /Font << /F1 4 0 R >> >> >>",
+            "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>",
+            stream.as_str(),
+        ];
+        let mut file = "%PDF-1.4\n".to_owned();
+        let mut table = "xref\n0 6\n0000000000 65535 f \n".to_owned();
+        for (number, object) in (1..).zip(objects) {
+            table += &format!("{:010} 00000 n \n", file.len());
+            file += &format!("{number} 0 obj\n{object}\nendobj\n");
+        }
+        format!("{file}{table}trailer\n<< /Size 6 /Root 1 0 R >>\nstartxref\n{}\n%%EOF\n", file.len())
+    }
+
+    proptest! {
+        #![proptest_config(seeded::config(40))]
+
+        #[test]
+        fn no_layout_loses_a_word(
+            places in prop::collection::btree_map((0..20_u32, 0..8_u32), 8..13_u32, 1..80),
+            boxes in prop::collection::vec((0..20_u32, 0..8_u32), 0..30),
+        ) {
+            let word = |row: u32, column: u32| format!("w{row:02}c{column}");
+            let mut content = String::new();
+            for (&(row, column), size) in &places {
+                let place = format!("{} {}", 40 + column * 45, 700 - row * 18);
+                content += &format!("BT /F1 {size} Tf {place} Td ({}) Tj ET\n", word(row, column));
+            }
+            for (row, column) in boxes {
+                content += &format!("{} {} 45 18 re S\n", 38 + column * 45, 695 - row * 18);
+            }
+            let text = extract(with_one_page(&content).as_bytes()).unwrap().text;
+            for (row, column) in places.into_keys() {
+                prop_assert!(text.contains(&word(row, column)), "{} is not in {}", word(row, column), text);
+            }
+        }
+    }
+}

@@ -97,3 +97,37 @@ fn mend(schema: &mut Value) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    fn any_schema() -> impl Strategy<Value = Value> {
+        let word = "object|array|a|#|#/\\$defs/a|#/properties|\\(\\?=é\\)".prop_map(Value::String);
+        let leaf = prop_oneof![1 => Just(Value::Null), 1 => Just(json!(true)), 4 => word];
+        leaf.prop_recursive(5, 60, 4, |inner| {
+            let key = "type|properties|required|allOf|anyOf|oneOf|not|enum|items|pattern|\\$ref|\\$defs|a";
+            let fields = prop::collection::vec((key, inner.clone()), 0..5);
+            let object = fields.prop_map(|fields| Value::Object(fields.into_iter().collect()));
+            prop_oneof![1 => prop::collection::vec(inner, 0..3).prop_map(Value::Array), 3 => object]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(seeded::config(1000))]
+
+        #[test]
+        fn any_schema_becomes_that_of_a_plain_object_or_is_refused(schema in any_schema()) {
+            if let Ok(made) = portable(&schema) {
+                prop_assert!(made["type"] == "object" && made["properties"].is_object(), "{}", made);
+                for keyword in ["allOf", "anyOf", "oneOf", "not", "enum"] {
+                    prop_assert!(made.get(keyword).is_none(), "{}", made);
+                }
+                for (name, _) in resolved(&schema, &schema)["properties"].as_object().into_iter().flatten() {
+                    prop_assert!(made["properties"].get(name).is_some(), "{}", made);
+                }
+            }
+        }
+    }
+}

@@ -95,3 +95,27 @@ fn assignment(line: &str) -> Option<(&str, &str)> {
     let quoted = ['"', '\''].iter().find_map(|quote| Some(value.strip_prefix(*quote)?.rsplit_once(*quote)?.0));
     (!name.starts_with('#')).then_some((name.trim(), quoted.or(value.split(" #").next())?))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(seeded::config(500))]
+
+        #[test]
+        fn a_quoted_value_comes_back_from_its_line(
+            start in " ?(export )?",
+            name in "[A-C_]{1,4}",
+            value in seeded::text(&["=", " #", "'", "\"", " ", "export ", "a"], 6),
+            quote in "['\"]",
+            end in "( # A comment)?\r?",
+        ) {
+            let line = format!("{start}{name} = {quote}{value}{quote}{end}");
+            prop_assert_eq!(assignment(&line), Some((name.as_str(), value.as_str())));
+            let comment = format!("#{line}");
+            prop_assert_eq!(assignment(&comment), None);
+        }
+    }
+}

@@ -81,6 +81,10 @@ async fn blame(
     let options = ["blame", "--porcelain", "--no-textconv", "--no-ignore-revs-file", "-w", "-M", &range];
     let arguments = [&options[..], &[commit.unwrap_or("--contents=-"), "--", &name]].concat();
     let porcelain = repository.git_with_file(&arguments, if commit.is_some() { &[] } else { now }).await?;
+    Ok(blamed_in(&porcelain))
+}
+
+fn blamed_in(porcelain: &str) -> Vec<String> {
     let mut described: HashMap<&str, String> = HashMap::new();
     let mut blamed = Vec::new();
     let mut id = "";
@@ -99,7 +103,7 @@ async fn blame(
             described.entry(id).or_default().push_str(&format!(": {}", Excerpt::of(value, MAX_LINE_BYTES)));
         }
     }
-    Ok(blamed)
+    blamed
 }
 
 /// Where lines of the present text are in the committed one. `None` if they are all new.
@@ -153,6 +157,7 @@ async fn changes(repository: &Repository<'_>, (first, last): Lines, start: &str)
 #[cfg(test)]
 mod tests {
     use super::*;
+    use proptest::prelude::*;
 
     #[track_caller]
     fn check(old: &str, new: &str, lines: Lines, expected: Option<Lines>) {
@@ -169,5 +174,32 @@ mod tests {
         check("abcd", "ad", (1, 1), Some((1, 1)));
         check("abcd", "abXYcd", (3, 4), None);
         check("abcd", "abXYcd", (2, 5), Some((2, 3)));
+    }
+
+    proptest! {
+        #![proptest_config(seeded::config(500))]
+
+        #[test]
+        fn each_line_is_blamed_on_its_commit_whatever_it_says(
+            lines in prop::collection::vec(
+                (0..3_usize, seeded::text(&["author ", "summary ", "\t", "\r", " ", "11111111111111111111"], 5)),
+                0..8,
+            ),
+        ) {
+            let mut porcelain = String::new();
+            let mut expected = Vec::new();
+            for (at, (commit, line)) in lines.iter().enumerate() {
+                let id = commit.to_string().repeat(40);
+                porcelain += &format!("{id} 1 1\n");
+                // Git describes a commit only at its first line.
+                if lines[..at].iter().all(|(earlier, _)| earlier != commit) {
+                    porcelain += &format!("author Ada {commit}\nauthor-mail <a@b>\nsummary Mend é\nfilename a b\n");
+                }
+                porcelain += &format!("\t{}\n", line.replace('\n', ""));
+                let described = format!("{} Ada {commit}: Mend é", &id[..10]);
+                expected.push(if *commit == 0 { "Not committed yet".to_owned() } else { described });
+            }
+            prop_assert_eq!(blamed_in(&porcelain), expected);
+        }
     }
 }
