@@ -56,11 +56,11 @@ const PARTS: &[(&str, &[&str])] = &[
     ("api", &["browser", "error", "transcript", "server::*"]),
     // The page, from the bottom up. State comes first, so it can name no component.
     ("ui::state", PAGE),
-    ("ui::rest", PAGE),
     ("ui::each", PAGE),
     ("ui::widgets", PAGE),
     ("ui::draft", PAGE),
     ("ui::choices", PAGE),
+    ("ui::rest", PAGE),
     ("ui::bundles", PAGE),
     ("ui::highlight", PAGE),
     ("ui::frame", PAGE),

@@ -79,7 +79,7 @@ export const changes = scenarioOf({
       return timeRequest(`POST ${branchRoute}/review/revert`, { body, expected: "file_2.rs" });
     },
     "run checks, page": ({ timePress }) => timePress("Run checks", '[aria-label="Checks"]', "Passed"),
-    "land, page": (stage) => leaving(stage, "landed", stage.timePress("Land", "aside", "Nothing has changed.")),
+    "land, page": (stage) => leaving(stage, "landed", stage.timePress("Land", "aside", "Nothing is left to land")),
     async "land, API"(stage) {
       await stage.takeTurn(stage.branchId, replacing("log", "journal"));
       return leaving(stage, "journal", stage.timeRequest(`POST ${stage.branchRoute}/land`, { body: {} }));

@@ -12,13 +12,18 @@ export function installProbes() {
   }
 
   /**
-   * Text nodes that end an occurrence of the marker, which may be split over several.
+   * Text nodes that end an occurrence of the marker, which may be split over several. Only the end of the page is
+   * searched, as a walk over a huge answer would itself be a long task.
    * @param {string} marker
    */
   function find(marker) {
     const found = [];
     const walker = document.createTreeWalker(document, NodeFilter.SHOW_TEXT);
-    for (let tail = ""; walker.nextNode();) {
+    let last = /** @type {Node} */ (document);
+    while (last.lastChild) last = last.lastChild;
+    walker.currentNode = last;
+    for (let count = 0; count < 3000 && walker.previousNode();) count++;
+    for (let tail = walker.currentNode.nodeValue ?? ""; walker.nextNode();) {
       tail = tail.slice(1 - marker.length) + walker.currentNode.nodeValue;
       if (tail.includes(marker)) found.push(walker.currentNode);
     }

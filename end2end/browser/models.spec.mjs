@@ -64,7 +64,7 @@ test.describe("with no model", () => {
     await named(page, "combobox", "Format").selectOption("Anthropic Messages");
     await expect(field(page, "Model name")).toHaveValue("scripted");
     await ui.button("Save").click();
-    await expect(named(page, "combobox", "Model")).toBeVisible();
+    await expect(named(page, "textbox", "Message")).toBeVisible();
     await ui.ask();
     expect(model.last.wire).toBe("anthropic");
   });
@@ -92,7 +92,7 @@ test("a local model shows its size first, and its download can be paused and res
   expect(await resumed).toBe(500_000);
   await expect(page.getByText("Ready, 2 MB")).toBeVisible();
   await tab.button("Save").click();
-  await expect(named(page, "combobox", "Model")).toBeVisible();
+  await expect(named(page, "textbox", "Message")).toBeVisible();
 });
 
 test("Settings adds, edits and removes a model, and locks those of the config", async ({ ui, model, api }) => {

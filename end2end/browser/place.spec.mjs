@@ -99,17 +99,18 @@ for (const [device, options] of Object.entries({ desktop: {}, phone: PHONE })) {
 }
 
 test("the dialog offers the level, and the composer shows it", async ({ ui, model }) => {
-  const level = ui.button("Sandboxed work runs unasked");
-  await expect(level).toHaveText("Asks first");
+  const level = ui.page.getByTitle("Options");
+  await expect(level).toHaveText("Options");
   model.script(shell("touch one"), shell("touch two"), "Made.");
   await ui.send();
   await expect(ui.approval).toBeVisible();
   await ui.expectAccessible();
   await button(ui.approval, "Stop asking for sandboxed work").click();
   await expect(ui.answers).toHaveText(["Made."]);
-  await expect(level).toHaveText("Sandboxed");
+  await expect(level).toHaveText("Options Sandboxed");
   await level.click();
-  await expect(level).toHaveAttribute("aria-pressed", "false");
+  await ui.page.getByLabel("Sandboxed work runs unasked").uncheck();
+  await expect(level).toHaveText("Options");
 });
 
 test("a finished turn folds its work, less what failed", async ({ ui, chat }) => {

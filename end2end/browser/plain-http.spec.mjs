@@ -33,6 +33,7 @@ test("a copy that did not happen is not shown as a success", async ({ ui, page }
   await page.evaluate(() => (document.execCommand = () => false));
   await button(answer, "Copy").click();
   await expect(button(answer, "Not copied")).toBeVisible();
+  await page.getByLabel("More", { exact: true }).click();
   await ui.button("Copy link").click();
   await expect(page.getByRole("alert")).toContainText("The browser refused to copy.");
 });

@@ -55,6 +55,7 @@ test("a turn's link leads through sign-in, and links, history and sign-out keep 
   await tab.questions.hover();
   await tab.button("Copy link to this turn").click();
   expect(await pasted(tab)).toBe(link);
+  await page.getByLabel("More", { exact: true }).click();
   await tab.button("Copy link").click();
   expect(await pasted(tab)).toBe(`${site}/c/${chat.id}`);
   await page.getByLabel("More", { exact: true }).click();

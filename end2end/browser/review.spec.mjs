@@ -37,7 +37,7 @@ test("a branch is chosen, reviewed, checked and landed", async ({ ui, page, serv
   await ui.button("Revert this change").last().click();
   await expect(checks).toContainText("Stale");
   await ui.button("Land").click();
-  await expect(page.getByText("Nothing has changed.")).toBeVisible();
+  await expect(page.getByText("Nothing is left to land on main.")).toBeVisible();
   expect(server.read("a.txt")).toMatch(/^uno\n[^]*ten\n$/);
   await expect(page.getByRole("img", { name: "Ready for review" })).toHaveCount(0);
 });

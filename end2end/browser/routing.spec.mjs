@@ -78,6 +78,7 @@ test("copied links lead to the conversation, and to a turn, which is marked", as
   model.fallback = "A line.\n\n".repeat(30);
   const turns = [await chat.ask("One"), await chat.ask("Two"), await chat.ask("Three")];
   await tab.show(chat);
+  await page.getByLabel("More", { exact: true }).click();
   await tab.button("Copy link").click();
   await expect(tab.toast).toContainText("Link copied.");
   expect(await tab.clipboard()).toBe(`${server.url}/c/${chat.id}`);

@@ -15,10 +15,12 @@ test("effort is chosen in the composer, and each turn shows what it cost", async
   await ui.reload();
   model.fallback = { text: "Done.", usage: { input: 10_000, cached: 6000, output: 100 } };
   model.title = { text: "Title", usage: { input: 1, output: 1 } };
+  await ui.page.getByTitle("Options").click();
   await named(ui.page, "combobox", "Effort").selectOption("High effort");
+  await ui.page.keyboard.press("Escape");
   await ui.send();
   const [first, second] = [0, 1].map((index) => ui.questions.nth(index).locator(".turn-usage"));
-  await expect(first).toHaveAttribute("data-usage", /10k in, (60|59)% cached · 10\d out · cost unknown/);
+  await expect(first).toHaveAttribute("data-usage", /10k in, (60|59)% cached · 10\d out$/);
   expect(model.last.body.reasoning_effort).toBe("high");
   await named(ui.page, "combobox", "Model").selectOption("priced");
   await ui.send();
@@ -26,6 +28,7 @@ test("effort is chosen in the composer, and each turn shows what it cost", async
   await ui.reload();
   await expect(second).toHaveAttribute("data-usage", /\$0\.0120$/);
   await expect(ui.page.locator(".usage summary")).toContainText("over $0.0120");
+  await ui.page.getByTitle("Options").filter({ hasText: "High effort" }).click();
   await expect(named(ui.page, "combobox", "Effort")).toHaveValue("High effort");
   await ui.expectAccessible();
 });

@@ -59,8 +59,6 @@ export const ANSWER = 'article[aria-label="Answer"] .markdown';
 class FirefoxTab {
   constructor(page) {
     this.page = page;
-    /** Patterns for the errors that the test expects. */
-    this.allowed = [];
   }
 
   async goto(url) {
@@ -167,8 +165,7 @@ export const test = base.extend({
     await use(tab);
     if (testInfo.status !== testInfo.expectedStatus) await page.screenshot({ path: testInfo.outputPath("failed.png") });
     await context.close();
-    const unexpected = errors.filter((text) => !tab.allowed.some((pattern) => pattern.test(text)));
-    expect(unexpected, "errors in the browser's console").toEqual([]);
+    expect(errors, "errors in the browser's console").toEqual([]);
   },
 
   async ui({ tab, server, chat }, use) {

@@ -145,8 +145,6 @@ test.describe("in the sandbox", () => {
   test.use({ serverOptions: PROJECT });
 
   test("a job's page shows in the preview", async ({ ui, chat }) => {
-    // The preview sets one cookie for a window and one for a frame, and a frame refuses the first.
-    ui.allowed.push(/Cookie “codumentor_preview” has been rejected/);
     await play(chat, background(serving('"<!doctype html><meta charset=utf-8><h1>Served</h1>"')));
     for (const name of ["Browse files", "Preview"]) await ui.click(button(name));
     const shown = () => ui.page.frames()[1]?.evaluate(() => document.body.textContent).catch(String);
@@ -173,7 +171,7 @@ test.describe("in the sandbox", () => {
     await ui.expectText(named("region", "Checks"), "Passed");
     expect(server.read("a.txt")).toMatch(/^one\n/);
     await ui.click(button("Land"));
-    await ui.expectText(".pane", "Nothing has changed.");
+    await ui.expectText(".pane", "Nothing is left to land on main.");
     expect(server.git("show", "main:a.txt")).toMatch(/^uno\n/);
     expect(server.git("status", "--porcelain")).toBe("");
   });

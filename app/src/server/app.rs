@@ -15,10 +15,13 @@ use super::tasks::Tasks;
 use models::Models;
 use process::Helper;
 use std::sync::Arc;
+use std::time::Duration;
 use support::Clock;
 use tokio::sync::broadcast::Receiver;
 
-const LEAVE_WITHIN: std::time::Duration = std::time::Duration::from_secs(4);
+const LEAVE_WITHIN: Duration = Duration::from_secs(4);
+/// By then the server is listening. A turn that comes sooner tries the sandbox itself.
+const PROBE_AFTER: Duration = Duration::from_millis(20);
 
 /// What a server takes from the machine, and a test replaces.
 #[derive(Clone)]
@@ -116,6 +119,7 @@ impl App {
         // In the background, as it starts processes and the first request need not wait for that.
         let probed = checkouts.default_checkout();
         tokio::spawn(async move {
+            tokio::time::sleep(PROBE_AFTER).await;
             if let Some(reason) = probed.missing_sandbox().await {
                 tracing::warn!("{reason}");
             }
@@ -149,7 +153,7 @@ impl App {
     }
 
     /// For one of several servers: lets what runs end, for `patience` at most, and leaves the turns to the others.
-    pub async fn hand_over(&self, patience: std::time::Duration) {
+    pub async fn hand_over(&self, patience: Duration) {
         self.agent.drain(patience).await;
         self.tasks.stop().await;
         if !matches!(tokio::time::timeout(LEAVE_WITHIN, self.store.leave()).await, Ok(Ok(()))) {

@@ -1,6 +1,7 @@
 //! What is in the rest of the page's code. Nothing else may call these, or they would be in the first file again.
 
 use super::rest::Rest;
+use super::widgets::{InlineEdit, TextEditor};
 use super::{approval, attachments, chat, code, pages, settings, shell, transcript};
 use crate::browser;
 use leptos::prelude::*;
@@ -12,6 +13,7 @@ pub static REST: Rest = Rest {
     deleted_page: || view! { <pages::DeletedPage /> }.into_any(),
     extensions_page: || view! { <pages::ExtensionsPage /> }.into_any(),
     guide_page: |chat, path| view! { <code::GuidePage chat path /> }.into_any(),
+    inline_edit: |label, value, on_done| view! { <InlineEdit label value on_done /> }.into_any(),
     markdown: transcript::drawn_markdown,
     model_form: || view! { <settings::ModelForm editing=None on_done=|()| focus_message() /> }.into_any(),
     other_row: transcript::other_row,
@@ -23,8 +25,13 @@ pub static REST: Rest = Rest {
     reads: |cells| view! { <transcript::Reads cells /> }.into_any(),
     sent_pill: attachments::sent_pill,
     settings: || view! { <settings::Settings /> }.into_any(),
+    suggest: chat::suggest,
+    message_editor: |value, on_done| {
+        view! { <TextEditor label="Edited message" action="Send in a fork" value on_done /> }.into_any()
+    },
     todos: chat::todo_list,
     take_event: |chat, event| Some(chat.apply(serde_json::from_value(event).ok()?)),
+    upload: |conversation, uploads, upload, blob| Box::pin(attachments::upload(conversation, uploads, upload, blob)),
 };
 
 /// The composer appears with the first model.

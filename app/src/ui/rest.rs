@@ -2,21 +2,28 @@
 //! is fetched when the user first stirs, or when something needs it. The build puts into it whatever can be reached
 //! through [`Rest`] alone. `ui/parts.rs` says what those are.
 
-use super::state::{Cell, Chat, Notices, Overlay};
+use super::choices::Choices;
+use super::state::{Cell, Chat, Notices, Overlay, Upload};
+use crate::api::conversation::Conversation;
 use crate::browser::{self, network};
 use crate::error::{ApiError, Result};
 use crate::transcript::{Item, QueuedTurn};
 use futures::future::LocalBoxFuture;
+use leptos::html::Textarea;
 use leptos::prelude::*;
 use leptos::task::spawn_local_scoped_with_cancellation;
-use protocol::{Attachment, CitationDetail, PermissionRequest, Question, RequestId, TodoItem, TurnId};
+use protocol::{Attachment, CitationDetail, PermissionRequest, Question, RequestId, SlashCommand, TodoItem, TurnId};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use web_sys::Blob;
 
 const PAUSE_BEFORE_TRYING_AGAIN: u32 = 2000;
 
 /// What has been typed into an approval, with the request that it is for.
 pub type TypedNote = StoredValue<Option<(RequestId, String)>>;
+
+/// `None` if the user has taken the file away meanwhile.
+pub type Uploaded = Result<Option<Attachment>>;
 
 pub struct Rest {
     pub approval: fn(PermissionRequest, TypedNote) -> AnyView,
@@ -25,6 +32,7 @@ pub struct Rest {
     pub deleted_page: fn() -> AnyView,
     pub extensions_page: fn() -> AnyView,
     pub guide_page: fn(Chat, String) -> AnyView,
+    pub inline_edit: fn(&'static str, String, Callback<Option<String>>) -> AnyView,
     pub markdown: fn(RwSignal<Item>) -> AnyView,
     pub model_form: fn() -> AnyView,
     /// Any item but a message and an answer.
@@ -37,9 +45,21 @@ pub struct Rest {
     pub reads: fn(Vec<Cell>) -> AnyView,
     pub sent_pill: fn(Attachment) -> AnyView,
     pub settings: fn() -> AnyView,
+    pub suggest: fn(Chat, Suggesting),
+    pub message_editor: fn(String, Callback<Option<String>>) -> AnyView,
     pub todos: fn(Memo<Vec<TodoItem>>) -> AnyView,
     /// `None` if it cannot be read, and false if events are missing before it.
     pub take_event: fn(Chat, serde_json::Value) -> Option<bool>,
+    pub upload: fn(Conversation, RwSignal<Vec<Upload>>, Upload, Blob) -> LocalBoxFuture<'static, Uploaded>,
+}
+
+/// What the composer needs to complete a command or a path.
+#[derive(Clone, Copy)]
+pub struct Suggesting {
+    pub choices: Choices,
+    pub field: NodeRef<Textarea>,
+    /// Fetched again each time that a `/` is typed, as a file may have been added.
+    pub commands: StoredValue<Option<Vec<SlashCommand>>>,
 }
 
 type Source = fn() -> LocalBoxFuture<'static, Option<&'static Rest>>;
@@ -95,6 +115,14 @@ pub async fn load() -> Result<&'static Rest> {
     // Only the first of several callers may say so, as each view is drawn once.
     LOADED.with(|loaded| loaded.maybe_update(|loaded| loaded.replace(rest).is_none()));
     Ok(rest)
+}
+
+/// Does it at once if the rest is here. If that cannot be had, it is not done.
+pub fn soon(work: impl FnOnce(&'static Rest) + 'static) {
+    match LOADED.with(|loaded| loaded.get_untracked()) {
+        Some(rest) => work(rest),
+        None => leptos::task::spawn_local(async { drop(load().await.map(work)) }),
+    }
 }
 
 pub async fn until_loaded() {

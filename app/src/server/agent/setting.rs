@@ -81,7 +81,7 @@ impl Briefing {
                 if !status.open_calls.is_empty() {
                     return Ok(String::new());
                 }
-                now.at_start = situation::at_start(self.checkout.workspace().clone(), policy.clone()).await;
+                now.at_start = situation::at_start(&self.checkout, policy.clone()).await;
                 return turn
                     .append([EventBody::SituationNoted(now.clone())])
                     .await

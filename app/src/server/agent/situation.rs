@@ -6,7 +6,6 @@ use approvals::Policy;
 use chrono::{Local, TimeZone};
 use protocol::{Millis, Situation};
 use std::path::Path;
-use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 use support::{blocking, clip, counted};
@@ -14,7 +13,6 @@ use workspace::Workspace;
 
 /// The first answer waits for it, so a slow one is done without.
 const STATUS_WITHIN: Duration = Duration::from_millis(250);
-const MAX_STATUS_BYTES: usize = 1_000_000;
 const MAX_NAMED: usize = 10;
 const MAX_FOLDERS: usize = 200;
 
@@ -61,32 +59,19 @@ fn sandbox_in_words(policy: &Policy) -> String {
     )
 }
 
-pub async fn at_start(workspace: Arc<Workspace>, policy: Arc<Policy>) -> String {
-    let work_tree = tokio::time::timeout(STATUS_WITHIN, work_tree(&workspace, &policy));
-    let own_workspace = workspace.clone();
+pub async fn at_start(checkout: &Checkout, policy: Arc<Policy>) -> String {
+    let work_tree = tokio::time::timeout(STATUS_WITHIN, work_tree(checkout, &policy));
+    let own_workspace = checkout.workspace().clone();
     let own_policy = policy.clone();
     let (work_tree, environments) =
         tokio::join!(work_tree, blocking(move || environments(&own_workspace, &own_policy)));
     [work_tree.ok().flatten(), environments].into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
-async fn work_tree(workspace: &Workspace, policy: &Policy) -> Option<String> {
+async fn work_tree(checkout: &Checkout, policy: &Policy) -> Option<String> {
+    let workspace = checkout.workspace();
     let git = workspace.git_folders()?;
-    let top = git.top.clone();
-    let mut status = tokio::process::Command::from(blocking(move || workspace::without_filters(&top)).await.ok()?);
-    status.args([
-        "--literal-pathspecs",
-        "status",
-        "--porcelain",
-        "-z",
-        "--no-renames",
-        "--ignore-submodules=all",
-        "--",
-    ]);
-    let mut child =
-        status.arg(workspace.root()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true).spawn().ok()?;
-    let output = process::exchange(&mut child, &[], MAX_STATUS_BYTES).await.ok().filter(|own| own.status.success())?;
-    let listed = String::from_utf8_lossy(&output.stdout);
+    let listed = checkout.git_status(git.top.clone()).await?;
     let entries: Vec<(&str, &str)> = listed.split('\0').filter_map(|entry| entry.split_at_checked(3)).collect();
     let named = |(code, name): &(&str, &str)| {
         let path = workspace.found(git.top.join(name));

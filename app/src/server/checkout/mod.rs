@@ -2,6 +2,7 @@
 
 mod apart;
 mod command;
+mod git_status;
 mod job_log;
 mod jobs;
 mod journal;
@@ -106,6 +107,7 @@ pub struct Checkout {
     journal: Journal,
     jobs: Jobs,
     spares: spares::Spares,
+    latest_status: git_status::LatestStatus,
     folder: PathBuf,
     missing_journal: OnceCell<Option<String>>,
     sandbox: Sandbox,
@@ -124,6 +126,7 @@ impl Checkout {
             journal: Journal::new(workspace.clone(), folder, &settings),
             jobs: Jobs::new(folder, settings.tasks.clone(), settings.clock.clone()),
             spares: spares::Spares::default(),
+            latest_status: git_status::LatestStatus::default(),
             missing_journal: OnceCell::new(),
             sandbox: Sandbox::new(settings.enabled, settings.writable.clone(), workspace.clone(), &own, helper.clone()),
             folder: folder.to_owned(),

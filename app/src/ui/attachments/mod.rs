@@ -3,21 +3,20 @@
 mod folder;
 mod intake;
 mod pills;
+mod upload;
 
 pub use intake::{AttachMenu, DropZone};
 pub use pills::{Pills, pills, sent_pill};
+pub use upload::upload;
 
 use crate::api::conversation::Conversation;
 use crate::browser::{self, storage};
-use crate::error::{ApiError, Result};
+use crate::ui::rest;
 use crate::ui::state::{Chat, Plugins, Tray, Trays, Upload};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use protocol::{Attachment, AttachmentId, Piece, UploadResponse, limits};
+use protocol::{Attachment, AttachmentId, limits};
 use web_sys::{Blob, File};
-
-/// Under nginx's default limit of 1 MB.
-const PIECE_BYTES: u64 = 900_000;
 
 #[derive(Clone, Copy)]
 pub struct Attachments {
@@ -106,7 +105,11 @@ impl Attachments {
         let conversation = self.chat.api();
         spawn_local(async move {
             for (upload, blob) in files {
-                match self.upload(&conversation, &upload, &blob).await {
+                let uploaded = match rest::load().await {
+                    Ok(rest) => (rest.upload)(conversation.clone(), self.uploads, upload.clone(), blob).await,
+                    Err(error) => Err(error),
+                };
+                match uploaded {
                     Ok(Some(attachment)) if self.is_wanted(&upload) => {
                         self.change(&key, |ready| ready.push(attachment.clone()))
                     }
@@ -128,52 +131,10 @@ impl Attachments {
     fn is_wanted(self, upload: &Upload) -> bool {
         self.uploads.read_untracked().iter().any(|own| own.key == upload.key)
     }
-
-    async fn upload(self, conversation: &Conversation, upload: &Upload, blob: &Blob) -> Result<Option<Attachment>> {
-        let Upload { key, name, bytes, .. } = upload;
-        let unreadable =
-            || ApiError::invalid(format!("{name} cannot be read. If it is a folder, use Attach Local Folder."));
-        let piece = |from: u64, length: u64| {
-            blob.slice_with_f64_and_f64(from as f64, (from + length) as f64).map_err(|_| unreadable())
-        };
-        let start = browser::bytes_of(&piece(0, 4)?).await.ok_or_else(unreadable)?;
-        if let Some(message) = limits::oversized_file(name, *bytes, size_limit(name, &start)) {
-            return Err(ApiError::too_large(message));
-        }
-        let mut offset = 0;
-        while self.is_wanted(upload) {
-            self.uploads.update(|uploads| {
-                if let Some(own) = uploads.iter_mut().find(|own| own.key == *key) {
-                    own.sent = (offset + PIECE_BYTES).min(*bytes);
-                }
-            });
-            let position = Piece { name: name.clone(), size: *bytes as u32, offset: offset as u32 };
-            let UploadResponse { attachment } =
-                conversation.upload(key, &position, piece(offset, PIECE_BYTES)?).await?;
-            if attachment.is_some() {
-                return Ok(attachment);
-            }
-            offset += PIECE_BYTES;
-        }
-        Ok(None)
-    }
 }
 
 fn discard(conversation: Conversation, id: &AttachmentId) {
     let id = id.clone();
     // One that stays on the server goes with its conversation.
     spawn_local(async move { drop(conversation.remove_attachment(&id).await) });
-}
-
-/// Documents and images may be larger than text. `start` is the file's first bytes.
-fn size_limit(name: &str, start: &[u8]) -> u64 {
-    const MARKS: [&[u8]; 7] = [b"%PDF", b"PK", b"\x89PNG", b"\xff\xd8", b"GIF8", b"RIFF", b"\xd0\xcf"];
-    let name = name.to_ascii_lowercase();
-    let has_mark = MARKS.iter().any(|mark| start.starts_with(mark));
-    let ending = name.rsplit('.').next().unwrap_or_default();
-    if has_mark || limits::DOCUMENT_ENDINGS.contains(&ending) {
-        limits::DOCUMENT_BYTES
-    } else {
-        limits::TEXT_FILE_BYTES
-    }
 }

@@ -8,8 +8,8 @@ use crate::browser::{self, storage};
 use crate::error::Result;
 use crate::ui::attachments::{AttachMenu, Attachments, DropZone, Pills};
 use crate::ui::choices::Choices;
-use crate::ui::state::SavedDrafts;
-use crate::ui::state::{Chat, Plugins};
+use crate::ui::rest::{self, Suggesting};
+use crate::ui::state::{Chat, Plugins, SavedDrafts};
 use crate::ui::widgets::{icon, problem};
 use icondata_lu as icons;
 use leptos::html::Textarea;
@@ -152,13 +152,20 @@ fn fingerprint(params: &TurnParams) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(serde_json::to_string(params).unwrap_or_default())
 }
 
+pub fn suggest(chat: Chat, Suggesting { choices, field, commands }: Suggesting) {
+    // The conversation may have been left while the code for this was on its way.
+    if !commands.is_disposed() && !(Commands { chat, known: commands }).suggest(choices, field) {
+        mentions::suggest(chat, choices, field);
+    }
+}
+
 #[component]
 pub fn Composer() -> impl IntoView {
     let chat = Chat::get();
     let plugins = Plugins::get();
     let error = RwSignal::new(None);
     let choices = Choices::new("mentions");
-    let commands = Commands::new(chat);
+    let commands = StoredValue::new(None);
     let attachments = Attachments::new(chat, error);
     let draft = Draft {
         chat,
@@ -172,9 +179,7 @@ pub fn Composer() -> impl IntoView {
     let on_input = move |_| {
         draft.is_typed.set_value(true);
         draft.save();
-        if !commands.suggest(choices, draft.field) {
-            mentions::suggest(chat, choices, draft.field);
-        }
+        rest::soon(move |rest| (rest.suggest)(chat, Suggesting { choices, field: draft.field, commands }));
     };
     Effect::new(move |_| draft.field.get().map(|_| draft.restore()));
     let running = Memo::new(move |_| chat.status.read().active_turn_id.clone());

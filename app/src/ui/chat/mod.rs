@@ -15,6 +15,7 @@ mod slash;
 mod todos;
 mod usage;
 
+pub use composer::suggest;
 pub use plan::Plan;
 pub use question::Asked;
 pub use queue::queue_list;

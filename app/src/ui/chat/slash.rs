@@ -21,16 +21,11 @@ const MODES: [(&str, Mode, &str); 3] = [
 
 #[derive(Clone, Copy)]
 pub struct Commands {
-    chat: Chat,
-    /// Fetched again each time that a `/` is typed, as a file may have been added.
-    known: StoredValue<Option<Vec<SlashCommand>>>,
+    pub chat: Chat,
+    pub known: StoredValue<Option<Vec<SlashCommand>>>,
 }
 
 impl Commands {
-    pub fn new(chat: Chat) -> Self {
-        Self { chat, known: StoredValue::new(None) }
-    }
-
     /// Says whether the field holds the start of a command, and nothing else.
     pub fn suggest(self, choices: Choices, field: NodeRef<Textarea>) -> bool {
         let short = field.get_untracked().filter(|field| field.text_length() as usize <= LONGEST_NAME);

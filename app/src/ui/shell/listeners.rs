@@ -61,7 +61,7 @@ fn fetch_the_rest_when_the_user_stirs() {
         window_event_listener_untyped(kind, move |_| {
             if !std::mem::replace(&mut *has_asked.write_value(), true) {
                 // Whatever needs it tries again, and says why it cannot be had.
-                leptos::task::spawn_local(async { drop(rest::load().await) });
+                rest::soon(|_| ());
             }
         });
     }

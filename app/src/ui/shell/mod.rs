@@ -14,6 +14,7 @@ use super::state::{self, Address, Boot, Notices, OpenChat, Panels};
 use super::widgets::{Toasts, button};
 use leptos::prelude::*;
 use leptos_router::components::Router;
+use protocol::Route;
 
 #[component]
 pub fn App(boot: Boot) -> impl IntoView {
@@ -48,9 +49,14 @@ fn Layout(mut boot: Boot) -> impl IntoView {
         let _ = target.map(|target| target.focus());
     };
     view! {
-        <div class="app" class:drawer-open=move || panels.drawer_is_open.get()>
+        // With `:has()` on this, each block of a streaming answer would have the whole page styled again.
+        <div
+            class="app"
+            class:drawer-open=move || panels.drawer_is_open.get()
+            class:has-pane=move || open_chat.chat.read().is_some() && pane_is_open.get()
+            class:shows-list=move || matches!(*address.route.read(), Route::Extensions | Route::Deleted)
+        >
             {button("skip", "Skip to the page", skip)}
-
             <sidebar::Sidebar now />
             <div class="scrim" on:click=move |_| panels.drawer_is_open.set(false)></div>
             <main>

@@ -2,8 +2,9 @@
 
 use crate::browser;
 use crate::ui::each::Each;
+use crate::ui::rest::later;
 use crate::ui::state::{Address, Conversations, Notices, Overlay, Panels, Projects};
-use crate::ui::widgets::{InlineEdit, button, icon, icon_button, logo};
+use crate::ui::widgets::{button, icon, icon_button, logo};
 use icondata_lu as icons;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
@@ -173,7 +174,8 @@ fn Entry(id: ConversationId) -> impl IntoView {
     };
     let content = move || {
         if is_renaming.get() {
-            return view! { <InlineEdit label="Title" value=untrack(own_title) on_done=rename /> }.into_any();
+            let value = untrack(own_title);
+            return later(move |rest| (rest.inline_edit)("Title", value, Callback::new(rename)));
         }
         view! {
             <a

@@ -148,6 +148,7 @@ pub fn Transcript() -> impl IntoView {
     view! {
         <div
             class="transcript"
+            class:following=move || chat.is_following.get() || is_empty.get()
             role="region"
             aria-label="Transcript"
             tabindex="0"

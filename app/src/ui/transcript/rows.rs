@@ -7,7 +7,7 @@ use crate::markdown::escape;
 use crate::transcript::ItemBody;
 use crate::ui::rest::later;
 use crate::ui::state::{Address, Cell, Chat, Notices, Panels, Tab};
-use crate::ui::widgets::{TextEditor, button, compact, cost, icon, icon_button};
+use crate::ui::widgets::{button, compact, cost, icon, icon_button};
 use icondata_lu as icons;
 use leptos::prelude::*;
 use protocol::{Attachment, Compaction, Failure, Route, TurnId, Usage};
@@ -118,8 +118,7 @@ fn UserMessage(seq: i64, turn: TurnId, text: String, steered: bool, attachments:
     let content = move || {
         if is_editing.get() {
             let value = text.get_value();
-            return view! { <TextEditor label="Edited message" action="Send in a fork" value on_done=edited /> }
-                .into_any();
+            return later(move |rest| (rest.message_editor)(value, Callback::new(edited)));
         }
         view! {
             <div class="bubble" hidden=text.read_value().is_empty()>
