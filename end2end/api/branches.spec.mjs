@@ -7,6 +7,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { PROJECT, branchWith, expectChecks, land, output, review, setChecks } from "../support/branches.mjs";
 import { refusal } from "../support/calls.mjs";
 import { expect, shell, test } from "../support/fixtures.mjs";
+import { sql, storeFile } from "../support/inspect.mjs";
 import { pick } from "../support/kills.mjs";
 import { edit, play, read, undo, write } from "../support/steps.mjs";
 import { addUser } from "../support/team.mjs";
@@ -197,4 +198,23 @@ test("kills while branches are made, landed and removed lose nothing", async ({ 
     await killDuring(api.post(`${chat.path}/erase`), round, "remove");
   }
   server.git("fsck", "--strict");
+});
+
+test("git shows a branch none of the work that another has saved", async ({ api }) => {
+  const everything = (chat) => output(chat, "git cat-file --batch-all-objects --batch | grep -a -e '^seven$' -e heron");
+  const earlier = await branchWith(api, "true");
+  const other = await branchWith(api, "echo committed heron > c.txt && git add . && git commit -qm Work && echo loose heron > d.txt");
+  expect((await review(other)).files).toMatchObject([{ path: "c.txt" }, { path: "d.txt" }]);
+  expect(await everything(other)).toContain("committed heron");
+  for (const chat of [earlier, await branchWith(api, "true")]) expect(await everything(chat)).toBe("seven\n[Exit code 0]");
+});
+
+test("a backup fails with the name of an unlanded branch that it has no commits of", async ({ server, api }) => {
+  await branchWith(api, "echo more >> b.txt");
+  const [{ name }] = await branches(api);
+  const backUp = (file) => server.run(["backup", join(server.root, file), ...server.place]);
+  expect(await backUp("whole.db")).toMatchObject({ code: 0, stderr: "" });
+  await server.stop();
+  sql(storeFile(server), "UPDATE branches SET bundle = x''");
+  expect(await backUp("partial.db")).toMatchObject({ code: 1, stderr: expect.stringContaining(`lacks the work on ${name},`) });
 });

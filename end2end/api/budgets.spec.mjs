@@ -302,3 +302,12 @@ test.describe("limits", () => {
     expect(await take(200, "ulimit -d unlimited; ")).toContain("MemoryError");
   });
 });
+
+test("a reply that is cut off names the budget only if that was its limit", async ({ start, model }) => {
+  const { api } = await start({ config: { model: model.config({ max_output_tokens: 60_000, context_window: 400_000 }) } });
+  model.fallback = { ...costing(1, 1), stop: "length" };
+  await setBudgets(api, tokens("server", 1_000_000));
+  expect(await ending(api)).toMatchObject(paused("output_limit", /model reached its limit/));
+  await setBudgets(api, tokens("server", 30_000));
+  expect(await ending(api)).toMatchObject(paused("output_limit", /budget ran out/));
+});

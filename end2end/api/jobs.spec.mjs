@@ -176,3 +176,16 @@ test("a job that fails at once is a failed call, and a wrong port is not blamed 
   expect(refused.result).toContain("only these ports listen: 8000");
   expect(refused.blocked).toBeFalsy();
 });
+
+test("a previewed app's cookie gets the frame's attributes only in the frame", async ({ chat }) => {
+  await start(chat, serving('void response.setHeader("set-cookie", "own=1; Domain=localhost; SameSite=Strict; HttpOnly")'));
+  await expect.poll(() => output(chat)).toContain("up");
+  const [{ url }] = (await jobs(chat)).ports;
+  const cookiesAfter = async (entering) => {
+    const passes = (await visit(url, entering)).headers["set-cookie"].map((line) => line.split(";")[0]);
+    return (await visit(new URL(url).origin, { cookie: passes.join("; ") })).headers["set-cookie"];
+  };
+  expect(await cookiesAfter({ "sec-fetch-dest": "document" })).toEqual(["own=1; SameSite=Strict; HttpOnly"]);
+  const framed = { "sec-fetch-dest": "iframe", "sec-fetch-site": "cross-site" };
+  expect(await cookiesAfter(framed)).toEqual(["own=1; HttpOnly; SameSite=None; Secure; Partitioned"]);
+});

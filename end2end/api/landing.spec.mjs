@@ -192,3 +192,19 @@ test("ten conversations serve the same port, and all land", async ({ server, api
   expect((await Promise.all(chats.map((chat) => land(chat)))).map(({ status }) => status)).toEqual(Array(10).fill(200));
   expect(upTo(10).filter((number) => !server.exists(`${number}.html`))).toEqual([]);
 });
+
+test("in place, a whole file is reverted only if the user has not edited it too", async ({ server, chat }) => {
+  const revert = async (path) => {
+    const { digest } = await chat.api.get(`${chat.path}/review/diff?path=${path}`);
+    return chat.api.request("POST", `${chat.path}/review/revert`, { path, digest });
+  };
+  const refused = refusal(409, "conflict", /a\.txt has also been changed outside/);
+  await play(chat, shell("echo agent | tee -a a.txt b.txt"));
+  server.write("a.txt", `${server.read("a.txt")}user\n`);
+  expect(await revert("a.txt")).toMatchObject(refused);
+  await play(chat, shell("echo again | tee -a a.txt b.txt"));
+  expect(await revert("a.txt")).toMatchObject(refused);
+  expect(server.read("a.txt")).toContain("agent\nuser\nagain\n");
+  expect((await revert("b.txt")).status).toBe(200);
+  expect(server.read("b.txt")).toBe("b\n");
+});

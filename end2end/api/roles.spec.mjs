@@ -130,3 +130,33 @@ test("others learn a model's name, and not its address", async ({ server, model 
   expect(seen).toContain("scripted");
   expect(seen).not.toContain(model.origin);
 });
+
+test("a member reaches the server's own network only where the owner's rule names it", async ({ server, api, serve }) => {
+  let requests = 0;
+  const { url } = await serve((_, response) => response.end(`answer ${++requests}\n`));
+  const rule = `Host(${new URL(url).host})`;
+  const fetching = shell(`curl -s --noproxy '' ${url}`);
+  const chat = await chatOf(server, "member");
+  await api.setRules({ allow: ["Host"] });
+  for (const allow of [["Shell"], ["Shell", rule]]) {
+    await chat.api.setRules({ allow });
+    expect((await runCall(chat, fetching)).result).toContain("only the owner can permit");
+  }
+  expect([requests, chat.all("permission.requested")]).toEqual([0, []]);
+  await api.setRules({ allow: [rule] });
+  expect((await runCall(chat, fetching)).result).toBe("answer 1\n[Exit code 0]");
+});
+
+test("a member's command that asks for the network does not get the host's", async ({ server, api, chat, serve }) => {
+  test.skip(process.platform !== "linux", "Only Linux gives a command a network of its own.");
+  let requests = 0;
+  const { url } = await serve((_, response) => response.end(`answer ${++requests}\n`));
+  const [direct, proxied] = ["'*'", "''"].map((except) => shell(`curl -s --noproxy ${except} ${url}`, { network: true }));
+  const rules = { allow: ["Shell", "Network"] };
+  const member = await chatOf(server, "member", rules);
+  expect((await runCall(member, direct)).result).toContain("[Exit code 7]");
+  await api.setRules(rules);
+  expect((await runCall(chat, direct)).result).toBe("answer 1\n[Exit code 0]");
+  await api.setRules({ allow: [] });
+  expect((await runCall(member, proxied)).result).toContain("only the owner can permit");
+});
