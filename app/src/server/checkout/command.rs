@@ -91,7 +91,8 @@ impl Checkout {
         if let Some(localhost) = localhost.as_ref().filter(|_| layout.as_ref().is_some_and(|layout| !layout.network)) {
             let listener = localhost.listen().await?;
             use_proxy(&mut command, listener.local_addr()?.port());
-            let keeper = Doorman { questions: questions.clone(), has_network: access.network };
+            let has_local_network = policy.known().may_have_hosts_network();
+            let keeper = Doorman { questions: questions.clone(), has_network: access.network, has_local_network };
             proxy = Some(AbortOnDropHandle::new(tokio::spawn(gateway::serve(listener, Arc::new(keeper)))));
         }
         let confinement = layout.clone().map(|layout| Confinement {

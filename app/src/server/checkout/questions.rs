@@ -232,12 +232,15 @@ pub(super) struct Doorman {
     pub questions: Questions,
     /// The command has been granted the whole network.
     pub has_network: bool,
+    /// The server's own network is a part of that, which it is for the owner alone.
+    pub has_local_network: bool,
 }
 
 impl Gatekeeper for Doorman {
     async fn admit(&self, host: &str, port: u16, reach: Reach) -> Result<(), String> {
         match reach {
             _ if !self.has_network => self.questions.admit(host, port, reach).await,
+            Reach::Local(_) if !self.has_local_network => self.questions.admit(host, port, reach).await,
             Reach::Resolved | Reach::Local(Some(_)) => Ok(()),
             _ => self.questions.note_host(format!("{host}:{port}"), "The command has the network").await,
         }
