@@ -208,3 +208,17 @@ test("in place, a whole file is reverted only if the user has not edited it too"
   expect((await revert("b.txt")).status).toBe(200);
   expect(server.read("b.txt")).toBe("b\n");
 });
+
+test("in place, a whole file is reverted after one of its changes has been", async ({ server, chat }) => {
+  const revert = async (part) => {
+    const { digest } = await chat.api.get(`${chat.path}/review/diff?path=long.txt`);
+    return chat.api.request("POST", `${chat.path}/review/revert`, { path: "long.txt", digest, ...part });
+  };
+  const original = Array.from({ length: 40 }, (_, line) => `line ${line}\n`).join("");
+  server.write("long.txt", original);
+  await play(chat, shell("sed -i '2s/line/early/; 38s/line/late/' long.txt"));
+  expect((await revert({ hunk: 0 })).status).toBe(200);
+  expect(server.read("long.txt")).toBe(original.replace("line 37", "late 37"));
+  expect((await revert()).status).toBe(200);
+  expect(server.read("long.txt")).toBe(original);
+});

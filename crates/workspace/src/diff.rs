@@ -1,6 +1,7 @@
 //! Comparing the lines of two texts.
 
 use imara_diff::{Algorithm, Diff, InternedInput};
+use std::collections::HashSet;
 use std::ops::Range;
 
 const CONTEXT_LINES: usize = 3;
@@ -13,9 +14,20 @@ pub fn changes<'a>(old: &[&'a str], new: &[&'a str]) -> Vec<Change> {
     let mut input = InternedInput::default();
     input.update_before(old.iter().copied());
     input.update_after(new.iter().copied());
-    let mut diff = Diff::compute(Algorithm::Histogram, &input);
+    // The histogram algorithm takes quadratic time when every other line has changed.
+    let mut diff = Diff::compute(Algorithm::Myers, &input);
     diff.postprocess_lines(&input);
     diff.hunks().map(|hunk| [hunk.before, hunk.after].map(|part| part.start as usize..part.end as usize)).collect()
+}
+
+/// Whether each change that leads from `old` to `part` is also among those that lead to `whole`.
+pub fn is_part_of(old: &str, part: &str, whole: &str) -> bool {
+    let old: Vec<&str> = old.split_inclusive('\n').collect();
+    let edits = |new: &str| -> HashSet<(Range<usize>, String)> {
+        let new: Vec<&str> = new.split_inclusive('\n').collect();
+        changes(&old, &new).into_iter().map(|[removed, added]| (removed, new[added].concat())).collect()
+    };
+    edits(part).is_subset(&edits(whole))
 }
 
 #[derive(Clone, Copy)]

@@ -143,7 +143,7 @@ impl Reviewer {
                 return Ok(Reverted { brought_back: Some((back.path, back.digest)), ..removed });
             }
             _ => {
-                self.check_is_agents_alone(log, &params).await?;
+                self.check_is_agents_alone(log, &params.file.path, old.as_ref(), new.as_ref()).await?;
                 old
             }
         };
@@ -151,23 +151,37 @@ impl Reviewer {
     }
 
     /// In place, the user works in the same files, and a whole file's revert would take their edits too.
-    async fn check_is_agents_alone(&self, log: &Log, params: &RevertParams) -> Result<()> {
+    async fn check_is_agents_alone(
+        &self,
+        log: &Log,
+        path: &str,
+        old: Option<&Entry>,
+        now: Option<&Entry>,
+    ) -> Result<()> {
         if self.checkouts.branch_of(log).is_some() {
             return Ok(());
         }
-        let path = &params.file.path;
         let changes = log.file_changes(Some(path)).await?;
         let digest_in = |version: &Option<FileVersion>| version.clone().map(|own| own.digest).unwrap_or_default();
         let first = changes.first().map(|change| &change.before);
         let known: Vec<String> = changes.iter().map(|change| &change.after).chain(first).map(digest_in).collect();
-        let mut met = changes.iter().map(|change| digest_in(&change.before)).chain([params.digest.clone()]);
         // A file that is gone holds nobody's edits.
-        if met.all(|digest| digest.is_empty() || known.contains(&digest)) {
-            return Ok(());
+        let is_known = |digest: String| digest.is_empty() || known.contains(&digest);
+        if changes.iter().all(|change| is_known(digest_in(&change.before))) {
+            if is_known(digest_of(now)) {
+                return Ok(());
+            }
+            // What is left after single changes have been reverted is still the agent's.
+            let last = kept(log, changes.last().and_then(|change| change.after.clone())).await.ok().flatten();
+            if let [Some(old), Some(now), Some(last)] = [old, now, last.as_ref()].map(text_of)
+                && blocking(move || workspace::diff::is_part_of(&old, &now, &last)).await
+            {
+                return Ok(());
+            }
         }
-        Err(ProjectError::Conflict(format!(
-            "{path} has also been changed outside this conversation. Revert single changes, or undo a turn."
-        )))
+        let remedy =
+            if old.is_some() { "Revert single changes, or undo a turn" } else { "Delete it yourself, or undo a turn" };
+        Err(ProjectError::Conflict(format!("{path} has also been changed outside this conversation. {remedy}.")))
     }
 
     pub async fn restore(&self, log: &Log, reverted: Reverted) -> Result<Reverted> {

@@ -110,7 +110,7 @@ fn blamed_in(porcelain: &str) -> Vec<String> {
 fn as_committed(old: &str, new: &str, (first, last): Lines) -> Option<Lines> {
     let mut start = first - 1;
     let mut end = last;
-    for hunk in Diff::compute(Algorithm::Histogram, &InternedInput::new(old, new)).hunks() {
+    for hunk in Diff::compute(Algorithm::Myers, &InternedInput::new(old, new)).hunks() {
         let [old_start, old_end] = [hunk.before.start as usize, hunk.before.end as usize];
         let [new_start, new_end] = [hunk.after.start as usize, hunk.after.end as usize];
         if new_start < first {
