@@ -115,6 +115,7 @@ impl App {
         checkouts.remove_leftovers().await;
         agent.recover().await?;
         tasks.spawn(checkouts.clone().keep_sweeping());
+        tasks.spawn(checkouts.clone().keep_following_remotes());
 
         // In the background, as it starts processes and the first request need not wait for that.
         let probed = checkouts.default_checkout();

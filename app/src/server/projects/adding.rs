@@ -129,6 +129,8 @@ impl Checkouts {
             return Err(ProjectError::Remote("The fetch failed. Check that the server can reach it.".to_owned()));
         }
         let _in_turn = project.landing.lock().await;
+        // A turn that starts from here on writes nothing until the files are in place.
+        let _held = project.in_place.journal().hold_writes().await;
         // Its files would change under a turn.
         let is_here = |log: &Log| log.conversation().project == project.id && self.branch_of(log).is_none();
         if self.store().logs_at_work().await?.iter().any(is_here) {

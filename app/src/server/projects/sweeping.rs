@@ -23,6 +23,14 @@ impl Checkouts {
                     tracing::warn!("The branch {} could not be shelved. {error}", branch.record().name);
                 }
             }
+        }
+    }
+
+    /// Apart from the sweep, which a remote that does not answer would hold up.
+    pub async fn keep_following_remotes(self) {
+        let clock = self.0.ground.sandbox.clock.clone();
+        loop {
+            clock.sleep(SWEEP_EVERY).await;
             for project in self.projects() {
                 if let Err(error) = self.follow_remote(&project).await {
                     tracing::warn!("{} is behind its remote. {error}", project.root().display());
