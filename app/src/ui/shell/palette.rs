@@ -13,6 +13,9 @@ use crate::ui::widgets::{Modal, close_dialog};
 use leptos::prelude::*;
 use leptos::task::spawn_local_scoped_with_cancellation;
 use protocol::{CodeHit, Route, SearchHit, SearchResponse};
+use send_wrapper::SendWrapper;
+use wasm_bindgen::JsCast;
+use web_sys::HtmlElement;
 
 const SHORTCUTS: [(&str, &str); 9] = [
     ("Ctrl+K", "Search, and all commands"),
@@ -184,7 +187,23 @@ fn choice(label: &str, detail: &str, pick: impl Fn() + Clone + Send + Sync + 'st
 pub fn Overlays() -> impl IntoView {
     let panels = Panels::get();
     let open = Memo::new(move |_| panels.overlay.get());
-    move || open.get().map(|overlay| later(move |rest| (rest.overlay)(overlay)))
+    move || open.get().map(overlay_when_loaded)
+}
+
+/// What is typed while its code loads must not go into the field that had the focus, where Enter would send it.
+fn overlay_when_loaded(overlay: Overlay) -> AnyView {
+    let opener = document().active_element().and_then(|element| element.dyn_into::<HtmlElement>().ok());
+    if let Some(opener) = &opener {
+        let _ = opener.blur();
+    }
+    let opener = SendWrapper::new(opener);
+    later(move |rest| {
+        // A dialog gives the focus back to what had it when it opened.
+        if let Some(opener) = opener.take() {
+            let _ = opener.focus();
+        }
+        (rest.overlay)(overlay)
+    })
 }
 
 pub fn overlay(overlay: Overlay) -> AnyView {
