@@ -1,5 +1,6 @@
 // The store: how it grows, a file that must not be touched, and backups.
 
+import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { AUTO_APPROVE, askingCall, runCall, upTo } from "../support/calls.mjs";
@@ -8,9 +9,16 @@ import { sql, storeFile } from "../support/inspect.mjs";
 
 const size = (file) => fs.statSync(file, { throwIfNoEntry: false })?.size ?? 0;
 
+// The store compresses, so only text that does not repeat shows that all of it has been kept. It has no words, as ten
+// thousand different ones would measure the search index.
+const SIGNS = "!#$%&()*+,-./:;<=>?@[]^_{|}~";
+const noise = (length) =>
+  Array.from(createHash("shake128", { outputLength: length }).digest(), (byte) => SIGNS[byte % SIGNS.length]).join("");
+
 const STREAMS = {
-  "an answer": (pieces) => ({ text: "123456789 ".repeat(pieces), chunk: 10 }),
-  "a command's output": (pieces) => shell(`for ((i = 0; i < ${pieces}; i++)); do echo 123456789; done; sleep 0.2`),
+  "an answer": (pieces) => ({ text: noise(pieces * 10), chunk: 10 }),
+  "a command's output": (pieces) =>
+    shell(`for ((i = 0; i < ${pieces}; i++)); do printf '%09x\\n' $((RANDOM << 21 ^ RANDOM << 6 ^ RANDOM)); done; sleep 0.2`),
 };
 
 for (const [what, step] of Object.entries(STREAMS)) {

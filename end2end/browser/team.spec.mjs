@@ -55,7 +55,7 @@ test("a member signs in by name after a slip, approves a write, and signs out", 
   await expect(settings).toContainText("Signed in as ada");
   await expect(button(settings, "Users")).toHaveCount(0);
   await button(settings, "Sign out").click();
-  await expect(page.getByLabel("Password")).toBeVisible();
+  await expect(button(page, "Sign in")).toBeVisible();
 });
 
 test("a session that runs out leads to sign-in and back, with the draft intact", async ({

@@ -184,7 +184,9 @@ test("no event is lost or doubled, and no tool runs twice, whatever fails", asyn
   run.isOver = true;
   await Promise.all(all.map((own) => own.done));
 
-  const rows = postgres.sql("SELECT id, count(*), max(seq) FROM events JOIN conversations ON key = conversation GROUP BY id");
+  // A pack is one row that stands for each event from its `first_seq` on.
+  const count = "sum(CASE WHEN type LIKE '%.packed' THEN seq - (data::json ->> 'first_seq')::int + 1 ELSE 1 END)";
+  const rows = postgres.sql(`SELECT id, ${count}, max(seq) FROM events JOIN conversations ON key = conversation GROUP BY id`);
   const stored = new Map(rows.split("\n").map((row) => row.split("|")).map(([id, ...rest]) => [id, rest.map(Number)]));
   const behind = () => all.flatMap(({ id, readers }) => readers.filter((own) => own.lastSeq < stored.get(id)[1]));
   await expect.poll(() => behind().length, { timeout: 60_000 }).toBe(0);

@@ -23,7 +23,7 @@ export const share = (chat, shared = true) => chat.api.put(`${chat.path}/sharing
 
 /** Fills in the sign-in page that a Tab shows. */
 export async function signInAs(tab, name, password = PASSWORD) {
-  await tab.page.getByLabel("Name").fill(name);
+  await tab.page.getByLabel("Name", { exact: true }).fill(name);
   await tab.page.getByLabel("Password").fill(password);
   await tab.button("Sign in").click();
 }
