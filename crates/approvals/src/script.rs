@@ -51,9 +51,26 @@ const PLAIN: &str = "program list pipeline subshell do_group if_statement elif_c
     herestring_redirect heredoc_redirect heredoc_start heredoc_content heredoc_end test_operator \
     binary_expression unary_expression ternary_expression postfix_expression parenthesized_expression subscript";
 
+/// The grammar's scanner hands what follows `{` or `{1..` to C's `isdigit`, which reads outside its table for a
+/// character beyond Latin-1. Such a character becomes plain signs of the same length, so that every span stays right.
+fn safe_for_scanner(source: &str) -> String {
+    let mut safe = String::with_capacity(source.len());
+    let mut is_in_range = false;
+    for character in source.chars() {
+        if is_in_range && !character.is_ascii() {
+            safe.extend(std::iter::repeat_n('%', character.len_utf8()));
+        } else {
+            safe.push(character);
+        }
+        is_in_range = character == '{' || (is_in_range && matches!(character, '0'..='9' | '.'));
+    }
+    safe
+}
+
 pub fn parse(source: &str) -> Script {
     let mut parser = Parser::new();
-    let tree = parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().and_then(|()| parser.parse(source, None));
+    let safe = safe_for_scanner(source);
+    let tree = parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().and_then(|()| parser.parse(&safe, None));
     let Some(tree) = tree else { return Script { is_opaque: true, ..Script::default() } };
     // The grammar takes these for spaces, and bash for letters.
     let has_odd_space = source.contains(|c: char| (c.is_control() && !matches!(c, '\n' | '\t')) || c == '\u{feff}');
@@ -316,6 +333,15 @@ mod tests {
             ")", "`", "${", "{ ", "}", "$a", "A=", "#", "[ ", " ]", "*",
         ];
         seeded::text(TOKENS, most)
+    }
+
+    #[test]
+    fn any_character_can_follow_a_brace() {
+        for character in ('\u{100}'..=char::MAX).step_by(4099) {
+            let script = parse(&format!("echo {{{character}}} {{1{character} {{1..{character}}}"));
+            assert_eq!(script.commands.len(), 1, "{character:?}");
+        }
+        assert_eq!(safe_for_scanner("é {1..日本} {é"), "é {1..%%%本} {%%");
     }
 
     proptest! {
