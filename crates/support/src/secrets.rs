@@ -39,17 +39,20 @@ mod tests {
     use super::*;
     use proptest::prelude::*;
 
+    /// What stands before a secret in a command, and what after it.
+    static SURROUNDINGS: [(&str, &str); 7] = [
+        ("API_KEY=", " make"),
+        ("curl -H 'Authorization: Bearer ", "' host"),
+        ("git clone https://ada:", "@host/a"),
+        ("curl -u ada:", " host"),
+        ("tool --api-token ", " -v"),
+        ("mysql -u root -p", ""),
+        ("curl host?token=", "&page=2"),
+    ];
+
     #[test]
     fn a_secret_goes_and_its_command_stays() {
-        for (before, after) in [
-            ("API_KEY=", " make"),
-            ("curl -H 'Authorization: Bearer ", "' host"),
-            ("git clone https://ada:", "@host/a"),
-            ("curl -u ada:", " host"),
-            ("tool --api-token ", " -v"),
-            ("mysql -u root -p", ""),
-            ("curl host?token=", "&page=2"),
-        ] {
+        for (before, after) in SURROUNDINGS {
             assert_eq!(without_likely_secrets(&format!("{before}hunter22{after}")), format!("{before}[secret]{after}"));
         }
         assert_eq!(without_likely_secrets(&format!("echo ghp_{}", "a1".repeat(10))), "echo [secret]");
@@ -64,14 +67,7 @@ mod tests {
         #[test]
         fn a_secret_goes_whatever_commands_stand_around_it(
             other in seeded::text(&["key=", "\"", "'", " ", "-u ", "://", ":", "@", "Bearer ", "--key ", "login"], 8),
-            (before, after) in prop::sample::select(vec![
-                ("API_KEY=", " make"),
-                ("curl -H 'Authorization: Bearer ", "' host"),
-                ("git clone https://ada:", "@host/a"),
-                ("curl -u ada:", " host"),
-                ("tool --api-token ", " -v"),
-                ("mysql -u root -p", ""),
-            ]),
+            (before, after) in prop::sample::select(&SURROUNDINGS),
             secret in "[a-z]{4}[0-9]{4,12}",
         ) {
             let shown = without_likely_secrets(&format!("{other} ; {before}{secret}{after} ; {other}"));
